@@ -1,0 +1,172 @@
+//! Named parameter values: plain data.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// The value of one parameter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Value {
+    /// A switch.
+    Bool(bool),
+    /// A whole number.
+    Int(i64),
+    /// A finite real number.
+    Float(f64),
+    /// A name, a flag or any other text.
+    Text(String),
+}
+
+impl Value {
+    /// The narrowest reading of typed text.
+    fn read(text: &str) -> Self {
+        if let Ok(switch) = text.to_lowercase().parse() {
+            Self::Bool(switch)
+        } else if let Ok(number) = text.parse() {
+            Self::Int(number)
+        } else if let Some(number) = text.parse().ok().filter(|number: &f64| number.is_finite()) {
+            Self::Float(number)
+        } else {
+            Self::Text(text.into())
+        }
+    }
+
+    /// Floats compare by their bits, so that values can be keys.
+    fn identity(&self) -> (u8, u64, &str) {
+        match self {
+            Self::Bool(switch) => (0, u64::from(*switch), ""),
+            Self::Int(number) => (1, *number as u64, ""),
+            Self::Float(number) => (2, number.to_bits(), ""),
+            Self::Text(text) => (3, 0, text),
+        }
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+impl Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(switch) => switch.fmt(f),
+            Self::Int(number) => number.fmt(f),
+            Self::Float(number) => write!(f, "{number:?}"),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($type:ty => |$value:ident| $result:expr;)*) => {$(
+        impl From<$type> for Value {
+            fn from($value: $type) -> Self {
+                $result
+            }
+        }
+    )*};
+}
+
+value_from! {
+    bool => |switch| Self::Bool(switch);
+    i32 => |number| Self::Int(number.into());
+    i64 => |number| Self::Int(number);
+    usize => |number| Self::Int(number.try_into().unwrap_or(i64::MAX));
+    f64 => |number| Self::Float(number);
+    &str => |text| Self::Text(text.into());
+    String => |text| Self::Text(text);
+}
+
+/// Parameter values by name, written `name=value,name=value`.
+///
+/// ```
+/// use autotune::{Config, Value};
+///
+/// let config: Config = "unroll=4, schedule=dynamic".parse()?;
+/// assert_eq!(config.get("unroll"), Some(&Value::Int(4)));
+/// assert_eq!(config.with("unroll", 8).to_string(), "schedule=dynamic,unroll=8");
+/// # Ok::<(), autotune::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Config(BTreeMap<String, Value>);
+
+impl Config {
+    /// The value of the parameter `name`.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
+    }
+
+    /// This configuration with `name` set to `value`.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.insert(name.into(), value.into());
+        self
+    }
+
+    /// The names and values, in alphabetical order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value))
+    }
+}
+
+impl Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let settings: Vec<String> = self.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        settings.join(",").fmt(f)
+    }
+}
+
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut config = Self::default();
+        for setting in text.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
+            let parts = setting.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
+            let Some((name, value)) = parts.filter(|(name, value)| !name.is_empty() && !value.is_empty()) else {
+                return Err(Error::input(format!("`{setting}` is not of the form name=value")));
+            };
+            if config.0.insert(name.into(), Value::read(value)).is_some() {
+                return Err(Error::input(format!("`{name}` is set twice")));
+            }
+        }
+        Ok(config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_and_json_keep_every_type() {
+        let config = Config::default().with("a", true).with("b", 4).with("c", 4.0).with("d", "-O2");
+        assert_eq!(config.to_string().parse(), Ok(config.clone()));
+        assert_eq!(serde_json::from_str::<Config>(&serde_json::to_string(&config).unwrap()).unwrap(), config);
+    }
+
+    #[test]
+    fn malformed_settings_are_named() {
+        let message = |text: &str| text.parse::<Config>().unwrap_err().to_string();
+        assert_eq!(message("a=1,unroll"), "`unroll` is not of the form name=value");
+        assert_eq!(message("a=1,a=2"), "`a` is set twice");
+    }
+}
