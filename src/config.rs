@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, suggestion};
 
 /// The value of one parameter.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,6 +125,19 @@ impl Config {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
+
+    /// This configuration with every value of `changes` put in.
+    pub(crate) fn overlaid(mut self, changes: &Self) -> Self {
+        self.0.extend(changes.0.clone());
+        self
+    }
+
+    /// How this differs from `other`, as in "shape is 8x8x8, not 4x4x4", one name at a time.
+    pub(crate) fn differences(&self, other: &Self) -> Vec<String> {
+        let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
+        let names = self.clone().overlaid(other).0.into_keys().filter(|name| self.get(name) != other.get(name));
+        names.map(|name| format!("{name} is {}, not {}", show(self.get(&name)), show(other.get(&name)))).collect()
+    }
 }
 
 impl Display for Config {
@@ -149,6 +162,25 @@ impl FromStr for Config {
             }
         }
         Ok(config)
+    }
+}
+
+/// An enum whose variants are parameter values, each with one spelling.
+pub(crate) trait Named: Copy + PartialEq + 'static {
+    const NAMES: &[(Self, &str)];
+
+    fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(variant, _)| *variant == self).map_or("", |(_, name)| name)
+    }
+
+    /// The variant called `text`, in any letter case; `what` names the kind of thing for the error.
+    fn named(what: &str, text: &str) -> Result<Self> {
+        let spelling = text.trim().replace(['_', ' '], "-");
+        let found = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(&spelling));
+        found.map(|(variant, _)| *variant).ok_or_else(|| {
+            let hint = suggestion(text, Self::NAMES.iter().map(|(_, name)| *name));
+            Error::input(format!("unknown {what} `{text}`; {hint}"))
+        })
     }
 }
 

@@ -1,0 +1,63 @@
+//! Stores and looks up configurations: a folder with one JSON file for each kind of machine.
+
+mod file;
+mod lookup;
+#[cfg(feature = "tuner")]
+mod store;
+#[cfg(all(test, feature = "tuner"))]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+#[cfg(feature = "cli")]
+pub(crate) use file::Contents;
+pub(crate) use file::Entry;
+#[cfg(feature = "tuner")]
+pub(crate) use file::Evidence;
+pub(crate) use lookup::Subject;
+pub use lookup::{Origin, Source};
+
+use crate::machine::Identity;
+
+/// The cache as one machine sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct Cache {
+    /// Where entries are written. There is none without a home folder.
+    own: Option<PathBuf>,
+    /// An administrator's entries, read after the user's own.
+    system: Option<PathBuf>,
+    machine: Identity,
+}
+
+impl Cache {
+    /// The cache in `folder`, else in `AUTOTUNE_CACHE`, else in the user's data folder.
+    pub(crate) fn locate(folder: Option<&Path>) -> Self {
+        let variable = |name: &str| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let user = || Some(etcetera::base_strategy::choose_native_strategy().ok()?.data_dir().join("autotune"));
+        let shared = || if cfg!(windows) { variable("ProgramData") } else { Some("/usr/local/share".into()) };
+        Self {
+            own: folder.map(Path::to_owned).or_else(|| variable("AUTOTUNE_CACHE")).or_else(user),
+            system: variable("AUTOTUNE_SYSTEM_CACHE").or_else(|| Some(shared()?.join("autotune"))),
+            machine: Identity::current().clone(),
+        }
+    }
+
+    /// The user's folder and then the system's.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.own.iter().chain(&self.system).map(PathBuf::as_path)
+    }
+
+    fn file_in(&self, folder: &Path) -> PathBuf {
+        folder.join(self.machine.key() + ".json")
+    }
+}
+
+/// The JSON files of `folder`, in order of name.
+fn files_of(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<PathBuf> =
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "json")).collect();
+    files.sort();
+    files
+}

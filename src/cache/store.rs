@@ -1,0 +1,123 @@
+//! Changing the cache. Writers take turns under a lock and replace files whole, so readers need no lock.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Cache;
+use super::file::{Contents, Entry, Unusable};
+use crate::error::{Error, Result};
+use crate::files::write_atomically;
+
+const REMEDY: &str = "choose another folder with --cache or AUTOTUNE_CACHE";
+
+impl Cache {
+    /// Refuses now, before any time is spent, if a result could not be stored later.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        let check = || {
+            let folder = self.own_folder()?;
+            let _lock = lock(folder)?;
+            tempfile::tempfile_in(folder).map_err(|error| cannot_write(folder, &error))?;
+            self.for_rewriting(&self.file_in(folder)).map(drop)
+        };
+        check().map_err(Error::input)
+    }
+
+    /// Adds `entry` in place of any for the same kernel, problem and CPUs, and returns the file that holds it.
+    pub(crate) fn store(&self, entry: &Entry) -> Result<PathBuf> {
+        let folder = self.own_folder()?;
+        let path = self.file_in(folder);
+        let _lock = lock(folder)?;
+        let mut contents = match self.for_rewriting(&path)? {
+            Some(contents) => contents,
+            None => {
+                set_aside(&path).map_err(|error| cannot_write(&path, &error))?;
+                Contents::new(self.machine.clone())
+            }
+        };
+        remove(&mut contents, |old| {
+            (&old.kernel, &old.problem, old.cpus) == (&entry.kernel, &entry.problem, entry.cpus)
+        });
+        contents.entries.push(serde_json::to_value(entry).map_err(Error::failed)?);
+        write(&path, &contents)?;
+        Ok(path)
+    }
+
+    /// Every file of the user's and the system's folder, whichever machine it is for.
+    #[cfg(feature = "cli")]
+    pub(crate) fn files(&self) -> impl Iterator<Item = (PathBuf, Result<Contents, Unusable>)> {
+        self.folders().flat_map(super::files_of).map(|path| {
+            let contents = Contents::read(&path);
+            (path, contents)
+        })
+    }
+
+    /// Removes the user's entries for `kernel`, or for all kernels, and counts them. Unusable files stay.
+    #[cfg(feature = "cli")]
+    pub(crate) fn clear(&self, kernel: Option<&str>, all_machines: bool) -> Result<usize> {
+        let Some(folder) = self.own.as_deref().filter(|folder| folder.is_dir()) else { return Ok(0) };
+        let _lock = lock(folder)?;
+        let mut removed = 0;
+        for path in if all_machines { super::files_of(folder) } else { vec![self.file_in(folder)] } {
+            let Ok(mut contents) = Contents::read(&path) else { continue };
+            removed += remove(&mut contents, |entry| kernel.is_none_or(|kernel| entry.kernel == kernel));
+            if contents.entries.is_empty() {
+                fs::remove_file(&path).map_err(|error| cannot_write(&path, &error))?;
+            } else {
+                write(&path, &contents)?;
+            }
+        }
+        Ok(removed)
+    }
+
+    fn own_folder(&self) -> Result<&Path> {
+        self.own.as_deref().ok_or_else(|| Error::failed(format!("there is no home folder for the cache; {REMEDY}")))
+    }
+
+    /// What the next version of `path` starts from, or `None` if the file has to make way.
+    fn for_rewriting(&self, path: &Path) -> Result<Option<Contents>> {
+        match Contents::read(path) {
+            Ok(contents) => Ok((contents.machine == self.machine).then_some(contents)),
+            Err(Unusable::Missing) => Ok(Some(Contents::new(self.machine.clone()))),
+            Err(Unusable::Damaged(_)) => Ok(None),
+            Err(why) => Err(Error::failed(format!("{} {why}, so it is left alone; {REMEDY}", path.display()))),
+        }
+    }
+}
+
+/// The lock is a file of its own, since replacing a locked file would defeat it. It ends with its process.
+fn lock(folder: &Path) -> Result<File> {
+    let take = || {
+        fs::create_dir_all(folder)?;
+        let path = folder.join(".lock");
+        // In a shared folder the file may be another user's, and reading is enough to lock it.
+        let file =
+            File::options().create(true).append(true).open(&path).or_else(|error| File::open(&path).or(Err(error)))?;
+        file.lock()?;
+        Ok(file)
+    };
+    take().map_err(|error| cannot_write(folder, &error))
+}
+
+fn remove(contents: &mut Contents, unwanted: impl Fn(&Entry) -> bool) -> usize {
+    contents.entries.extract_if(.., |json| Entry::deserialize(&*json).is_ok_and(|entry| unwanted(&entry))).count()
+}
+
+fn write(path: &Path, contents: &Contents) -> Result<()> {
+    let written = write_atomically(path, |out| {
+        serde_json::to_writer_pretty(&mut *out, contents)?;
+        writeln!(out)
+    });
+    written.map_err(|error| cannot_write(path, &error))
+}
+
+fn set_aside(path: &Path) -> io::Result<()> {
+    let mut names = (1..).map(|number: u32| path.with_extension(format!("json.damaged-{number}")));
+    names.find(|name| name.symlink_metadata().is_err()).map_or(Ok(()), |name| fs::rename(path, name))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Error {
+    Error::failed(format!("cannot write the cache at {}: {error}; {REMEDY}", path.display()))
+}

@@ -1,0 +1,238 @@
+//! Describing a filter, and choosing its configuration.
+
+use std::path::PathBuf;
+
+use super::boundary::Mode;
+use super::element::Element;
+use super::filter::Filter;
+use super::plan::Gauss3d;
+use super::problem::{Axis, Problem};
+use super::settings::Settings;
+use crate::cache::{Cache, Origin, Source};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::machine::Allowance;
+
+/// One value for all axes, or an array, slice or `Vec` with one for each.
+pub trait PerAxis<T> {
+    /// The values: one, or as many as there are axes.
+    fn values(self) -> Vec<T>;
+}
+
+macro_rules! per_axis {
+    ($($type:ty)*) => {$(
+        impl PerAxis<$type> for $type {
+            fn values(self) -> Vec<$type> {
+                vec![self]
+            }
+        }
+    )*};
+}
+
+per_axis!(f64 usize Mode);
+
+impl<T, const N: usize> PerAxis<T> for [T; N] {
+    fn values(self) -> Vec<T> {
+        self.into()
+    }
+}
+
+impl<T: Clone> PerAxis<T> for &[T] {
+    fn values(self) -> Vec<T> {
+        self.into()
+    }
+}
+
+impl<T> PerAxis<T> for Vec<T> {
+    fn values(self) -> Vec<T> {
+        self
+    }
+}
+
+/// Describes a [`Gauss3d`]. The names and defaults are those of `scipy.ndimage.gaussian_filter`.
+///
+/// ```
+/// use autotune::{Gauss3d, Mode};
+///
+/// // The derivative along x of a 2D image, smoothed more along y.
+/// let edges = Gauss3d::builder([480, 640]).sigma([2.0, 1.0]).order([0, 1]).mode(Mode::Nearest).build()?;
+/// # Ok::<(), autotune::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Gauss3dBuilder {
+    shape: Vec<usize>,
+    sigma: Option<Vec<f64>>,
+    order: Vec<usize>,
+    truncate: f64,
+    radius: Option<Vec<usize>>,
+    taps: Vec<(usize, Vec<f64>)>,
+    mode: Vec<Mode>,
+    cval: f64,
+    config: Option<Config>,
+    cache: Option<PathBuf>,
+    max_threads: Option<usize>,
+}
+
+impl Gauss3dBuilder {
+    pub(super) fn new(shape: &[usize]) -> Self {
+        Self {
+            shape: shape.to_vec(),
+            sigma: None,
+            order: vec![0],
+            truncate: 4.0,
+            radius: None,
+            taps: Vec::new(),
+            mode: vec![Mode::default()],
+            cval: 0.0,
+            config: None,
+            cache: None,
+            max_threads: None,
+        }
+    }
+
+    /// The standard deviation, in voxels. An axis with sigma 0 is left alone.
+    pub fn sigma(self, sigma: impl PerAxis<f64>) -> Self {
+        Self { sigma: Some(sigma.values()), ..self }
+    }
+
+    /// Which derivative of the Gaussian to convolve with. The default is 0, the Gaussian itself.
+    pub fn order(self, order: impl PerAxis<usize>) -> Self {
+        Self { order: order.values(), ..self }
+    }
+
+    /// Cuts the Gaussian off at this many standard deviations. The default is 4.
+    pub fn truncate(self, truncate: f64) -> Self {
+        Self { truncate, ..self }
+    }
+
+    /// Cuts the Gaussian off at this many voxels, whatever [`truncate`](Self::truncate) says.
+    pub fn radius(self, radius: impl PerAxis<usize>) -> Self {
+        Self { radius: Some(radius.values()), ..self }
+    }
+
+    /// Convolves `axis` with an odd number of `taps` in place of a Gaussian, as `scipy.ndimage.convolve1d` does.
+    ///
+    /// ```
+    /// let difference = autotune::Gauss3d::builder([4]).taps(0, [1.0, 0.0, -1.0]).build()?;
+    /// let mut slopes = [0.0; 4];
+    /// difference.run(&[1.0, 2.0, 4.0, 8.0], &mut slopes)?;
+    /// assert_eq!(slopes, [1.0, 3.0, 6.0, 4.0]);
+    /// # Ok::<(), autotune::Error>(())
+    /// ```
+    pub fn taps(mut self, axis: usize, taps: impl AsRef<[f64]>) -> Self {
+        self.taps.push((axis, taps.as_ref().to_vec()));
+        self
+    }
+
+    /// What lies beyond the edges. The default is [`Mode::Reflect`].
+    pub fn mode(self, mode: impl PerAxis<Mode>) -> Self {
+        Self { mode: mode.values(), ..self }
+    }
+
+    /// The value beyond the edges in [`Mode::Constant`]. The default is 0.
+    pub fn cval(self, cval: f64) -> Self {
+        Self { cval, ..self }
+    }
+
+    /// Uses `config` and leaves the cache unread. Parameters that it lacks come from the heuristic.
+    pub fn config(self, config: Config) -> Self {
+        Self { config: Some(config), ..self }
+    }
+
+    /// Reads the cache in `folder`, not the one in `AUTOTUNE_CACHE` or the user's data folder.
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// Uses no more than this many threads, the caller's included, whatever was tuned.
+    pub fn max_threads(self, threads: usize) -> Self {
+        Self { max_threads: Some(threads), ..self }
+    }
+
+    /// Makes a plan for `f32` volumes.
+    ///
+    /// # Errors
+    /// If the description is not a valid filter. A missing or damaged cache is no error: see [`Gauss3d::origin`].
+    pub fn build(self) -> Result<Gauss3d> {
+        self.build_for()
+    }
+
+    /// Makes a plan for volumes of `T`.
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build).
+    pub fn build_for<T: Element>(self) -> Result<Gauss3d<T>> {
+        let problem = self.problem(size_of::<T::Real>() == size_of::<f64>())?;
+        if self.max_threads == Some(0) {
+            return Err(Error::input("max_threads must be at least 1"));
+        }
+        let allowance = Allowance::current(self.max_threads);
+        let (settings, origin) = match &self.config {
+            Some(config) => given(&problem, config, &allowance)?,
+            None => cached(&problem, &Cache::locate(self.cache.as_deref()), &allowance),
+        };
+        Ok(Gauss3d::new(&problem, settings, origin, &allowance))
+    }
+
+    pub(crate) fn problem(&self, double: bool) -> Result<Problem> {
+        let dimensions = self.shape.len();
+        if !(1..=3).contains(&dimensions) {
+            return Err(Error::input(format!("the shape has {dimensions} axes, and gauss3d takes 1, 2 or 3")));
+        }
+        if self.sigma.is_none() && self.taps.is_empty() {
+            return Err(Error::input("the filter needs a sigma or taps"));
+        }
+        let mut axes = [Axis::ABSENT; 3];
+        let present = &mut axes[3 - dimensions..];
+        for (index, axis) in present.iter_mut().enumerate() {
+            let sigma = self.of_axis(index, "sigma", self.sigma.as_deref().unwrap_or(&[0.0]))?;
+            let radius = self.radius.as_ref().map(|radius| self.of_axis(index, "radius", radius)).transpose()?;
+            let filter = Filter::gaussian(sigma, self.of_axis(index, "order", &self.order)?, self.truncate, radius)?;
+            *axis = Axis { len: self.shape[index], filter, mode: self.of_axis(index, "mode", &self.mode)? };
+        }
+        for (index, taps) in &self.taps {
+            let missing =
+                || Error::input(format!("taps are given for axis {index}, and the last is {}", dimensions - 1));
+            present.get_mut(*index).ok_or_else(missing)?.filter = Filter::taps(taps)?;
+        }
+        Problem::new(axes, self.cval, double)
+    }
+
+    fn of_axis<T: Copy>(&self, axis: usize, name: &str, values: &[T]) -> Result<T> {
+        match values.len() {
+            1 => Ok(values[0]),
+            count if count == self.shape.len() => Ok(values[axis]),
+            count => {
+                Err(Error::input(format!("{name} has {count} values, and the shape has {} axes", self.shape.len())))
+            }
+        }
+    }
+}
+
+/// The caller's configuration. It may have more threads than there are CPUs, but not more than the cap.
+pub(crate) fn given(problem: &Problem, config: &Config, allowance: &Allowance) -> Result<(Settings, Origin)> {
+    let settings = Settings::heuristic(problem, allowance.threads()).with_given(config)?.within(allowance);
+    let origin = if config.iter().next().is_some() {
+        Origin::new(Source::Given, "the caller chose it")
+    } else {
+        Origin::new(Source::Default, "the caller asked for the heuristic")
+    };
+    Ok((settings, origin))
+}
+
+/// What the cache holds for `problem`, fitted to the CPUs at hand, or else the heuristic.
+pub(crate) fn cached(problem: &Problem, cache: &Cache, allowance: &Allowance) -> (Settings, Origin) {
+    let heuristic = Settings::heuristic(problem, allowance.threads());
+    let (entry, origin) = cache.look_up(problem, allowance);
+    let Some(entry) = entry else { return (heuristic, origin) };
+    let mut settings = heuristic.with_stored(&entry.config).unwrap_or(heuristic);
+    if origin.source() != Source::Tuned {
+        // An entry that used every CPU it had says nothing against using more.
+        if settings.threads >= entry.cpus {
+            settings.threads = settings.threads.max(heuristic.threads);
+        }
+        settings.threads = settings.threads.min(allowance.cpus);
+    }
+    (settings.within(allowance), origin)
+}

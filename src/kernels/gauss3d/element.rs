@@ -1,0 +1,77 @@
+//! The types that volumes hold, and their conversion to and from the type of the arithmetic.
+
+use crate::simd::Real;
+
+/// A type that a volume can hold: `f32`, `f64`, `u8`, `u16` or `i16`.
+///
+/// `f64` is filtered in `f64` and the others in `f32`. An integer result is rounded to nearest, ties to even, and
+/// saturated, once, as it is stored; NaN becomes 0.
+pub trait Element: Sealed {}
+
+/// Not exported, so that no other type can be an [`Element`].
+pub trait Sealed: bytemuck::Pod + Send + Sync {
+    type Real: Real;
+
+    fn to_real<R: Real>(self) -> R;
+    fn from_real<R: Real>(value: R) -> Self;
+}
+
+macro_rules! element {
+    ($($type:ty, $real:ty, |$value:ident| $from_real:expr;)*) => {$(
+        impl Element for $type {}
+
+        impl Sealed for $type {
+            type Real = $real;
+
+            #[inline(always)]
+            fn to_real<R: Real>(self) -> R {
+                R::from_f64(self.into())
+            }
+
+            #[inline(always)]
+            fn from_real<R: Real>($value: R) -> Self {
+                $from_real
+            }
+        }
+    )*};
+}
+
+element! {
+    f32, f32, |value| value.into() as f32;
+    f64, f64, |value| value.into();
+    u8, f32, |value| rounded(value, u8::MIN, u8::MAX) as u8;
+    u16, f32, |value| rounded(value, u16::MIN, u16::MAX) as u16;
+    i16, f32, |value| rounded(value, i16::MIN, i16::MAX) as i16;
+}
+
+/// The nearest integer within the limits, in the low bits. Unlike `round_ties_even` and `as`, this vectorises.
+#[inline(always)]
+fn rounded<R: Real>(value: R, low: impl Into<f64>, high: impl Into<f64>) -> u32 {
+    let (low, high, zero) = (R::from_f64(low.into()), R::from_f64(high.into()), R::from_f64(0.0));
+    let value = if value.partial_cmp(&zero).is_some() { value } else { zero };
+    let value = if value > low { value } else { low };
+    let value = if value < high { value } else { high };
+    // At one and a half times 2^23 or 2^52 the spacing of floats is 1, so the addition does the rounding.
+    if size_of::<R>() == size_of::<f32>() {
+        (value.into() as f32 + 12_582_912.0).to_bits()
+    } else {
+        (value.into() + 6_755_399_441_055_744.0).to_bits() as u32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_are_rounded_to_even_and_saturated() {
+        let specials = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, -0.0];
+        for value in (-280_000..280_000).map(|quarters| quarters as f32 / 4.0).chain(specials) {
+            let exact = value.round_ties_even();
+            let expected = (exact as u8, exact as u16, exact as i16);
+            assert_eq!((u8::from_real(value), u16::from_real(value), i16::from_real(value)), expected, "{value}");
+            let value = f64::from(value);
+            assert_eq!((u8::from_real(value), u16::from_real(value), i16::from_real(value)), expected, "{value}");
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! A problem and its settings made ready to run: the passes chosen, the tasks cut, the threads arranged.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::boundary::Mode;
+use super::element::Element;
+use super::filter::Filter;
+use super::passes::{AcrossPass, AlongPass};
+use super::problem::{Axis, Problem};
+use super::rows::Rows;
+use super::settings::Settings;
+use super::sweep::{Pipeline, sweep};
+use super::taps::Taps;
+use super::tiling::{Tile, Tiling};
+use crate::error::{Error, Result};
+use crate::machine::Allowance;
+use crate::parallel::Executor;
+use crate::simd::{Real, flushing_denormals};
+
+/// In place, a volume is done in slabs of about this size, each copied before it is overwritten.
+const SLAB_BYTES: usize = if cfg!(test) { 1 } else { 32 << 20 };
+
+pub(super) struct Engine<T> {
+    pipeline: Pipeline<T>,
+    /// z, y and x.
+    shape: [usize; 3],
+    /// There is none for an empty volume.
+    tiling: Option<Tiling>,
+    executor: Executor,
+}
+
+impl<T: Real> Engine<T> {
+    pub(super) fn new(problem: &Problem, settings: Settings, allowance: &Allowance) -> Self {
+        let mut axes = problem.axes.clone();
+        let taps = |axis: &Axis| Taps::<T>::new(&axis.filter, axis.mode, axis.len.max(1));
+        // Rows of one voxel would leave the vectors empty.
+        for _ in 0..2 {
+            if axes[2].len == 1 && taps(&axes[2]).is_identity() {
+                axes[2] = Axis::ABSENT;
+                axes.rotate_right(1);
+            }
+        }
+        let shape = axes.each_ref().map(|axis| axis.len);
+        // y first is faster, as it reads whole strips. SciPy starts with z and pads each pass with the constant, and
+        // that matters when a filter changes a constant.
+        let keeps_constants = |axis: &Axis| matches!(axis.filter, Filter::Identity | Filter::Gaussian { order: 0, .. });
+        let padded = problem.cval != 0.0 && axes[..2].iter().any(|axis| axis.mode == Mode::Constant);
+        let z_first = padded && !axes[..2].iter().all(keeps_constants);
+        if !z_first {
+            axes.swap(0, 1);
+        }
+        let pipeline = Pipeline {
+            first: AcrossPass::new(taps(&axes[0]), &settings),
+            second: AcrossPass::new(taps(&axes[1]), &settings),
+            third: AlongPass::new(taps(&axes[2]), &settings),
+            extents: axes.map(|axis| (axis.len, axis.mode)),
+            z_first,
+            cval: T::from_f64(problem.cval),
+            settings,
+        };
+        let executor = Executor::new(settings.threads, settings.schedule, settings.pinning, allowance);
+        let mut engine = Self { pipeline, shape, tiling: None, executor };
+        engine.tiling = (problem.voxels() > 0).then(|| engine.tiling_of(0..shape[0]));
+        engine
+    }
+
+    /// Both slices must have the volume's length.
+    pub(super) fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
+        assert!(input.len() == self.shape.iter().product::<usize>() && output.len() == input.len());
+        let Some(tiling) = &self.tiling else { return Ok(()) };
+        // SAFETY: the lengths were checked, the input is only read, and the borrows keep the two apart.
+        unsafe { self.run_tasks(tiling, &self.rows(input.as_ptr().cast_mut()), &self.rows(output.as_mut_ptr())) }
+    }
+
+    /// The slice must have the volume's length.
+    pub(super) fn run_in_place<E: Element>(&self, volume: &mut [E]) -> Result<()> {
+        assert!(volume.len() == self.shape.iter().product::<usize>());
+        if volume.is_empty() {
+            return Ok(());
+        }
+        let [depth, plane] = [self.shape[0], self.shape[1] * self.shape[2]];
+        let z = usize::from(!self.pipeline.z_first);
+        let (radius, mode) = (self.pipeline.radii()[z] as isize, self.pipeline.extents[z].1);
+        let thickness = (SLAB_BYTES / (plane * size_of::<E>())).max(4 * radius as usize).max(1);
+        let slabs: Vec<Range<usize>> =
+            (0..depth).step_by(thickness).map(|start| start..depth.min(start + thickness)).collect();
+        let reads = |slab: &Range<usize>| {
+            (slab.start as isize - radius..slab.end as isize + radius)
+                .filter_map(|position| mode.index(position, depth))
+        };
+        let mut last_reader = vec![0; depth];
+        for (index, slab) in slabs.iter().enumerate() {
+            reads(slab).for_each(|z| last_reader[z] = index);
+        }
+
+        // All copies are allocated first, so that running out of memory leaves the volume as it was.
+        let room = depth.min(thickness + 2 * radius as usize);
+        let mut shelf: Vec<E> = Vec::new();
+        shelf
+            .try_reserve_exact(room * plane)
+            .map_err(|_| Error::failed("could not allocate memory for copies of planes"))?;
+        let mut free: BTreeSet<usize> = (0..room).collect();
+        let mut shelved: Vec<(usize, usize)> = Vec::new();
+        let mut copies = vec![None; depth];
+        let (volume, shelf) = (volume.as_mut_ptr(), shelf.as_mut_ptr());
+        for (index, slab) in slabs.into_iter().enumerate() {
+            free.extend(shelved.extract_if(.., |(z, _)| last_reader[*z] < index).map(|(_, place)| place));
+            for z in slab.clone() {
+                let place =
+                    free.pop_first().expect("a slab needs at most a radius of planes from each end of those before");
+                shelved.push((z, place));
+                // SAFETY: both planes are within their allocations.
+                unsafe { shelf.add(place * plane).copy_from_nonoverlapping(volume.add(z * plane), plane) };
+                copies[z] = Some(shelf.wrapping_add(place * plane).cast_const().cast());
+            }
+            // SAFETY: every plane that is or was written is read from its copy.
+            unsafe {
+                self.run_tasks(&self.tiling_of(slab), &self.rows(volume).with_copies(&copies), &self.rows(volume))?
+            };
+        }
+        Ok(())
+    }
+
+    fn rows<'a, E: Element>(&self, start: *mut E) -> Rows<'a, T> {
+        Rows::new(start, self.shape, self.pipeline.settings.isa)
+    }
+
+    fn tiling_of(&self, planes: Range<usize>) -> Tiling {
+        let Pipeline { first, second, settings, z_first, .. } = &self.pipeline;
+        let mut region: Tile = [planes, 0..self.shape[1], 0..self.shape[2]];
+        if !z_first {
+            region.swap(0, 1);
+        }
+        Tiling::new(&region, self.pipeline.radii(), [first.group, second.group], size_of::<T>(), settings)
+    }
+
+    /// # Safety
+    /// Nothing else writes the rows of `input` that the tasks read, or touches those of `output` that they cover.
+    unsafe fn run_tasks(&self, tiling: &Tiling, input: &Rows<'_, T>, output: &Rows<'_, T>) -> Result<()> {
+        let failure = OnceLock::new();
+        self.executor.run(tiling.tasks(), &|task| {
+            // SAFETY: tiles do not overlap, and the caller promises the rest.
+            let swept = flushing_denormals(|| unsafe {
+                sweep(&self.pipeline, tiling.tile(task), tiling.planes, input, output)
+            });
+            if let Err(error) = swept {
+                let _ = failure.set(error);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,41 @@
+//! A separable Gaussian filter in up to three dimensions.
+//!
+//! The plain algorithm is three passes over the whole volume, each `out[i] = Σ weight[k] · in[i + k]` along one
+//! axis. This departs from it for speed:
+//!
+//! - The passes are fused. A task (`tiling`) is a strip of rows, and sweeps through the planes (`sweep`): it filters
+//!   y into a ring of recent planes, z from the ring into a few lines, and x from the lines into the output.
+//! - Mirrored taps are added before they are multiplied, and neighbouring outputs share loads (`passes`).
+//! - Taps that reach past a whole axis are folded onto nearer ones (`taps`).
+//!
+//! The order of arithmetic follows from the problem alone, so every configuration gives the same bits.
+
+mod boundary;
+mod builder;
+mod element;
+mod engine;
+mod filter;
+#[cfg(any(test, feature = "tuner"))]
+pub(crate) mod oracle;
+mod passes;
+mod plan;
+mod problem;
+mod rows;
+mod settings;
+mod sweep;
+mod taps;
+#[cfg(test)]
+mod tests;
+mod tiling;
+
+pub use boundary::Mode;
+pub use builder::{Gauss3dBuilder, PerAxis};
+pub use element::Element;
+pub use plan::Gauss3d;
+#[cfg(feature = "tuner")]
+pub(crate) use {
+    builder::{cached, given},
+    filter::Filter,
+    problem::{KERNEL, Problem},
+    settings::Settings,
+};

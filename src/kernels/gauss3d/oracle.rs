@@ -1,0 +1,75 @@
+//! The filter as SciPy defines it, slowly and in `f64`. It shares the weights and the boundary rule with the
+//! kernel, which tests pin to SciPy's own numbers, and nothing else.
+
+use super::problem::Problem;
+
+/// The error that the kernel promises, as a share of the largest input, for filters whose weights sum to 1 in size.
+const BOUND_F32: f64 = 2e-6;
+const BOUND_F64: f64 = 1e-13;
+
+/// An index on an axis, or none for the constant, and its weight.
+type Term = (Option<usize>, f64);
+
+pub(crate) struct Oracle<'a> {
+    problem: &'a Problem,
+    weights: [Vec<f64>; 3],
+}
+
+impl<'a> Oracle<'a> {
+    pub(crate) fn new(problem: &'a Problem) -> Self {
+        let weights = problem.axes.each_ref().map(|axis| {
+            let radius = axis.filter.radius() as isize;
+            (-radius..=radius).map(axis.filter.weights()).collect()
+        });
+        Self { problem, weights }
+    }
+
+    /// The whole result: a pass along z, then y, then x.
+    pub(crate) fn volume(&self, input: &[f64]) -> Vec<f64> {
+        let shape = self.problem.shape();
+        (0..3).fold(input.to_vec(), |input, axis| {
+            let stride: usize = shape[axis + 1..].iter().product();
+            let output = |index: usize| {
+                let at = index / stride % shape[axis];
+                self.sum(self.terms(axis, at), |other| input[index - at * stride + other * stride])
+            };
+            (0..input.len()).map(output).collect()
+        })
+    }
+
+    /// One voxel of the result, from a function that gives the input by flat index.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn voxel(&self, input: &dyn Fn(usize) -> f64, index: usize) -> f64 {
+        let [_, height, width] = self.problem.shape();
+        let at = [index / width / height, index / width % height, index % width];
+        // Merging the taps that meet one input bounds the work by the size of the volume.
+        let [zs, ys, xs] = [0, 1, 2].map(|axis| {
+            let mut merged = std::collections::BTreeMap::new();
+            self.terms(axis, at[axis]).for_each(|(source, weight)| *merged.entry(source).or_insert(0.0) += weight);
+            Vec::from_iter(merged)
+        });
+        let along = |terms: &[Term], input: &dyn Fn(usize) -> f64| self.sum(terms.iter().copied(), input);
+        along(&xs, &|x| along(&ys, &|y| along(&zs, &|z| input((z * height + y) * width + x))))
+    }
+
+    /// How far a result may be from the oracle's, for inputs up to `largest` in size.
+    pub(crate) fn tolerance(&self, largest: f64) -> f64 {
+        let padded = |largest: f64, axis: usize| match self.problem.axes[axis].mode {
+            super::Mode::Constant => largest.max(self.problem.cval.abs()),
+            _ => largest,
+        };
+        let gain = |axis: usize| self.weights[axis].iter().map(|weight| weight.abs()).sum::<f64>();
+        let scale = (0..3).fold(largest, |largest, axis| padded(largest, axis) * gain(axis));
+        scale * if self.problem.double { BOUND_F64 } else { BOUND_F32 }
+    }
+
+    fn terms(&self, axis: usize, at: usize) -> impl Iterator<Item = Term> {
+        let (weights, axis) = (&self.weights[axis], &self.problem.axes[axis]);
+        let first = at as isize - (weights.len() / 2) as isize;
+        weights.iter().zip(first..).map(|(&weight, position)| (axis.mode.index(position, axis.len), weight))
+    }
+
+    fn sum(&self, terms: impl Iterator<Item = Term>, input: impl Fn(usize) -> f64) -> f64 {
+        terms.map(|(source, weight)| weight * source.map_or(self.problem.cval, &input)).sum()
+    }
+}

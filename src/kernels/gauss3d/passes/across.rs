@@ -1,0 +1,211 @@
+//! The y and z passes: each tap is a row, so `A` neighbouring output rows use nearly the same inputs.
+//!
+//! Two windows of `A` rows close in on the centre, one from each side. Moving both by a row costs two loads and
+//! yields a pair of taps for all `A` outputs.
+
+use super::{ANY_RADIUS, Ahead, SEGMENT, Weigher, carry};
+use crate::kernels::gauss3d::taps::Taps;
+use crate::simd::{Real, Simd, keep_loads_apart, unrolled};
+
+/// Output row `i` is the filter over input rows `i` to `i + 2 * radius`.
+///
+/// A pass may be called only if there are that many `inputs`, each readable for `width` values from `offset`;
+/// if each output is writable for `width` values and overlaps no input; and if `width` is at least one vector.
+pub(in super::super) struct Across<'a, T> {
+    pub taps: &'a Taps<T>,
+    pub inputs: &'a [*const T],
+    pub offset: usize,
+    pub outputs: &'a [*mut T],
+    pub width: usize,
+    /// The columns done for all rows before moving on, so that their inputs stay in the first-level cache.
+    pub block: usize,
+}
+
+/// Whether every weight, and every input of one output, can stay in a register.
+pub(super) const fn weights_fit(radius: usize, registers: usize) -> bool {
+    radius != ANY_RADIUS && 3 * radius + 4 <= registers
+}
+
+/// # Safety
+/// See [`Across`]. The outputs are a multiple of `A`, and the radius is at least 1 and is `R` unless that is any.
+pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, const R: usize, const SYMMETRY: u8>(
+    panel: &Across<'_, T>,
+    ahead: &mut Ahead,
+) {
+    S::enter(
+        #[inline(always)]
+        |simd| {
+            let &Across { taps, inputs, offset, outputs, width, block } = panel;
+            let radius = if R == ANY_RADIUS { taps.radius() } else { R };
+            debug_assert!(inputs.len() >= outputs.len() + 2 * radius && outputs.len() % A == 0 && width >= S::LANES);
+            let weigher = Weigher::<T, S, SYMMETRY>::new(simd, taps);
+            let mut walk = *ahead;
+            let mut resident = [simd.splat(T::NEUTRAL); SEGMENT];
+            if const { weights_fit(R, S::REGISTERS) } {
+                // SAFETY: the radius is `R`.
+                unrolled!(distance < R + 1 => { resident[distance] = unsafe { weigher.at(distance) }.after });
+            }
+            let mut start = 0;
+            while start < width {
+                let end = width.min(start + block);
+                for (group, outputs) in outputs.as_chunks::<A>().0.iter().enumerate() {
+                    let rows = inputs.as_ptr().wrapping_add(group * A);
+                    let mut next = start;
+                    while next < end {
+                        // The last vector steps back to end with the row.
+                        let x = next.min(width - S::LANES);
+                        next += S::LANES;
+                        walk.advance(A * size_of::<S::Vector>());
+                        keep_loads_apart();
+                        let column = Column { weigher, rows, x: offset + x };
+                        // SAFETY: the group has `A + 2 * radius` rows, and `x` is a vector short of the width.
+                        unsafe {
+                            if const { weights_fit(R, S::REGISTERS) } {
+                                column.one_by_one::<A, R>(&resident, outputs, x);
+                            } else {
+                                let sums = column.side_by_side::<A, U, R>(radius);
+                                unrolled!(row < A => { simd.store(outputs[row].add(x), sums[row]) });
+                            }
+                        }
+                    }
+                }
+                start = end;
+            }
+            *ahead = walk;
+        },
+    );
+}
+
+/// One vector of each input row of a group. Every method needs `A + 2 * radius` readable rows.
+#[derive(Clone, Copy)]
+struct Column<T, S, const SYMMETRY: u8> {
+    weigher: Weigher<T, S, SYMMETRY>,
+    rows: *const *const T,
+    x: usize,
+}
+
+impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Column<T, S, SYMMETRY> {
+    #[inline(always)]
+    unsafe fn row(self, index: usize) -> S::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { self.weigher.simd.load((*self.rows.add(index)).add(self.x)) }
+    }
+
+    /// All `A` outputs advance together, `U` distances in each iteration.
+    #[inline(always)]
+    unsafe fn side_by_side<const A: usize, const U: usize, const R: usize>(self, radius: usize) -> [S::Vector; A] {
+        let simd = self.weigher.simd;
+        let nothing = [simd.splat(T::NEUTRAL); A];
+        let mut windows = Windows { before: nothing, after: nothing, sums: nothing };
+        let mut totals = nothing;
+        // SAFETY: the windows start at the first and last rows and only move inwards.
+        unsafe {
+            for row in 0..A - 1 {
+                windows.before[row + 1] = self.row(row);
+                windows.after[row] = self.row(2 * radius + row + 1);
+            }
+            if const { R != ANY_RADIUS } {
+                unrolled!(step < R => { windows.close_in(self, R, R - step) });
+            } else {
+                let mut distance = radius;
+                loop {
+                    let segment_end = (distance - 1) / SEGMENT * SEGMENT;
+                    'segment: loop {
+                        unrolled!(_step < U => {
+                            windows.close_in(self, radius, distance);
+                            distance -= 1;
+                            if distance == segment_end {
+                                break 'segment;
+                            }
+                        });
+                    }
+                    if distance == 0 {
+                        break;
+                    }
+                    carry(simd, &mut totals, &mut windows.sums);
+                }
+            }
+            let centre = self.weigher.at(0).after;
+            for row in 0..A {
+                let input = if row + 1 < A { windows.before[row + 1] } else { windows.after[A - 2] };
+                windows.sums[row] = simd.mul_add(input, centre, windows.sums[row]);
+            }
+        }
+        if radius > SEGMENT {
+            carry(simd, &mut totals, &mut windows.sums);
+            return totals;
+        }
+        windows.sums
+    }
+
+    /// A narrow filter keeps its weights in registers, so it finishes each output in turn and loads each row once.
+    #[inline(always)]
+    unsafe fn one_by_one<const A: usize, const R: usize>(
+        self,
+        weights: &[S::Vector; SEGMENT],
+        outputs: &[*mut T; A],
+        x: usize,
+    ) {
+        let simd = self.weigher.simd;
+        let mut rows = [simd.splat(T::NEUTRAL); 2 * SEGMENT];
+        // SAFETY: the caller's promise.
+        unsafe {
+            for index in 0..2 * R {
+                rows[index] = self.row(index);
+            }
+            unrolled!(output < A => {
+                let centre = output + R;
+                rows[centre + R] = self.row(centre + R);
+                let mut sum = simd.splat(T::NEUTRAL);
+                for step in 0..R {
+                    let distance = R - step;
+                    let pair = simd.add(rows[centre + distance], rows[centre - distance]);
+                    sum = simd.mul_add(pair, weights[distance], sum);
+                }
+                simd.store(outputs[output].add(x), simd.mul_add(rows[centre], weights[0], sum));
+            });
+        }
+    }
+}
+
+/// The inputs of `A` outputs at the distance last summed.
+struct Windows<V, const A: usize> {
+    before: [V; A],
+    after: [V; A],
+    sums: [V; A],
+}
+
+impl<V: Copy, const A: usize> Windows<V, A> {
+    #[inline(always)]
+    unsafe fn close_in<T: Real, S: Simd<T, Vector = V>, const SYMMETRY: u8>(
+        &mut self,
+        column: Column<T, S, SYMMETRY>,
+        radius: usize,
+        distance: usize,
+    ) {
+        for row in 1..A {
+            self.before[row - 1] = self.before[row];
+            self.after[A - row] = self.after[A - row - 1];
+        }
+        // SAFETY: the caller's distance is from 1 to the radius.
+        let weights = unsafe {
+            self.before[A - 1] = column.row(radius - distance + A - 1);
+            self.after[0] = column.row(radius + distance);
+            column.weigher.at(distance)
+        };
+        for row in 0..A {
+            self.sums[row] = column.weigher.add(self.sums[row], weights, self.before[row], self.after[row]);
+        }
+    }
+}
+
+/// The pass for an axis that is left alone.
+///
+/// # Safety
+/// See [`Across`].
+pub(super) unsafe fn copy<T>(panel: &Across<'_, T>, _: &mut Ahead) {
+    for (input, output) in panel.inputs.iter().zip(panel.outputs) {
+        // SAFETY: the caller's promise.
+        unsafe { output.copy_from_nonoverlapping(input.add(panel.offset), panel.width) };
+    }
+}

@@ -1,0 +1,197 @@
+//! The inner loops, and the choice among their compiled variants.
+//!
+//! Every variant sums an output's taps in one order. Taps go in segments of 16 distances, outermost first, and each
+//! segment is summed apart: small terms meet before large ones, which keeps the error low at any radius.
+
+mod across;
+mod ahead;
+mod along;
+mod wide;
+
+pub(super) use across::Across;
+pub(super) use ahead::Ahead;
+pub(super) use along::Along;
+
+use super::settings::Settings;
+use super::taps::{Symmetry, Taps};
+use crate::simd::{Real, Simd, WithSimd};
+
+pub(super) const UNROLLS: [usize; 5] = [1, 2, 4, 8, 16];
+pub(super) const ACCUMULATORS: [usize; 4] = [2, 4, 6, 8];
+const SEGMENT: usize = 16;
+/// Past this radius, `f32` sums can no longer be trusted to keep the error bound.
+const WIDEST: usize = 256;
+
+/// [`Symmetry`] as a const generic.
+const EVEN: u8 = 0;
+const ODD: u8 = 1;
+const UNEVEN: u8 = 2;
+/// In place of a radius that is compiled in.
+const ANY_RADIUS: usize = 0;
+
+type AcrossFn<T> = unsafe fn(&Across<'_, T>, &mut Ahead);
+type AlongFn<T> = unsafe fn(&Along<'_, T>, &mut Ahead);
+
+/// A pass whose taps lie in different rows: y or z.
+pub(super) struct AcrossPass<T> {
+    pub taps: Taps<T>,
+    pub run: AcrossFn<T>,
+    /// The outputs of a call must be a multiple of this many rows.
+    pub group: usize,
+}
+
+/// The pass whose taps lie along a row: x.
+pub(super) struct AlongPass<T> {
+    pub taps: Taps<T>,
+    pub run: AlongFn<T>,
+    /// The distances of the taps, in the order in which they are summed.
+    pub order: Vec<usize>,
+    /// How many vectors are computed at once.
+    pub vectors: usize,
+}
+
+impl<T: Real> AcrossPass<T> {
+    pub(super) fn new(taps: Taps<T>, settings: &Settings) -> Self {
+        let (run, group) = T::dispatch(settings.isa, ChooseAcross(&taps, settings));
+        Self { taps, run, group }
+    }
+}
+
+impl<T: Real> AlongPass<T> {
+    pub(super) fn new(taps: Taps<T>, settings: &Settings) -> Self {
+        let (run, vectors) = T::dispatch(settings.isa, ChooseAlong(&taps, settings));
+        Self { order: along::order(taps.radius()), taps, run, vectors }
+    }
+}
+
+/// Evaluates `$body` with the constant `$name` equal to the run-time `$value`, or to the last choice.
+macro_rules! with_constant {
+    ($name:ident = $value:expr, [$($choice:literal)* ; $last:literal] => $body:expr) => {
+        match $value {
+            $($choice => {
+                const $name: usize = $choice;
+                $body
+            })*
+            _ => {
+                const $name: usize = $last;
+                $body
+            }
+        }
+    };
+}
+
+/// The variant with the radius compiled in, if `$pays` for it. These are 15 to 25% faster than a loop over taps,
+/// but each costs build time, so they exist only for register tiles that can win.
+macro_rules! straight_line {
+    ($name:ident = $radius:expr, $pays:expr => $variant:expr) => {
+        with_constant!($name = $radius, [1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16; 0] => {
+            if const { S::FUSED && $name != ANY_RADIUS && $pays } { Some($variant) } else { None }
+        })
+    };
+}
+
+struct ChooseAcross<'a, T>(&'a Taps<T>, &'a Settings);
+
+impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
+    type Output = (AcrossFn<T>, usize);
+
+    fn with<S: Simd<T>>(self) -> Self::Output {
+        let Self(taps, settings) = self;
+        match taps.symmetry {
+            _ if taps.is_identity() => (across::copy, 1),
+            _ if taps.radius() > WIDEST || taps.radius() == 0 => (wide::across::<T, S>, 1),
+            Symmetry::Odd => (across::run::<T, S, 4, 8, ANY_RADIUS, ODD>, 4),
+            Symmetry::None => (across::run::<T, S, 4, 8, ANY_RADIUS, UNEVEN>, 4),
+            Symmetry::Even => with_constant!(A = settings.accumulators, [2 4 6; 8] => {
+                let straight = straight_line!(
+                    R = taps.radius(),
+                    A == S::REGISTERS / 4 || A == 4 || A == 8 && across::weights_fit(R, S::REGISTERS)
+                        => across::run::<T, S, A, SEGMENT, R, EVEN> as AcrossFn<T>
+                );
+                let looped = with_constant!(U = settings.unroll, [1 2 4 8; 16] => {
+                    across::run::<T, S, A, U, ANY_RADIUS, EVEN> as AcrossFn<T>
+                });
+                (straight.filter(|_| settings.unroll >= taps.radius()).unwrap_or(looped), A)
+            }),
+        }
+    }
+}
+
+struct ChooseAlong<'a, T>(&'a Taps<T>, &'a Settings);
+
+impl<T: Real> WithSimd<T> for ChooseAlong<'_, T> {
+    type Output = (AlongFn<T>, usize);
+
+    fn with<S: Simd<T>>(self) -> Self::Output {
+        let Self(taps, settings) = self;
+        match taps.symmetry {
+            _ if taps.radius() > WIDEST => (wide::along::<T, S>, 1),
+            Symmetry::Odd => (along::run::<T, S, 4, 4, ANY_RADIUS, ODD>, 4),
+            Symmetry::None => (along::run::<T, S, 4, 4, ANY_RADIUS, UNEVEN>, 4),
+            Symmetry::Even => with_constant!(A = settings.x_accumulators, [2 4 6; 8] => {
+                let straight = straight_line!(
+                    R = taps.radius(),
+                    A == 4 || A == if S::REGISTERS > 16 { 8 } else { 6 }
+                        => along::run::<T, S, A, SEGMENT, R, EVEN> as AlongFn<T>
+                );
+                // The loop over whole segments cannot walk the order of a narrow filter.
+                let unroll = if along::is_narrow(taps.radius()) { settings.unroll.min(8) } else { settings.unroll };
+                let looped = with_constant!(U = unroll, [1 2 4 8; 16] => {
+                    along::run::<T, S, A, U, ANY_RADIUS, EVEN> as AlongFn<T>
+                });
+                (straight.filter(|_| settings.unroll >= taps.radius()).unwrap_or(looped), A)
+            }),
+        }
+    }
+}
+
+/// The weights of the two taps at one distance, in every lane.
+#[derive(Clone, Copy)]
+struct Weights<V> {
+    before: V,
+    after: V,
+}
+
+/// A filter's weights as the inner loops read them.
+#[derive(Clone, Copy)]
+struct Weigher<T, S, const SYMMETRY: u8> {
+    simd: S,
+    before: *const T,
+    after: *const T,
+}
+
+impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Weigher<T, S, SYMMETRY> {
+    #[inline(always)]
+    fn new(simd: S, taps: &Taps<T>) -> Self {
+        Self { simd, before: taps.before.as_ptr(), after: taps.after.as_ptr() }
+    }
+
+    /// # Safety
+    /// `distance` is within the radius of the taps, and they are still alive.
+    #[inline(always)]
+    unsafe fn at(self, distance: usize) -> Weights<S::Vector> {
+        // SAFETY: the caller's promise.
+        let (before, after) = unsafe { (*self.before.add(distance), *self.after.add(distance)) };
+        Weights { before: self.simd.splat(before), after: self.simd.splat(after) }
+    }
+
+    /// `sum` with the two taps of one distance added.
+    #[inline(always)]
+    fn add(self, sum: S::Vector, weights: Weights<S::Vector>, before: S::Vector, after: S::Vector) -> S::Vector {
+        let simd = self.simd;
+        match SYMMETRY {
+            EVEN => simd.mul_add(simd.add(after, before), weights.after, sum),
+            ODD => simd.mul_add(simd.sub(after, before), weights.after, sum),
+            _ => simd.mul_add(after, weights.after, simd.mul_add(before, weights.before, sum)),
+        }
+    }
+}
+
+/// Ends a segment that is not the last.
+#[inline(always)]
+fn carry<T: Real, S: Simd<T>, const A: usize>(simd: S, totals: &mut [S::Vector; A], sums: &mut [S::Vector; A]) {
+    for index in 0..A {
+        totals[index] = simd.add(totals[index], sums[index]);
+        sums[index] = simd.splat(T::NEUTRAL);
+    }
+}

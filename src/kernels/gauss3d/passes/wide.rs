@@ -1,0 +1,57 @@
+//! Passes for any radius at all, summed in `f64`: plain loops that the compiler vectorises.
+
+use super::{Across, Ahead, Along};
+use crate::kernels::gauss3d::taps::Taps;
+use crate::simd::{Real, Simd};
+
+const BLOCK: usize = 256;
+
+/// # Safety
+/// See [`Across`].
+pub(super) unsafe fn across<T: Real, S: Simd<T>>(panel: &Across<'_, T>, _: &mut Ahead) {
+    for (row, &output) in panel.outputs.iter().enumerate() {
+        let input = |tap: usize| panel.inputs[row + tap].wrapping_add(panel.offset);
+        // SAFETY: the caller's promise.
+        unsafe { filter_row::<T, S>(panel.taps, &input, output, panel.width) };
+    }
+}
+
+/// # Safety
+/// See [`Along`].
+pub(super) unsafe fn along<T: Real, S: Simd<T>>(rows: &Along<'_, T>, _: &mut Ahead) {
+    for (input, &output) in rows.inputs.iter().zip(rows.outputs) {
+        let first = input.cast_const().wrapping_add(rows.offset).wrapping_sub(rows.taps.radius());
+        // SAFETY: the caller's promise.
+        unsafe { filter_row::<T, S>(rows.taps, &|tap| first.wrapping_add(tap), output, rows.width) };
+    }
+}
+
+/// # Safety
+/// `input` gives `width` readable values for each tap, and `output` is writable for as many.
+unsafe fn filter_row<T: Real, S: Simd<T>>(
+    taps: &Taps<T>,
+    input: &dyn Fn(usize) -> *const T,
+    output: *mut T,
+    width: usize,
+) {
+    S::enter(
+        #[inline(always)]
+        |_| {
+            for start in (0..width).step_by(BLOCK) {
+                let mut sums = [-0.0_f64; BLOCK];
+                let sums = &mut sums[..BLOCK.min(width - start)];
+                for (tap, &weight) in taps.before[1..].iter().rev().chain(&taps.after).enumerate() {
+                    // SAFETY: the caller's promise.
+                    let values = unsafe { std::slice::from_raw_parts(input(tap).add(start), sums.len()) };
+                    for (sum, &value) in sums.iter_mut().zip(values) {
+                        *sum += weight.into() * value.into();
+                    }
+                }
+                for (x, &sum) in sums.iter().enumerate() {
+                    // SAFETY: the caller's promise.
+                    unsafe { output.add(start + x).write(T::from_f64(sum)) };
+                }
+            }
+        },
+    );
+}

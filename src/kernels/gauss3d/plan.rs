@@ -1,0 +1,110 @@
+//! The public face of a ready filter.
+
+use std::fmt::{self, Debug};
+
+use super::builder::Gauss3dBuilder;
+use super::element::Element;
+use super::engine::Engine;
+use super::problem::Problem;
+use super::settings::Settings;
+use crate::cache::Origin;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::machine::Allowance;
+
+/// A separable Gaussian filter for volumes of one shape, with the best known configuration for this machine.
+///
+/// Build it once and run it often, from any number of threads. Volumes are in C order: the last axis is contiguous.
+///
+/// ```
+/// let volume = vec![1.0; 20 * 30 * 40];
+/// let mut smoothed = vec![0.0; volume.len()];
+///
+/// let blur = autotune::Gauss3d::builder([20, 30, 40]).sigma(2.0).build()?; // reads the cache
+/// blur.run(&volume, &mut smoothed)?;
+/// println!("{}", blur.origin());
+/// # assert!((smoothed[0] - 1.0).abs() < 2e-6);
+/// # Ok::<(), autotune::Error>(())
+/// ```
+pub struct Gauss3d<T: Element = f32> {
+    engine: Engine<T::Real>,
+    shape: [usize; 3],
+    settings: Settings,
+    origin: Origin,
+}
+
+impl Gauss3d {
+    /// Starts describing a filter for volumes of `shape`: `[z, y, x]`, `[y, x]` or `[x]`.
+    pub fn builder(shape: impl AsRef<[usize]>) -> Gauss3dBuilder {
+        Gauss3dBuilder::new(shape.as_ref())
+    }
+}
+
+impl<T: Element> Gauss3d<T> {
+    pub(crate) fn new(problem: &Problem, settings: Settings, origin: Origin, allowance: &Allowance) -> Self {
+        Self { engine: Engine::new(problem, settings, allowance), shape: problem.shape(), settings, origin }
+    }
+
+    /// Filters `input` into `output`.
+    ///
+    /// # Errors
+    /// If a slice does not have the plan's number of voxels, or working memory cannot be allocated.
+    pub fn run(&self, input: &[T], output: &mut [T]) -> Result<()> {
+        self.run_converting(input, output)
+    }
+
+    /// Filters between other types, converting rows as they are loaded and stored. The arithmetic is the plan's.
+    ///
+    /// ```
+    /// let blur = autotune::Gauss3d::builder([3]).sigma(1.0).build()?;
+    /// let mut smoothed = [0.0_f32; 3];
+    /// blur.run_converting(&[0_u16, 0, 100], &mut smoothed)?;
+    /// assert!((smoothed[2] - 64.1).abs() < 0.1);
+    /// # Ok::<(), autotune::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn run_converting<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
+        self.check_length("input", input.len())?;
+        self.check_length("output", output.len())?;
+        self.engine.run(input, output)
+    }
+
+    /// Filters `volume` where it is, with the same result as [`run`](Self::run). It keeps a copy of some planes.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn run_in_place(&self, volume: &mut [T]) -> Result<()> {
+        self.check_length("volume", volume.len())?;
+        self.engine.run_in_place(volume)
+    }
+
+    /// The configuration that the plan runs with.
+    pub fn config(&self) -> Config {
+        self.settings.config()
+    }
+
+    /// Where the configuration came from, and why.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    fn check_length(&self, name: &str, length: usize) -> Result<()> {
+        let [z, y, x] = self.shape;
+        if length != z * y * x {
+            return Err(Error::input(format!(
+                "the {name} has {length} values, and shape {z}x{y}x{x} has {}",
+                z * y * x
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl<T: Element> Debug for Gauss3d<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Gauss3d");
+        fields.field("shape", &self.shape).field("config", &self.config()).field("origin", &self.origin).finish()
+    }
+}

@@ -1,0 +1,126 @@
+//! What is to be computed, and how alike two such things are.
+
+use serde::{Deserialize, Serialize};
+
+use super::boundary::Mode;
+use super::filter::Filter;
+use super::settings::Settings;
+use super::taps::reach;
+use crate::cache::Subject;
+use crate::config::{Config, Value};
+use crate::error::{Error, Result};
+
+pub(crate) const KERNEL: &str = "gauss3d";
+/// How far a tuned problem's entry carries, as factors either way.
+const NEAR_SIZE: f64 = 8.0;
+const NEAR_TAPS: f64 = 2.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Axis {
+    pub len: usize,
+    pub filter: Filter,
+    pub mode: Mode,
+}
+
+impl Axis {
+    /// What stands in for an axis that 1D and 2D input lacks.
+    pub(super) const ABSENT: Self = Self { len: 1, filter: Filter::Identity, mode: Mode::Reflect };
+
+    /// The radius that is computed: no more than the axis needs.
+    pub(crate) fn reach(&self) -> usize {
+        reach(&self.filter, self.mode, self.len)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Problem {
+    /// z, y and x.
+    pub axes: [Axis; 3],
+    pub cval: f64,
+    /// Whether the arithmetic is in `f64`.
+    pub double: bool,
+}
+
+impl Problem {
+    pub(super) fn new(axes: [Axis; 3], cval: f64, double: bool) -> Result<Self> {
+        let problem = Self { axes, cval, double };
+        let bytes = problem.shape().into_iter().try_fold(size_of::<f64>(), |bytes, len| bytes.checked_mul(len.max(1)));
+        if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
+            return Err(Error::input(format!(
+                "shape {} has more voxels than memory can address",
+                problem.shape_text()
+            )));
+        }
+        Ok(problem)
+    }
+
+    pub(crate) fn shape(&self) -> [usize; 3] {
+        self.axes.each_ref().map(|axis| axis.len)
+    }
+
+    pub(crate) fn shape_text(&self) -> String {
+        self.shape().map(|len| len.to_string()).join("x")
+    }
+
+    pub(crate) fn voxels(&self) -> usize {
+        self.shape().iter().product()
+    }
+
+    pub(crate) fn real_bytes(&self) -> usize {
+        if self.double { size_of::<f64>() } else { size_of::<f32>() }
+    }
+
+    /// The taps that are computed for each voxel.
+    pub(crate) fn taps(&self) -> usize {
+        self.axes.iter().map(|axis| 2 * axis.reach() + 1).sum()
+    }
+
+    /// A property of each axis as "1,3,3", or once if all agree.
+    pub(crate) fn per_axis(&self, property: impl Fn(&Axis) -> String) -> String {
+        let [z, y, x] = self.axes.each_ref().map(property);
+        if z == y && y == x { z } else { format!("{z},{y},{x}") }
+    }
+}
+
+impl Subject for Problem {
+    fn kernel(&self) -> &str {
+        KERNEL
+    }
+
+    /// Sigma counts only through the radius: the weights' values do not change the speed.
+    fn key(&self) -> Config {
+        Config::default()
+            .with("shape", self.shape_text())
+            .with("radius", self.axes.each_ref().map(|axis| axis.filter.radius().to_string()).join(","))
+            .with("mode", self.per_axis(|axis| axis.mode.to_string()))
+            .with("dtype", if self.double { "f64" } else { "f32" })
+    }
+
+    fn distance(&self, other: &Config) -> Result<f64, String> {
+        let key = self.key();
+        let text = |key: &Config, name: &str| key.get(name).map(Value::to_string).unwrap_or_default();
+        let differs = |name: &str| format!("{name} is {}, not {}", text(other, name), text(&key, name));
+        let numbers = |key: &Config, name: &str| -> Vec<f64> {
+            text(key, name).split(['x', ',']).filter_map(|number| number.parse().ok()).collect()
+        };
+        let size = |key: &Config| numbers(key, "shape").iter().product::<f64>();
+        let taps = |key: &Config| numbers(key, "radius").iter().map(|radius| 2.0 * radius + 1.0).sum::<f64>();
+        let row = |key: &Config| numbers(key, "shape").last().copied().unwrap_or(1.0).max(1.0);
+        let octaves = |measure: &dyn Fn(&Config) -> f64| (measure(other) / measure(&key)).log2().abs();
+        let within = |measure: &dyn Fn(&Config) -> f64, factor: f64, name: &str, what: &str| {
+            let share = Some(octaves(measure) / factor.log2()).filter(|share| *share <= 1.0);
+            share.ok_or_else(|| format!("{} (the {what} differs by more than {factor} times)", differs(name)))
+        };
+        if other.get("dtype") != key.get("dtype") {
+            return Err(differs("dtype"));
+        }
+        // The length of a row decides most of the tiling, so it settles what size and taps leave close.
+        Ok(within(&size, NEAR_SIZE, "shape", "size")?
+            + within(&taps, NEAR_TAPS, "radius", "number of taps")?
+            + octaves(&row) / 8.0)
+    }
+
+    fn accept(&self, config: &Config) -> Result<()> {
+        Settings::heuristic(self, 1).with_stored(config).map(drop)
+    }
+}

@@ -1,0 +1,3 @@
+//! The built-in kernels. A problem and a configuration make a plan, and a plan runs.
+
+pub(crate) mod gauss3d;

@@ -1,0 +1,88 @@
+//! The types of value that can be read.
+
+use npyz::{TypeChar, TypeStr};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Bool,
+    U8,
+    U16,
+    U32,
+    U64,
+    I8,
+    I16,
+    I32,
+    I64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Kind {
+    /// The error says what such values are instead.
+    pub(super) fn of(dtype: &TypeStr) -> Result<Self, &'static str> {
+        Ok(match (dtype.type_char(), dtype.size_field()) {
+            (TypeChar::Bool, 1) => Self::Bool,
+            (TypeChar::Uint, 1) => Self::U8,
+            (TypeChar::Uint, 2) => Self::U16,
+            (TypeChar::Uint, 4) => Self::U32,
+            (TypeChar::Uint, 8) => Self::U64,
+            (TypeChar::Int, 1) => Self::I8,
+            (TypeChar::Int, 2) => Self::I16,
+            (TypeChar::Int, 4) => Self::I32,
+            (TypeChar::Int, 8) => Self::I64,
+            (TypeChar::Float, 2) => Self::F16,
+            (TypeChar::Float, 4) => Self::F32,
+            (TypeChar::Float, 8) => Self::F64,
+            (TypeChar::Float, _) => return Err("long doubles"),
+            (TypeChar::Complex, _) => return Err("complex numbers"),
+            (TypeChar::ByteStr | TypeChar::UnicodeStr, _) => return Err("strings"),
+            (TypeChar::Object, _) => return Err("Python objects"),
+            _ => return Err("values that are not numbers"),
+        })
+    }
+
+    pub(super) fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    pub(super) fn decode(self, bytes: &[u8], big_endian: bool, reals: &mut [f64]) {
+        let block = Block { bytes, big_endian, reals };
+        match self {
+            Self::Bool => block.decode(|[byte]| f64::from(byte != 0)),
+            Self::U8 => block.decode(|bytes| u8::from_le_bytes(bytes).into()),
+            Self::U16 => block.decode(|bytes| u16::from_le_bytes(bytes).into()),
+            Self::U32 => block.decode(|bytes| u32::from_le_bytes(bytes).into()),
+            Self::U64 => block.decode(|bytes| u64::from_le_bytes(bytes) as f64),
+            Self::I8 => block.decode(|bytes| i8::from_le_bytes(bytes).into()),
+            Self::I16 => block.decode(|bytes| i16::from_le_bytes(bytes).into()),
+            Self::I32 => block.decode(|bytes| i32::from_le_bytes(bytes).into()),
+            Self::I64 => block.decode(|bytes| i64::from_le_bytes(bytes) as f64),
+            Self::F16 => block.decode(|bytes| half::f16::from_le_bytes(bytes).to_f64_const()),
+            Self::F32 => block.decode(|bytes| f32::from_le_bytes(bytes).into()),
+            Self::F64 => block.decode(f64::from_le_bytes),
+        }
+    }
+}
+
+struct Block<'a> {
+    bytes: &'a [u8],
+    big_endian: bool,
+    reals: &'a mut [f64],
+}
+
+impl Block<'_> {
+    fn decode<const SIZE: usize>(self, from_little_endian: impl Fn([u8; SIZE]) -> f64) {
+        for (real, &(mut bytes)) in self.reals.iter_mut().zip(self.bytes.as_chunks::<SIZE>().0) {
+            if self.big_endian {
+                bytes.reverse();
+            }
+            *real = from_little_endian(bytes);
+        }
+    }
+}

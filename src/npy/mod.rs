@@ -1,0 +1,63 @@
+//! Reading and writing NumPy's `.npy` arrays of real numbers.
+
+mod header;
+mod kind;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+
+use npyz::WriterBuilder;
+
+pub(crate) use header::Header;
+pub(crate) use kind::Kind;
+
+use crate::error::{Error, Result};
+use crate::files::write_atomically;
+use reader::Reader;
+
+/// Reads only the header, and checks that the file holds all the values it promises.
+pub(crate) fn inspect(path: &Path) -> Result<Header> {
+    Ok(Reader::open(path).map_err(|cause| unreadable(path, cause))?.layout.header)
+}
+
+/// The values in C order, whatever the file's order and byte order. Integers beyond 2^53 are rounded.
+pub(crate) fn read<T: Copy + Default>(path: &Path, convert: impl Fn(f64) -> T) -> Result<Vec<T>> {
+    let reader = Reader::open(path).map_err(|cause| unreadable(path, cause))?;
+    let count = reader.layout.count();
+    let mut values = Vec::new();
+    values.try_reserve_exact(count).map_err(|_| too_large(path, count))?;
+    values.resize(count, T::default());
+    let mut store = |start: usize, run: &[f64]| {
+        values[start..].iter_mut().zip(run).for_each(|(value, &real)| *value = convert(real));
+    };
+    reader.for_each_run(&mut store).map_err(|cause| unreadable(path, cause))?;
+    Ok(values)
+}
+
+/// Replaces `path` with `values`, which are in C order, or leaves it as it was.
+pub(crate) fn write<T: npyz::AutoSerialize + bytemuck::Pod>(path: &Path, shape: &[usize], values: &[T]) -> Result<()> {
+    let message = |cause: String| format!("cannot write {}: {cause}", path.display());
+    if shape.iter().try_fold(1, |count: usize, &side| count.checked_mul(side)) != Some(values.len()) {
+        return Err(Error::input(message(format!("{} values do not have the shape {shape:?}", values.len()))));
+    }
+    let shape: Vec<u64> = shape.iter().map(|&side| side as u64).collect();
+    write_atomically(path, |out| {
+        // npyz writes value by value. Its default type has this machine's byte order, so one copy does the same.
+        let mut header = Vec::new();
+        drop(npyz::WriteOptions::<T>::new().default_dtype().shape(&shape).writer(&mut header).begin_nd()?);
+        out.write_all(&header)?;
+        out.write_all(bytemuck::cast_slice(values))
+    })
+    .map_err(|cause| Error::failed(message(cause.to_string())))
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    Error::input(format!("cannot read {}: {cause}", path.display()))
+}
+
+fn too_large(path: &Path, count: usize) -> Error {
+    Error::failed(format!("not enough memory for the {count} values of {}", path.display()))
+}

@@ -1,0 +1,60 @@
+//! [`Simd`] for the instruction sets that pulp detects and enables.
+
+use super::Simd;
+
+macro_rules! native {
+    ($token:ty, $isa:ident $(, $stream:ident)?) => {
+        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream)?);
+        native!($token, $isa, f64, f64s, splat_f64s, add_f64s, sub_f64s, mul_add_f64s $(, $stream)?);
+    };
+    ($token:ty, $isa:ident, $real:ty, $vector:ident, $splat:ident, $add:ident, $sub:ident, $mul_add:ident $(, $stream:ident)?) => {
+        impl Simd<$real> for $token {
+            type Vector = <$token as pulp::Simd>::$vector;
+            const REGISTERS: usize = crate::machine::Isa::$isa.registers();
+
+            #[inline(always)]
+            fn enter<R>(work: impl FnOnce(Self) -> R) -> R {
+                let simd = Self::try_new().expect("dispatch checked the instruction set");
+                simd.vectorize(
+                    #[inline(always)]
+                    move || work(simd),
+                )
+            }
+
+            #[inline(always)]
+            fn splat(self, value: $real) -> Self::Vector {
+                pulp::Simd::$splat(self, value)
+            }
+
+            #[inline(always)]
+            fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+                pulp::Simd::$add(self, a, b)
+            }
+
+            #[inline(always)]
+            fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+                pulp::Simd::$sub(self, a, b)
+            }
+
+            #[inline(always)]
+            fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
+                pulp::Simd::$mul_add(self, a, b, c)
+            }
+
+            $(
+                #[inline(always)]
+                unsafe fn stream(self, to: *mut $real, vector: Self::Vector) {
+                    // SAFETY: the token proves the instruction set, and the caller promises the rest.
+                    unsafe { std::arch::x86_64::$stream(to.cast(), bytemuck::cast(vector)) }
+                }
+            )?
+        }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+native!(pulp::x86::V3, Avx2, _mm256_stream_ps);
+#[cfg(target_arch = "x86_64")]
+native!(pulp::x86::V4, Avx512, _mm512_stream_ps);
+#[cfg(target_arch = "aarch64")]
+native!(pulp::aarch64::Neon, Neon);

@@ -1,0 +1,61 @@
+//! Constraints, and the groups of parameters that they tie together.
+
+use super::expression::{Expression, Fault, Object, Steps};
+use super::source::Quote;
+
+/// For one constraint at one point.
+pub(super) const MAX_STEPS: u64 = 100_000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Constraint {
+    pub quote: Quote,
+    pub expression: Expression,
+}
+
+impl Constraint {
+    pub(super) fn mentions(&self) -> &[usize] {
+        self.expression.mentions()
+    }
+
+    /// Adds the steps it took to `spent`.
+    pub(super) fn test(&self, values: &[Vec<Object>], point: &[usize], spent: &mut u64) -> Result<bool, Box<Fault>> {
+        let mut steps = Steps::up_to(MAX_STEPS);
+        let result = self.expression.evaluate(values, point, &mut steps);
+        *spent += steps.spent().min(MAX_STEPS);
+        result.map(|object| object.is_true())
+    }
+
+    /// A constraint that has no value at a point rules the point out.
+    pub(super) fn holds(&self, values: &[Vec<Object>], point: &[usize], spent: &mut u64) -> bool {
+        self.test(values, point, spent).unwrap_or(false)
+    }
+}
+
+/// Some parameters and some constraints on only them, both as ascending indices.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Group {
+    pub parameters: Vec<usize>,
+    pub constraints: Vec<usize>,
+}
+
+impl Group {
+    /// Splits a space into the smallest groups that share no constraint, which can be counted and sampled apart.
+    pub(super) fn partition(parameter_count: usize, constraints: &[Constraint]) -> Vec<Self> {
+        let mut labels: Vec<usize> = (0..parameter_count).collect();
+        for pair in constraints.iter().flat_map(|constraint| constraint.mentions().windows(2)) {
+            let (kept, merged) = (labels[pair[0]], labels[pair[1]]);
+            labels.iter_mut().filter(|label| **label == merged).for_each(|label| *label = kept);
+        }
+        let mut groups = vec![Self::default(); parameter_count];
+        for (parameter, &label) in labels.iter().enumerate() {
+            groups[label].parameters.push(parameter);
+        }
+        for (index, constraint) in constraints.iter().enumerate() {
+            if let Some(&parameter) = constraint.mentions().first() {
+                groups[labels[parameter]].constraints.push(index);
+            }
+        }
+        groups.retain(|group| !group.parameters.is_empty());
+        groups
+    }
+}

@@ -1,0 +1,107 @@
+//! Python's arithmetic, on 64-bit integers and finite floats.
+
+use super::fault::{Cause, Steps};
+use super::object::Object;
+
+const DIVISION_BY_ZERO: Cause = Cause::Undefined("division by zero");
+const OVERFLOW: Cause = Cause::Undefined("the result does not fit in a 64-bit integer");
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Remainder,
+    Power,
+}
+
+impl Operator {
+    pub(super) fn symbol(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::FloorDivide => "//",
+            Self::Remainder => "%",
+            Self::Power => "**",
+        }
+    }
+
+    pub(super) fn apply(self, left: &Object, right: &Object, steps: &mut Steps) -> Result<Object, Cause> {
+        if let (Some(a), Some(b)) = (left.integer(), right.integer()) {
+            return self.on_integers(a, b);
+        }
+        if let (Some(a), Some(b)) = (left.real(), right.real()) {
+            return self.on_reals(a, b);
+        }
+        match (self, left, right) {
+            (Self::Add, Object::Text(a), Object::Text(b)) => {
+                steps.spend(a.len() + b.len())?;
+                Ok(Object::Text(format!("{a}{b}").into()))
+            }
+            (Self::Add, Object::List(a), Object::List(b)) => {
+                steps.spend(a.len() + b.len())?;
+                Ok(Object::List(a.iter().chain(b.iter()).cloned().collect()))
+            }
+            _ => {
+                let (symbol, left, right) = (self.symbol(), left.type_name(), right.type_name());
+                Err(Cause::mistake(format!("cannot apply `{symbol}` to {left} and {right}")))
+            }
+        }
+    }
+
+    fn on_integers(self, a: i64, b: i64) -> Result<Object, Cause> {
+        // Rust rounds a quotient towards zero, and Python downwards.
+        let rounds_up = || a.wrapping_rem(b) != 0 && (a < 0) != (b < 0);
+        let result = match self {
+            Self::Add => a.checked_add(b),
+            Self::Subtract => a.checked_sub(b),
+            Self::Multiply => a.checked_mul(b),
+            Self::FloorDivide | Self::Remainder if b == 0 => return Err(DIVISION_BY_ZERO),
+            Self::FloorDivide => a.checked_div(b).map(|quotient| quotient - i64::from(rounds_up())),
+            Self::Remainder => Some(a.wrapping_rem(b) + if rounds_up() { b } else { 0 }),
+            // Only -1, 0 and 1 survive an exponent past 64, and for them its parity is all that counts.
+            Self::Power if b >= 0 => a.checked_pow(b.min(64 + b % 2) as u32),
+            Self::Divide | Self::Power => return self.on_reals(a as f64, b as f64),
+        };
+        result.map(Object::Int).ok_or(OVERFLOW)
+    }
+
+    fn on_reals(self, a: f64, b: f64) -> Result<Object, Cause> {
+        let result = match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide | Self::FloorDivide | Self::Remainder if b == 0.0 => return Err(DIVISION_BY_ZERO),
+            Self::Divide => a / b,
+            Self::FloorDivide => divide_downwards(a, b).0,
+            Self::Remainder => divide_downwards(a, b).1,
+            Self::Power => a.powf(b),
+        };
+        if result.is_finite() { Ok(Object::Float(result)) } else { Err(Cause::Undefined("the result is not finite")) }
+    }
+}
+
+/// The quotient and remainder. Flooring `a / b` would not do: `1 // 0.1` is 9, though `1 / 0.1` rounds to 10.
+fn divide_downwards(a: f64, b: f64) -> (f64, f64) {
+    let remainder = a % b;
+    let quotient = ((a - remainder) / b).round();
+    if remainder != 0.0 && (a < 0.0) != (b < 0.0) {
+        (quotient - 1.0, remainder + b)
+    } else {
+        (quotient.copysign(a / b), remainder.copysign(b))
+    }
+}
+
+/// Multiplies a number by 1 or -1, which also makes a boolean an integer.
+pub(super) fn signed(number: &Object, negate: bool) -> Result<Object, Cause> {
+    let sign = if negate { -1 } else { 1 };
+    match (number.integer(), number.real()) {
+        (Some(integer), _) => Operator::Multiply.on_integers(integer, sign),
+        (_, Some(real)) => Operator::Multiply.on_reals(real, sign as f64),
+        _ => Err(number.expected("a number")),
+    }
+}

@@ -1,0 +1,65 @@
+//! The expression language: a subset of Python's, with Python's meaning.
+
+mod arithmetic;
+mod evaluate;
+mod fault;
+mod function;
+mod object;
+mod parse;
+#[cfg(test)]
+mod tests;
+mod token;
+mod tree;
+
+use std::collections::BTreeMap;
+
+pub(super) use fault::{Cause, Fault, Steps};
+pub(super) use object::Object;
+pub(super) use token::is_name;
+
+use crate::config::Value;
+
+/// The names that expressions may use. In a constraint, a parameter of the same name shadows one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variables(BTreeMap<String, Object>);
+
+impl Variables {
+    pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.insert(name.into(), Object::from(&value.into()));
+        self
+    }
+
+    pub(crate) fn with_list(mut self, name: &str, values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        let items = values.into_iter().map(|value| Object::from(&value.into()));
+        self.0.insert(name.into(), Object::List(items.collect()));
+        self
+    }
+}
+
+/// An expression whose names have all been looked up.
+#[derive(Clone, Debug)]
+pub(super) struct Expression {
+    root: tree::Node,
+    mentions: Vec<usize>,
+}
+
+impl Expression {
+    pub(super) fn compile(text: &str, variables: &Variables, parameters: &[&str]) -> Result<Self, Box<Fault>> {
+        parse::parse(text, variables, parameters)
+    }
+
+    /// The parameters that it reads, in ascending order.
+    pub(super) fn mentions(&self) -> &[usize] {
+        &self.mentions
+    }
+
+    /// Its value where each parameter `p` that it mentions is `values[p][point[p]]`.
+    pub(super) fn evaluate(
+        &self,
+        values: &[Vec<Object>],
+        point: &[usize],
+        steps: &mut Steps,
+    ) -> Result<Object, Box<Fault>> {
+        evaluate::Evaluator { values, point, steps, locals: Vec::new() }.evaluate(&self.root)
+    }
+}

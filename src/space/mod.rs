@@ -1,0 +1,130 @@
+//! What may be tried: parameters, their values, and the constraints between them.
+
+mod constraint;
+mod diagnose;
+mod expression;
+mod file;
+mod resolve;
+mod sample;
+mod source;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use std::{iter, slice};
+
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use expression::Variables;
+pub(crate) use file::SpaceFile;
+pub(crate) use resolve::Vetted;
+
+use crate::config::{Config, Value};
+use constraint::{Constraint, Group};
+use expression::Object;
+use walk::{Outcome, Walk, in_order};
+
+/// About a second's worth.
+const COUNTING_STEPS: u64 = 50_000_000;
+
+/// An index into each parameter's values, in file order.
+pub(crate) type Point = Vec<usize>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Parameter {
+    pub name: String,
+    pub values: Vec<Value>,
+}
+
+impl Parameter {
+    /// Where `value` is listed. `2` also finds `2.0`, since people type it so.
+    fn position(&self, value: &Value) -> Option<usize> {
+        let find = |value: &Value| self.values.iter().position(|listed| listed == value);
+        find(value).or_else(|| if let Value::Int(whole) = *value { find(&Value::Float(whole as f64)) } else { None })
+    }
+}
+
+/// The configurations that may be tried. There is at least one.
+#[derive(Clone, Debug)]
+pub(crate) struct Space {
+    parameters: Vec<Parameter>,
+    /// The same values, as constraints read them.
+    objects: Vec<Vec<Object>>,
+    constraints: Vec<Constraint>,
+    groups: Vec<Group>,
+    default: Option<Point>,
+}
+
+impl Space {
+    fn new(parameters: Vec<Parameter>, constraints: Vec<Constraint>, default: Option<Point>) -> Self {
+        let objects = parameters.iter().map(|parameter| parameter.values.iter().map(Object::from).collect()).collect();
+        let groups = Group::partition(parameters.len(), &constraints);
+        Self { parameters, objects, constraints, groups, default }
+    }
+
+    pub(crate) fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The text of each constraint.
+    pub(crate) fn constraints(&self) -> Vec<String> {
+        self.constraints.iter().map(|constraint| constraint.quote.text.clone()).collect()
+    }
+
+    /// The number of points, valid or not. It saturates.
+    pub(crate) fn cartesian(&self) -> u128 {
+        self.objects.iter().fold(1, |product, values| product.saturating_mul(values.len() as u128))
+    }
+
+    /// The number of valid points, unless it overflows or would take more than about a second to find.
+    pub(crate) fn count(&self) -> Option<u64> {
+        let mut spent = 0;
+        self.groups.iter().try_fold(1, |product: u64, group| {
+            let mut walk = Walk::new(self, slice::from_ref(group));
+            let mut count = 0;
+            loop {
+                match walk.advance(in_order, &mut spent, COUNTING_STEPS) {
+                    Outcome::Found => count += 1,
+                    Outcome::Exhausted => return product.checked_mul(count),
+                    Outcome::OutOfSteps => return None,
+                }
+            }
+        })
+    }
+
+    pub(crate) fn contains(&self, point: &[usize]) -> bool {
+        point.len() == self.objects.len()
+            && iter::zip(point, &self.objects).all(|(&index, values)| index < values.len())
+            && self.constraints.iter().all(|constraint| constraint.holds(&self.objects, point, &mut 0))
+    }
+
+    /// The valid points, lazily, with the last parameter changing fastest.
+    pub(crate) fn points(&self) -> impl Iterator<Item = Point> + '_ {
+        let mut walk = Walk::new(self, &self.groups);
+        iter::from_fn(move || (walk.advance(in_order, &mut 0, u64::MAX) == Outcome::Found).then(|| walk.point.clone()))
+    }
+
+    /// A random valid point: uniform unless they are very rare, and `None` if a bounded search finds none.
+    pub(crate) fn sample(&self, rng: &mut impl Rng) -> Option<Point> {
+        let mut point = vec![0; self.parameters.len()];
+        let mut spent = 0;
+        self.groups.iter().all(|group| sample::draw(self, group, rng, &mut point, &mut spent)).then_some(point)
+    }
+
+    pub(crate) fn config(&self, point: &[usize]) -> Config {
+        iter::zip(&self.parameters, point).fold(Config::default(), |config, (parameter, &index)| {
+            config.with(&parameter.name, parameter.values[index].clone())
+        })
+    }
+
+    /// `None` if a parameter is missing or its value is not listed. Other names and the constraints are ignored.
+    pub(crate) fn point(&self, config: &Config) -> Option<Point> {
+        self.parameters.iter().map(|parameter| parameter.position(config.get(&parameter.name)?)).collect()
+    }
+
+    /// `Some` only when the file has a `[default]` table.
+    pub(crate) fn default_point(&self) -> Option<Point> {
+        self.default.clone()
+    }
+}
