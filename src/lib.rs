@@ -1,18 +1,77 @@
 //! Finds the fastest configuration of a kernel on this machine and hands it to production code.
+//!
+//! Tune once with the command, `autotune gauss3d --budget 10m`. From then on a plan loads the result:
+//!
+//! ```
+//! let volume = vec![0.0; 64 * 64 * 64];
+//! let mut smoothed = volume.clone();
+//!
+//! let blur = autotune::Gauss3d::builder([64, 64, 64]).sigma(1.5).build()?; // reads the cache
+//! blur.run(&volume, &mut smoothed)?;
+//! # Ok::<(), autotune::Error>(())
+//! ```
+//!
+//! Loading never tunes, writes, prints, waits for a lock or panics. On a machine that was not tuned, a plan uses a
+//! heuristic, and [`Gauss3d::origin`] says why.
+//!
+//! A production program needs none of the tuner: depend on this crate with `default-features = false`.
 
-mod cache;
-mod config;
+#![warn(missing_docs)]
+// Until the tuner has an API of its own, only the command calls it.
+#![cfg_attr(all(feature = "tuner", not(feature = "cli")), allow(unused))]
+
+// Each module uses only those above it.
+
 mod error;
+
+mod config;
+
+mod machine;
+
+mod simd;
+
+mod parallel;
+
 #[cfg(feature = "tuner")]
 mod files;
+
+mod cache;
+
 mod kernels;
-mod machine;
-#[cfg(feature = "tuner")]
-mod npy;
-mod parallel;
-mod simd;
+
 #[cfg(feature = "tuner")]
 mod space;
+
+#[cfg(feature = "tuner")]
+mod stats;
+
+#[cfg(feature = "tuner")]
+mod search;
+
+#[cfg(feature = "tuner")]
+mod measure;
+
+#[cfg(feature = "tuner")]
+mod journal;
+
+#[cfg(feature = "tuner")]
+mod report;
+
+#[cfg(feature = "tuner")]
+mod tuner;
+
+#[cfg(feature = "tuner")]
+mod npy;
+
+#[cfg(feature = "tuner")]
+mod adapters;
+
+#[cfg(feature = "tuner")]
+mod workflows;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 
 pub use cache::{Origin, Source};
 pub use config::{Config, Value};

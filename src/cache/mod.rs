@@ -10,8 +10,6 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-#[cfg(feature = "cli")]
-pub(crate) use file::Contents;
 pub(crate) use file::Entry;
 #[cfg(feature = "tuner")]
 pub(crate) use file::Evidence;

@@ -46,7 +46,6 @@ impl Cache {
     }
 
     /// Every file of the user's and the system's folder, whichever machine it is for.
-    #[cfg(feature = "cli")]
     pub(crate) fn files(&self) -> impl Iterator<Item = (PathBuf, Result<Contents, Unusable>)> {
         self.folders().flat_map(super::files_of).map(|path| {
             let contents = Contents::read(&path);
@@ -55,7 +54,6 @@ impl Cache {
     }
 
     /// Removes the user's entries for `kernel`, or for all kernels, and counts them. Unusable files stay.
-    #[cfg(feature = "cli")]
     pub(crate) fn clear(&self, kernel: Option<&str>, all_machines: bool) -> Result<usize> {
         let Some(folder) = self.own.as_deref().filter(|folder| folder.is_dir()) else { return Ok(0) };
         let _lock = lock(folder)?;

@@ -23,18 +23,16 @@ pub(crate) fn inspect(path: &Path) -> Result<Header> {
     Ok(Reader::open(path).map_err(|cause| unreadable(path, cause))?.layout.header)
 }
 
-/// The values in C order, whatever the file's order and byte order. Integers beyond 2^53 are rounded.
-pub(crate) fn read<T: Copy + Default>(path: &Path, convert: impl Fn(f64) -> T) -> Result<Vec<T>> {
+/// Fills `values` in C order, whatever the file's order and byte order. Integers beyond 2^53 are rounded.
+pub(crate) fn read_into<T>(path: &Path, values: &mut [T], convert: impl Fn(f64) -> T) -> Result<()> {
     let reader = Reader::open(path).map_err(|cause| unreadable(path, cause))?;
-    let count = reader.layout.count();
-    let mut values = Vec::new();
-    values.try_reserve_exact(count).map_err(|_| too_large(path, count))?;
-    values.resize(count, T::default());
+    if reader.layout.count() != values.len() {
+        return Err(unreadable(path, io::Error::other("its size has changed since it was first read")));
+    }
     let mut store = |start: usize, run: &[f64]| {
         values[start..].iter_mut().zip(run).for_each(|(value, &real)| *value = convert(real));
     };
-    reader.for_each_run(&mut store).map_err(|cause| unreadable(path, cause))?;
-    Ok(values)
+    reader.for_each_run(&mut store).map_err(|cause| unreadable(path, cause))
 }
 
 /// Replaces `path` with `values`, which are in C order, or leaves it as it was.
@@ -56,8 +54,4 @@ pub(crate) fn write<T: npyz::AutoSerialize + bytemuck::Pod>(path: &Path, shape: 
 
 fn unreadable(path: &Path, cause: io::Error) -> Error {
     Error::input(format!("cannot read {}: {cause}", path.display()))
-}
-
-fn too_large(path: &Path, count: usize) -> Error {
-    Error::failed(format!("not enough memory for the {count} values of {}", path.display()))
 }

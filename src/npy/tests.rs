@@ -5,6 +5,11 @@ use tempfile::NamedTempFile;
 use super::*;
 use crate::error::ErrorKind;
 
+fn read<T: Clone + Default>(path: &Path, convert: impl Fn(f64) -> T) -> Result<Vec<T>> {
+    let mut values = vec![T::default(); inspect(path)?.shape.iter().product()];
+    read_into(path, &mut values, convert).map(|()| values)
+}
+
 fn array(version: u8, descr: &str, fortran_order: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran_order { "True" } else { "False" };
     let text = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': ({shape}), }}\n");

@@ -198,10 +198,10 @@ impl<'a, T: Real> Sweep<'a, T> {
         let Layout { slots, rows, pitch, .. } = self.layout;
         let [(_, row_mode), (depth, mode), _] = self.pipeline.extents;
         if planes.start == self.tile[1].start && [row_mode, mode].contains(&Mode::Constant) {
-            // SAFETY: each row of the ring has a slot for the constant.
-            (0..rows).for_each(|row| {
-                unsafe { std::slice::from_raw_parts_mut(self.slot(row, slots), pitch) }.fill(self.pipeline.cval)
-            });
+            for row in 0..rows {
+                // SAFETY: each row of the ring has a slot for the constant.
+                unsafe { std::slice::from_raw_parts_mut(self.slot(row, slots), pitch) }.fill(self.pipeline.cval);
+            }
         }
         let keys = widened(planes, self.pipeline.second.taps.radius()).filter_map(|position| self.key(position));
         let (first, last) = keys.fold((usize::MAX, 0), |(first, last), key| (first.min(key), last.max(key)));

@@ -150,8 +150,8 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Column<T, S, SYMMETRY> {
         let mut rows = [simd.splat(T::NEUTRAL); 2 * SEGMENT];
         // SAFETY: the caller's promise.
         unsafe {
-            for index in 0..2 * R {
-                rows[index] = self.row(index);
+            for (index, row) in rows[..2 * R].iter_mut().enumerate() {
+                *row = self.row(index);
             }
             unrolled!(output < A => {
                 let centre = output + R;

@@ -1,0 +1,196 @@
+//! A workload's buffers, with the checks that each variant must pass.
+
+use std::marker::PhantomData;
+
+use super::Workload;
+use super::workload::fill_randomly;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::kernels::gauss3d::oracle::Oracle;
+use crate::kernels::gauss3d::{Element, Filter, Gauss3d, Problem, given};
+use crate::machine::Allowance;
+use crate::measure::{Failure, Floor, Kernel, Status, ceilings};
+use crate::parallel::LINGER;
+use crate::simd::Buffer;
+
+/// Every byte of a poisoned output. As a float it is a NaN that arithmetic on ordinary data does not produce.
+const POISON: u8 = 0xff;
+/// The oracle checks up to this many voxels of the reference, in about this many steps.
+const SPOTS: usize = 64;
+const SPOT_STEPS: usize = 4_000_000;
+/// Single voxels, rows shorter than a vector, and sizes that divide by nothing.
+const AWKWARD_SHAPES: [[usize; 3]; 5] = [[1, 1, 1], [3, 5, 7], [2, 37, 67], [21, 2, 131], [9, 11, 1]];
+const AWKWARD_RADIUS: usize = 40;
+
+pub(crate) struct Harness<T> {
+    problem: Problem,
+    allowance: Allowance,
+    input: Buffer,
+    output: Buffer,
+    /// The default's output, made when first needed: a process that only times has no use for it.
+    reference: Option<Buffer>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Harness<T> {
+    pub(crate) fn new(workload: &Workload) -> Result<Self> {
+        let voxels = workload.problem.voxels();
+        let mut input = Buffer::new::<T>(voxels)?;
+        let values = &mut input.values::<T>()[..voxels];
+        workload.load(values)?;
+        // Any filter gets zeros right, and some hardware gets them faster.
+        if values.iter().all(|value| value.to_real::<f64>() == 0.0) {
+            fill_randomly(values);
+        }
+        let (problem, allowance) = (workload.problem.clone(), Allowance::current(None));
+        Ok(Self { problem, allowance, input, output: Buffer::new::<T>(voxels)?, reference: None, element: PhantomData })
+    }
+
+    fn plan(&self, problem: &Problem, config: &Config) -> Result<Gauss3d<T>> {
+        let (settings, origin) = given(problem, config, &self.allowance)?;
+        Ok(Gauss3d::new(problem, settings, origin, &self.allowance))
+    }
+
+    fn make_reference(&mut self) -> Result<Buffer> {
+        let (voxels, plan) = (self.problem.voxels(), self.plan(&self.problem, &Config::default())?);
+        let mut reference = Buffer::new::<T>(voxels)?;
+        let (input, output) = (&self.input.values::<T>()[..voxels], &mut reference.values::<T>()[..voxels]);
+        plan.run(input, output)?;
+        let oracle = Oracle::new(&self.problem);
+        let steps: usize = self.problem.axes.iter().map(|axis| axis.len.min(2 * axis.reach() + 1)).product();
+        // A stride that is not a round share of the volume falls on all sorts of rows and columns.
+        let spots = (0..(SPOT_STEPS / steps).clamp(2, SPOTS))
+            .map(|spot| ((spot as f64 * 0.618_033_988_75).fract() * voxels as f64) as usize);
+        let expected =
+            spots.chain([voxels - 1]).map(|index| (index, oracle.voxel(&|index| input[index].to_real(), index)));
+        compare(&self.problem, expected, output, oracle.tolerance(largest(input)))?;
+        Ok(reference)
+    }
+
+    fn check_shape(&self, shape: [usize; 3], config: &Config) -> Result<()> {
+        let mut problem = self.problem.clone();
+        for (axis, len) in problem.axes.iter_mut().zip(shape) {
+            axis.len = len;
+            if let Filter::Gaussian { radius, .. } = &mut axis.filter {
+                *radius = AWKWARD_RADIUS.min(*radius);
+            }
+        }
+        let mut input = vec![T::from_real(0.0_f32); problem.voxels()];
+        let mut output = vec![T::from_real(f32::NAN); problem.voxels()];
+        fill_randomly(&mut input);
+        self.plan(&problem, config)?.run(&input, &mut output)?;
+        let oracle = Oracle::new(&problem);
+        let expected = oracle.volume(&Vec::from_iter(input.iter().map(|value| value.to_real::<f64>())));
+        compare(&problem, expected.into_iter().enumerate(), &output, oracle.tolerance(largest(&input)))
+    }
+}
+
+impl<T: Element> Kernel for Harness<T> {
+    type Variant = Gauss3d<T>;
+
+    fn build(&mut self, config: &Config) -> Result<Gauss3d<T>, Failure> {
+        self.plan(&self.problem, config).map_err(|error| Failure::new(Status::BuildFailed, error))
+    }
+
+    fn poison(&mut self) {
+        self.output.values().fill(POISON);
+    }
+
+    /// Helpers go to sleep, so that every variant pays for waking them.
+    fn prepare(&mut self) {
+        std::thread::sleep(2 * LINGER);
+    }
+
+    fn run(&mut self, plan: &Gauss3d<T>) -> Result<Option<std::time::Duration>, Failure> {
+        let voxels = self.problem.voxels();
+        let ran = plan.run(&self.input.values()[..voxels], &mut self.output.values()[..voxels]);
+        ran.map(|()| None).map_err(|error| Failure::new(Status::Crashed, error))
+    }
+
+    fn check(&mut self) -> Result<(), Failure> {
+        let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(wrong)?;
+        let bytes = self.problem.voxels() * size_of::<T>();
+        let (expected, actual) =
+            (&self.reference.insert(reference).values::<u8>()[..bytes], &self.output.values::<u8>()[..bytes]);
+        if expected == actual {
+            return Ok(());
+        }
+        // Which NaN comes out depends on the order of an instruction's operands.
+        let is_nan =
+            |value: &T| value.to_real::<f64>().is_nan() && bytemuck::bytes_of(value).iter().any(|&byte| byte != POISON);
+        let same = |(a, b): (&T, &T)| bytemuck::bytes_of(a) == bytemuck::bytes_of(b) || is_nan(a) && is_nan(b);
+        let (expected, actual): (&[T], &[T]) = (bytemuck::cast_slice(expected), bytemuck::cast_slice(actual));
+        match expected.iter().zip(actual).position(|pair| !same(pair)) {
+            Some(index) => {
+                Err(wrong(mismatch(&self.problem, index, actual[index].to_real(), expected[index].to_real())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_elsewhere(&mut self, config: &Config) -> Result<(), Failure> {
+        AWKWARD_SHAPES.into_iter().try_for_each(|shape| self.check_shape(shape, config)).map_err(wrong)
+    }
+
+    /// With mirrored taps added first, each tap costs one operation.
+    fn floor(&mut self) -> Option<Floor> {
+        let bytes = self.problem.voxels() * size_of::<T>();
+        let taps: usize =
+            self.problem.axes.iter().filter(|axis| axis.reach() > 0).map(|axis| 2 * axis.reach() + 1).sum();
+        Some(Floor {
+            arithmetic_ms: self.problem.voxels() as f64 * taps as f64 / ceilings::operations_per_ms::<T::Real>(),
+            memory_ms: ceilings::copy_ms(&self.input.values()[..bytes], &mut self.output.values()[..bytes]),
+        })
+    }
+}
+
+fn largest<T: Element>(values: &[T]) -> f64 {
+    let sizes = values.iter().map(|value| value.to_real::<f64>().abs());
+    // Below this, flushed denormals outweigh the promised error.
+    sizes.fold(1e-25, |largest, size| if size > largest && size.is_finite() { size } else { largest })
+}
+
+fn compare<T: Element>(
+    problem: &Problem,
+    expected: impl Iterator<Item = (usize, f64)>,
+    output: &[T],
+    tolerance: f64,
+) -> Result<()> {
+    for (index, expected) in expected {
+        let actual: f64 = output[index].to_real();
+        let agrees = if expected.is_finite() { (actual - expected).abs() <= tolerance } else { !actual.is_finite() };
+        if !agrees {
+            return Err(mismatch(problem, index, actual, expected));
+        }
+    }
+    Ok(())
+}
+
+fn mismatch(problem: &Problem, index: usize, actual: f64, expected: f64) -> Error {
+    let [_, height, width] = problem.shape();
+    let at = (index / width / height, index / width % height, index % width);
+    Error::failed(format!("voxel {at:?} of {} is {actual:?}, not {expected:?}", problem.shape_text()))
+}
+
+fn wrong(error: Error) -> Failure {
+    Failure::new(Status::Wrong, error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapters::gauss3d::Options;
+
+    #[test]
+    fn an_unwritten_output_and_one_wrong_bit_are_both_caught() {
+        let workload = Options { shape: Some(vec![4, 5, 6]), ..Options::default() }.single().unwrap().0;
+        let mut harness = Harness::<f32>::new(&workload).unwrap();
+        let plan = harness.build(&Config::default().with("unroll", 2)).unwrap();
+        harness.run(&plan).unwrap();
+        assert_eq!((harness.check(), harness.check_elsewhere(&plan.config())), (Ok(()), Ok(())));
+        harness.output.values::<u32>()[37] ^= 1;
+        assert!(harness.check().unwrap_err().detail.starts_with("voxel (1, 1, 1) of 4x5x6 is"));
+        harness.poison();
+        assert!(harness.check().unwrap_err().detail.starts_with("voxel (0, 0, 0) of 4x5x6 is NaN"));
+    }
+}

@@ -1,0 +1,9 @@
+//! The Gaussian filter as something to tune: its workloads, its search space, and its buffers and checks.
+
+mod harness;
+mod task;
+mod workload;
+
+pub(crate) use harness::Harness;
+pub(crate) use task::{REVISION, space_file, task, variables};
+pub(crate) use workload::{Dtype, Options, Workload};

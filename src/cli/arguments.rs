@@ -1,0 +1,186 @@
+//! The commands and their flags. The doc comments are the help text.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::values::{self, List};
+use crate::adapters::gauss3d::{Dtype, Options};
+use crate::config::{Config, Named};
+use crate::kernels::gauss3d::Mode;
+use crate::search::Method;
+use crate::workflows::tune::WORKER;
+
+/// Finds the fastest configuration of a kernel on this machine, and stores it for production code to load
+#[derive(Parser)]
+#[command(name = "autotune", version, after_help = "Start with: autotune gauss3d --budget 1m")]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The cache's folder [default: AUTOTUNE_CACHE, else autotune in your data folder]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Common")]
+    pub cache: Option<PathBuf>,
+    /// Print the result as one JSON object
+    #[arg(long, global = true, help_heading = "Common")]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Tune the 3D Gaussian filter for one problem or, without a size, for a suite of them
+    Gauss3d {
+        #[command(flatten)]
+        problem: Gauss3dProblem,
+        #[command(flatten)]
+        tuning: TuningFlags,
+    },
+    /// Run a kernel on a .npy file, with the best known configuration
+    #[command(subcommand)]
+    Run(Ran),
+    /// Time one configuration, and say where it came from
+    #[command(subcommand)]
+    Bench(Benched),
+    /// Write a run's report again from its journal
+    Report {
+        /// The run's folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Check a search space, and count its configurations on this machine
+    Space {
+        /// The space's TOML file
+        file: PathBuf,
+    },
+    /// Look at or clear the stored configurations
+    #[command(subcommand)]
+    Cache(CacheCommand),
+    #[command(name = WORKER, hide = true)]
+    Worker,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Ran {
+    /// Smooth a volume as scipy.ndimage.gaussian_filter does
+    Gauss3d {
+        /// The .npy file to write; it appears whole or not at all
+        #[arg(long, value_name = "OUT.npy")]
+        output: PathBuf,
+        #[command(flatten)]
+        choice: Choice,
+        #[command(flatten)]
+        problem: Gauss3dProblem,
+    },
+}
+
+#[derive(Subcommand)]
+pub(super) enum Benched {
+    /// Time the Gaussian filter, with its output allocated beforehand
+    Gauss3d {
+        #[command(flatten)]
+        choice: Choice,
+        #[command(flatten)]
+        problem: Gauss3dProblem,
+    },
+}
+
+#[derive(Subcommand)]
+pub(super) enum CacheCommand {
+    /// List the entries of every machine, a line each
+    List,
+    /// Show this machine's entries in full or, given a problem, the one that it would get and why
+    Show {
+        /// Only this kernel's entries
+        kernel: Option<String>,
+        #[command(flatten)]
+        problem: Gauss3dProblem,
+    },
+    /// Remove this machine's entries
+    Clear {
+        /// Only this kernel's entries
+        kernel: Option<String>,
+        /// Those of the other machines that share the folder too
+        #[arg(long)]
+        all_machines: bool,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Choice {
+    /// Use these settings, as name=value,name=value, or `default` for the heuristic [default: what the cache holds]
+    #[arg(long, value_name = "SETTINGS", value_parser = values::config)]
+    pub config: Option<Config>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Problem")]
+pub(super) struct Gauss3dProblem {
+    /// The size of a volume of random data, in C order; YxX and X also work
+    #[arg(long, value_name = "ZxYxX", value_parser = values::shape, conflicts_with = "input", allow_hyphen_values = true)]
+    shape: Option<List<usize>>,
+    /// A .npy file of any real type, with one to three axes
+    #[arg(long, value_name = "V.npy")]
+    input: Option<PathBuf>,
+    /// The standard deviation in voxels: one value, or one for each axis as in 1,3,3 [default: 2, but `run` needs it]
+    #[arg(long, value_parser = values::reals, allow_hyphen_values = true)]
+    sigma: Option<List<f64>>,
+    /// Cut the Gaussian off at this many voxels: one value, or one for each axis
+    #[arg(long, value_parser = values::counts, conflicts_with = "truncate", allow_hyphen_values = true)]
+    radius: Option<List<usize>>,
+    /// Cut it off at this many standard deviations [default: 4]
+    #[arg(long, value_parser = values::real, allow_hyphen_values = true)]
+    truncate: Option<f64>,
+    /// The derivative to take: one value, or one for each axis [default: 0]
+    #[arg(long, value_parser = values::counts, allow_hyphen_values = true)]
+    order: Option<List<usize>>,
+    /// Beyond the edges: reflect, mirror, nearest, wrap or constant; one, or one for each axis [default: reflect]
+    #[arg(long, value_parser = values::modes)]
+    mode: Option<List<Mode>>,
+    /// The value beyond the edges in mode constant [default: 0]
+    #[arg(long, value_parser = values::real, allow_hyphen_values = true)]
+    cval: Option<f64>,
+    /// The type of the result: f32, f64, u8, u16 or i16 [default: f32, or f64 for such input]
+    #[arg(long, value_parser = |text: &str| Dtype::named("type", text))]
+    dtype: Option<Dtype>,
+}
+
+impl Gauss3dProblem {
+    pub(super) fn into_options(self) -> Options {
+        let Self { shape, input, sigma, radius, truncate, order, mode, cval, dtype } = self;
+        let (shape, radius, order) = (shape.map(|list| list.0), radius.map(|list| list.0), order.map(|list| list.0));
+        Options {
+            shape,
+            input,
+            sigma: sigma.map(|list| list.0),
+            radius,
+            truncate,
+            order,
+            mode: mode.map(|list| list.0),
+            cval,
+            dtype,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Tuning")]
+pub(super) struct TuningFlags {
+    /// The time to spend in all, reports included, as in 90s, 10m or 1.5h [default: 1m, or the resumed run's]
+    #[arg(long, value_name = "TIME", value_parser = values::budget, allow_hyphen_values = true)]
+    pub budget: Option<Duration>,
+    /// A TOML file of the values to try [default: search-spaces/gauss3d.toml, which is built in]
+    #[arg(long, value_name = "FILE")]
+    pub space: Option<PathBuf>,
+    /// How to search: local, random or exhaustive [default: local]
+    #[arg(long, value_name = "NAME", value_parser = |text: &str| Method::named("strategy", text))]
+    pub strategy: Option<Method>,
+    /// Seeds the search [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// The folder for the journal and the reports [default: a new one under reports/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Continue the run in --out with what is left of the budget, or start it if there is none
+    #[arg(long, requires = "out")]
+    pub resume: bool,
+}

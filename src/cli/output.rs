@@ -1,0 +1,38 @@
+//! Results go to standard output, and everything else to standard error. A closed pipe is no panic.
+
+use std::io::{ErrorKind, Write};
+
+use crate::error::{Error, Result};
+
+/// What a command has to say, to a person and to a script.
+pub(super) struct Output {
+    pub text: String,
+    pub json: serde_json::Value,
+    pub status: u8,
+}
+
+impl Output {
+    pub(super) fn new(text: String, json: serde_json::Value) -> Self {
+        Self { text, json, status: 0 }
+    }
+
+    /// Prints it, and returns the exit status.
+    pub(super) fn print(self, as_json: bool) -> Result<u8> {
+        let text = if as_json { self.json.to_string() } else { printable(&self.text) };
+        match writeln!(std::io::stdout(), "{text}") {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::failed(format!("cannot print the result: {error}")))
+            }
+            _ => Ok(self.status),
+        }
+    }
+}
+
+pub(super) fn tell(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(message));
+}
+
+/// Text from files must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}

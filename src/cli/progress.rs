@@ -1,0 +1,76 @@
+//! The progress bar, or plain lines in a pipe. It is drawn between measurements only, and has no thread of its own.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::tell;
+use crate::journal::History;
+use crate::report::text::{count, duration, time};
+use crate::tuner::{Observer, Stage};
+
+const REDRAW: Duration = Duration::from_millis(500);
+const RELOG: Duration = Duration::from_secs(15);
+const STEPS: u64 = 1000;
+
+pub(super) struct Progress {
+    bar: ProgressBar,
+    /// When the last update was, and for which problem and stage.
+    shown: Option<(Instant, usize, Stage)>,
+}
+
+impl Progress {
+    pub(super) fn new() -> Self {
+        let style =
+            ProgressStyle::with_template("[{bar:20}] {prefix}\n{wide_msg}").unwrap_or(ProgressStyle::default_bar());
+        Self { bar: ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")), shown: None }
+    }
+}
+
+impl Observer for Progress {
+    fn progress(&mut self, history: &History, problem: usize, stage: Stage) {
+        let piped = self.bar.is_hidden();
+        let pause = if piped { RELOG } else { REDRAW };
+        let is_recent = |(at, shown_problem, shown_stage): (Instant, usize, Stage)| {
+            (shown_problem, shown_stage) == (problem, stage) && at.elapsed() < pause
+        };
+        if self.shown.is_some_and(is_recent) || piped && stage == Stage::Probe {
+            return;
+        }
+        self.shown = Some((Instant::now(), problem, stage));
+        let progress = &history.problems[problem];
+        let doing = match stage {
+            Stage::Probe => "sizing up",
+            Stage::Screen => "searching",
+            Stage::Race => "racing the leaders of",
+            Stage::Confirm => "confirming",
+        };
+        let place = if history.problems.len() > 1 {
+            format!(" ({} of {})", problem + 1, history.problems.len())
+        } else {
+            String::new()
+        };
+        let left = duration((history.budget_s - history.spent_s).max(0.0));
+        let state = format!("{left} left, {doing} {}{place}", history.header.problems[problem].title);
+        let best = progress.best().and_then(|(trial, speedup)| {
+            Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
+        });
+        let figures = count(progress.trials.len() as u64, "trial") + &best.unwrap_or_default();
+        if piped {
+            return tell(&format!("{state}: {figures}"));
+        }
+        self.bar.set_prefix(state);
+        self.bar.set_message(figures);
+        self.bar.set_position((STEPS as f64 * history.spent_s / history.budget_s) as u64);
+    }
+
+    fn note(&mut self, note: &str) {
+        self.bar.suspend(|| tell(&format!("note: {note}")));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,38 @@
+//! Verifying and timing variants. This side only measures; the tuner decides what, and how often.
+
+pub(crate) mod ceilings;
+mod kernel;
+mod process;
+mod session;
+mod worker;
+
+use std::time::Duration;
+
+pub(crate) use kernel::{Failure, Floor, Kernel, Status};
+pub(crate) use process::Processes;
+pub(crate) use session::{Batch, Reply, Request, Session};
+pub(crate) use worker::Worker;
+
+/// Why a request got no reply.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    /// The kernel failed, or its process died.
+    Failed(Failure),
+    /// The deadline came first, and the process was ended.
+    Late,
+    Interrupted,
+}
+
+/// Where measurements are made: a clock, and one process at a time.
+pub(crate) trait Lab {
+    /// The time since the lab was made. Deadlines are on this clock.
+    fn now(&self) -> Duration;
+
+    /// Replaces the process with a fresh one that is ready to run problem number `problem`.
+    fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault>;
+
+    /// Whether there is a process. One that crashed or was late is gone.
+    fn is_running(&self) -> bool;
+
+    fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault>;
+}

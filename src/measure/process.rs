@@ -1,0 +1,195 @@
+//! The tuner's side of a worker: this program started again, and ended whenever it is late.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{ChildStdin, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use process_wrap::std::{ChildWrapper, CommandWrap};
+use serde::Serialize;
+
+use super::kernel::{Failure, Status};
+use super::session::{Reply, Request};
+use super::worker::MARK;
+use super::{Fault, Lab};
+
+/// The tuner sleeps while a worker times, and wakes only this often to look for Ctrl-C.
+const DOZE: Duration = Duration::from_millis(100);
+/// How much of a dead worker's standard error is kept, from its end.
+const LAST_WORDS: usize = 2000;
+
+/// A [`Lab`] of real processes and the real clock.
+pub(crate) struct Processes {
+    command: Vec<OsString>,
+    descriptions: Vec<serde_json::Value>,
+    interrupt: Arc<AtomicBool>,
+    began: Instant,
+    child: Option<Child>,
+}
+
+impl Processes {
+    /// Workers are this program with `argument`. Each rebuilds its kernel from one of the `descriptions`.
+    pub(crate) fn new(
+        argument: &str,
+        descriptions: Vec<serde_json::Value>,
+        interrupt: Arc<AtomicBool>,
+        began: Instant,
+    ) -> Self {
+        // The link outlives a rebuild that replaces the file during the run.
+        let link = std::path::Path::new("/proc/self/exe");
+        let program = if link.exists() { link.into() } else { std::env::current_exe().unwrap_or_default() };
+        Self { command: vec![program.into(), argument.into()], descriptions, interrupt, began, child: None }
+    }
+
+    fn exchange(&mut self, message: &impl Serialize, deadline: Duration) -> Result<Reply, Fault> {
+        let mut child = self.child.take().ok_or_else(|| crashed("there is no worker"))?;
+        let line = serde_json::to_string(message).map_err(crashed)? + "\n";
+        // A broken pipe shows below, with the reason for it.
+        let _ = child.requests.write_all(line.as_bytes());
+        loop {
+            if self.interrupt.load(Ordering::Relaxed) {
+                return Err(Fault::Interrupted);
+            }
+            let left = deadline.checked_sub(self.now()).ok_or(Fault::Late)?;
+            match child.replies.recv_timeout(left.min(DOZE)) {
+                Ok(reply) => {
+                    let reply: Result<Reply, Failure> = serde_json::from_str(&reply).map_err(crashed)?;
+                    self.child = Some(child);
+                    return reply.map_err(Fault::Failed);
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    let obituary = child.obituary();
+                    // A batch system signals the worker too, which is not the variant's fault.
+                    std::thread::sleep(DOZE / 10);
+                    return Err(if self.interrupt.load(Ordering::Relaxed) {
+                        Fault::Interrupted
+                    } else {
+                        crashed(obituary)
+                    });
+                }
+            }
+        }
+    }
+}
+
+impl Lab for Processes {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault> {
+        // The old one gives up its memory first.
+        self.child = None;
+        self.child =
+            Some(Child::spawn(&self.command).map_err(|error| crashed(format!("a worker could not start: {error}")))?);
+        self.exchange(&self.descriptions[problem].clone(), deadline).map(drop).inspect_err(|_| self.child = None)
+    }
+
+    fn is_running(&self) -> bool {
+        self.child.is_some()
+    }
+
+    fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault> {
+        self.exchange(&request, deadline)
+    }
+}
+
+fn crashed(detail: impl std::fmt::Display) -> Fault {
+    Fault::Failed(Failure::new(Status::Crashed, detail))
+}
+
+/// A worker and all that it started, which end when this is dropped.
+struct Child {
+    process: Box<dyn ChildWrapper>,
+    requests: ChildStdin,
+    replies: Receiver<String>,
+    last_words: Receiver<String>,
+}
+
+impl Child {
+    fn spawn(command: &[OsString]) -> io::Result<Self> {
+        let mut command = CommandWrap::with_new(&command[0], |child| {
+            child.args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        });
+        // In a group of its own, it does not get the terminal's Ctrl-C either.
+        #[cfg(unix)]
+        command.wrap(process_wrap::std::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::std::JobObject);
+        let mut process = command.spawn()?;
+        let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
+        let (Some(requests), Some(stdout), Some(stderr)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };
+        let ((reply_sender, replies), (words_sender, last_words)) = (channel(), channel());
+        let child = Self { process, requests, replies, last_words };
+        std::thread::Builder::new().spawn(move || {
+            for line in BufReader::new(stdout).split(b'\n').map_while(io::Result::ok) {
+                if let Some(reply) = line.strip_prefix(MARK.as_bytes()) {
+                    let _ = reply_sender.send(String::from_utf8_lossy(reply).into_owned());
+                }
+            }
+        })?;
+        std::thread::Builder::new().spawn(move || words_sender.send(tail(stderr)))?;
+        Ok(child)
+    }
+
+    fn obituary(&mut self) -> String {
+        let words = self.last_words.recv_timeout(DOZE).unwrap_or_default();
+        let _ = self.process.start_kill();
+        let ending = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        format!("the worker ended with {ending}\n{}", words.trim()).trim_end().to_owned()
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = self.process.start_kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn tail(mut stream: impl Read) -> String {
+    let (mut kept, mut chunk) = (Vec::new(), [0; 8192]);
+    while let Ok(count @ 1..) = stream.read(&mut chunk) {
+        kept.extend(&chunk[..count]);
+        kept.drain(..kept.len().saturating_sub(LAST_WORDS));
+    }
+    String::from_utf8_lossy(&kept).into_owned()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    /// A lab whose worker says it is ready, reads one request, and then runs `script`.
+    fn started(script: &str) -> Processes {
+        let script = format!("read kernel; echo chatter; echo '{MARK}{{\"Ok\":\"Done\"}}'; read request; {script}");
+        let mut lab = Processes::new("", vec![0.into()], Arc::default(), Instant::now());
+        lab.command = ["sh", "-c", &script].map(OsString::from).into();
+        lab.start(0, Duration::MAX).unwrap();
+        lab
+    }
+
+    #[test]
+    fn a_crash_is_a_failure_with_the_signal_and_the_last_words() {
+        let mut lab = started("head -c 100000 /dev/zero | tr '\\0' x >&2; echo farewell >&2; kill -SEGV $$");
+        let Err(Fault::Failed(Failure { status, detail })) = lab.ask(Request::Floor, Duration::MAX) else { panic!() };
+        assert!(status == Status::Crashed && !lab.is_running());
+        assert!(
+            detail.contains("SIGSEGV") && detail.ends_with("farewell") && detail.len() < 2 * LAST_WORDS,
+            "{detail}"
+        );
+    }
+
+    #[test]
+    fn a_hang_is_late_and_an_interrupt_ends_the_wait() {
+        let mut lab = started("sleep 600");
+        assert!(matches!(lab.ask(Request::Floor, lab.now() + DOZE / 4), Err(Fault::Late)) && !lab.is_running());
+        let mut lab = started("sleep 600");
+        lab.interrupt.store(true, Ordering::Relaxed);
+        assert!(matches!(lab.ask(Request::Floor, Duration::MAX), Err(Fault::Interrupted)) && !lab.is_running());
+    }
+}

@@ -1,0 +1,38 @@
+//! From a journal to files: a Markdown page, its SVG plots and two CSV tables.
+
+mod effects;
+mod noise;
+mod page;
+mod plots;
+mod svg;
+mod tables;
+pub(crate) mod text;
+pub(crate) mod verdict;
+
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::files::write_atomically;
+use crate::journal::History;
+
+pub(crate) const PAGE: &str = "report.md";
+const TRIALS: &str = "trials.csv";
+const SAMPLES: &str = "samples.csv";
+
+/// Whether a report would overwrite a file of this name.
+pub(crate) fn writes(name: &str) -> bool {
+    [PAGE, TRIALS, SAMPLES].contains(&name)
+        || ["progress-", "effects-"].iter().any(|plot| name.starts_with(plot) && name.ends_with(".svg"))
+}
+
+pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
+    let page = page::render(history);
+    let mut files = vec![(TRIALS.into(), tables::trials(history)?), (SAMPLES.into(), tables::samples(history)?)];
+    files.extend(page.plots);
+    files.push((PAGE.into(), page.markdown));
+    files.into_iter().try_for_each(|(name, contents): (String, String)| {
+        let path = folder.join(name);
+        write_atomically(&path, |out| out.write_all(contents.as_bytes()))
+            .map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
+    })
+}

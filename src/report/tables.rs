@@ -1,0 +1,88 @@
+//! `trials.csv` and `samples.csv`.
+
+use super::text::spreadsheet;
+use crate::config::{Named, Value};
+use crate::error::{Error, Result};
+use crate::journal::{DEFAULT, History, Round, TrialId};
+
+/// One row for each problem and configuration.
+pub(super) fn trials(history: &History) -> Result<String> {
+    let mut names: Vec<&str> = Vec::new();
+    for brief in &history.header.problems {
+        let listed = brief.parameters.iter().map(|parameter| parameter.name.as_str());
+        for name in listed.chain(brief.default.iter().map(|(name, _)| name)) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+    }
+    let header = [&["problem", "trial"][..], &names, &["median_ms", "screened_speedup", "status", "detail"]].concat();
+    let number = |value: Option<f64>| {
+        value.map(|value| format!("{value:.5e}").parse().unwrap_or(value).to_string()).unwrap_or_default()
+    };
+    let mut rows = Vec::new();
+    for (brief, progress) in history.problems() {
+        for (id, trial) in progress.trials.iter().enumerate() {
+            let mut row = vec![brief.title.clone(), id.to_string()];
+            row.extend(names.iter().map(|name| trial.config.get(name).map(Value::to_string).unwrap_or_default()));
+            let score = progress.score(id);
+            row.extend([number(score.and(progress.median_ms(id))), number(score.map(f64::recip))]);
+            let failure = trial.failure.as_ref();
+            row.extend(
+                failure.map_or(["ok", ""], |failure| [failure.status.name(), &failure.detail]).map(String::from),
+            );
+            rows.push(row);
+        }
+    }
+    to_csv(&header, rows)
+}
+
+/// One row for each sample. Those with the same problem, stage, process and round were timed next to each other.
+pub(super) fn samples(history: &History) -> Result<String> {
+    let mut rows = Vec::new();
+    for (brief, progress) in history.problems() {
+        let calls = progress.probe.map_or(1, |probe| probe.batch.calls).to_string();
+        let mut add = |stage: &str, process: Option<usize>, rounds: &mut dyn Iterator<Item = Round>| {
+            for (number, round) in rounds.enumerate() {
+                let row = |(trial, ms): (TrialId, f64)| {
+                    let process = process.map(|process| process.to_string()).unwrap_or_default();
+                    vec![
+                        brief.title.clone(),
+                        stage.into(),
+                        process,
+                        number.to_string(),
+                        trial.to_string(),
+                        calls.clone(),
+                        ms.to_string(),
+                    ]
+                };
+                rows.extend(round.into_iter().map(row));
+            }
+        };
+        let pair = |id: TrialId, [own, default]: [f64; 2]| {
+            if id == DEFAULT { vec![(id, own)] } else { vec![(id, own), (DEFAULT, default)] }
+        };
+        add(
+            "screen",
+            None,
+            &mut progress
+                .trials
+                .iter()
+                .enumerate()
+                .flat_map(|(id, trial)| trial.pairs.iter().map(move |&times| pair(id, times))),
+        );
+        add("race", None, &mut progress.earlier_races.iter().chain(&progress.race).cloned());
+        for (&process, rounds) in &progress.processes {
+            add("confirm", Some(process), &mut rounds.iter().cloned());
+        }
+    }
+    to_csv(&["problem", "stage", "process", "round", "trial", "calls", "ms"], rows)
+}
+
+fn to_csv(header: &[&str], rows: Vec<Vec<String>>) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows) {
+        writer.write_record(row.iter().map(|cell| spreadsheet(cell))).map_err(Error::failed)?;
+    }
+    String::from_utf8(writer.into_inner().map_err(Error::failed)?).map_err(Error::failed)
+}

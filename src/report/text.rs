@@ -1,0 +1,101 @@
+//! Numbers as people read them, and users' text kept as text wherever it lands.
+
+use crate::stats::Ratio;
+
+/// Three significant digits, in the unit that suits.
+pub(crate) fn time(ms: f64) -> String {
+    let (value, unit) = match ms {
+        ..0.0009995 => (ms * 1e6, "ns"),
+        ..0.9995 => (ms * 1e3, "µs"),
+        ..999.5 => (ms, "ms"),
+        _ => (ms / 1e3, "s"),
+    };
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    match seconds {
+        ..9.95 => format!("{seconds:.1} s"),
+        ..119.5 => format!("{seconds:.0} s"),
+        _ => format!("{} min {} s", seconds.round() as u64 / 60, seconds.round() as u64 % 60),
+    }
+}
+
+/// An interval, with enough digits to show on which side of 1 it starts.
+pub(crate) fn interval(ratio: Ratio) -> String {
+    let decimals = if (ratio.low - 1.0).abs() < 0.02 { 3 } else { 2 };
+    format!("{:.decimals$} to {:.decimals$}", ratio.low, ratio.high)
+}
+
+/// "1 trial", "1,200 trials".
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let plural = if number == 1 {
+        ""
+    } else if noun.ends_with('s') {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{} {noun}{plural}", groups.join(","))
+}
+
+/// Prose or a table cell.
+pub(super) fn markdown(text: &str) -> String {
+    let escaped = |letter: char| match letter {
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '#' | '&' | '~' | '$' => format!("\\{letter}"),
+        _ => visible(letter).into(),
+    };
+    text.chars().map(escaped).collect()
+}
+
+/// Inline code, outside tables.
+pub(super) fn code(text: &str) -> String {
+    let text: String = text.chars().map(visible).collect();
+    let (fence, gap) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
+    format!("{fence}{gap}{text}{gap}{fence}")
+}
+
+/// More backticks than any run in `text`, and at least `fewest`.
+pub(super) fn fence(text: &str, fewest: usize) -> String {
+    "`".repeat(text.split(|letter| letter != '`').map(|run| run.len() + 1).fold(fewest, usize::max))
+}
+
+pub(super) fn xml(text: &str) -> String {
+    text.chars().map(visible).collect::<String>().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// A spreadsheet would run text that starts like a formula.
+pub(super) fn spreadsheet(text: &str) -> String {
+    let formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    format!("{}{text}", if formula { "'" } else { "" })
+}
+
+fn visible(letter: char) -> char {
+    if letter.is_control() { ' ' } else { letter }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_naturally() {
+        assert_eq!(
+            [0.000152, 0.0042, 0.99996, 23.456, 2807.0].map(time),
+            ["152 ns", "4.20 µs", "1.00 ms", "23.5 ms", "2.81 s"]
+        );
+        assert_eq!([1.23, 59.6, 599.7].map(duration), ["1.2 s", "60 s", "10 min 0 s"]);
+        assert_eq!([count(1, "trial"), count(1_234_567, "process")], ["1 trial", "1,234,567 processes"]);
+    }
+
+    #[test]
+    fn text_stays_text() {
+        assert_eq!(markdown("a|b\n<img>*"), "a\\|b \\<img\\>\\*");
+        assert_eq!(code("a`b"), "`` a`b ``");
+        assert_eq!(xml("</text>&\u{1}"), "&lt;/text&gt;&amp; ");
+        assert_eq!(["=1+1", "-O2", "-2.5", "x"].map(spreadsheet), ["'=1+1", "'-O2", "-2.5", "x"]);
+    }
+}

@@ -1,0 +1,111 @@
+//! A problem's result in words and in numbers. The page and the terminal say the same thing.
+
+use serde::Serialize;
+
+use super::text::{count, interval, time};
+use crate::config::{Config, Named};
+use crate::journal::{Brief, DEFAULT, Progress, TrialId, Verdict};
+use crate::stats::Ratio;
+
+/// One of the `results` of `--json`.
+#[derive(Debug, Serialize)]
+pub(crate) struct Summary {
+    problem: Config,
+    /// What is stored or, if unconfirmed, what looked best.
+    config: Config,
+    verdict: &'static str,
+    speedup: Option<f64>,
+    speedup_low: Option<f64>,
+    speedup_high: Option<f64>,
+    median_ms: Option<f64>,
+    trials: usize,
+    /// The variant that met the default, stored or not.
+    challenger: Option<Challenger>,
+}
+
+#[derive(Debug, Serialize)]
+struct Challenger {
+    config: Config,
+    speedup: f64,
+    speedup_low: f64,
+    speedup_high: f64,
+}
+
+impl Summary {
+    pub(crate) fn new(brief: &Brief, progress: &Progress) -> Self {
+        let (best, confirmed) = (progress.best(), progress.outcome.map(|outcome| outcome.speedup));
+        let config = |trial: TrialId| progress.trials[trial].config.clone();
+        Self {
+            problem: brief.key.clone(),
+            config: best.map_or(brief.default.clone(), |(trial, _)| config(trial)),
+            verdict: progress.verdict().name(),
+            speedup: best.map(|(_, speedup)| speedup),
+            speedup_low: confirmed.map(|ratio| ratio.low),
+            speedup_high: confirmed.map(|ratio| ratio.high),
+            median_ms: best.and_then(|(trial, _)| progress.median_ms(trial)),
+            trials: progress.trials.len(),
+            challenger: challenger(progress).map(|(trial, ratio)| Challenger {
+                config: config(trial),
+                speedup: ratio.value,
+                speedup_low: ratio.low,
+                speedup_high: ratio.high,
+            }),
+        }
+    }
+}
+
+fn challenger(progress: &Progress) -> Option<(TrialId, Ratio)> {
+    let trial = progress.outcome.and(progress.plan)?.challenger?;
+    Some((trial, progress.confirmed_speedup(trial, DEFAULT)?))
+}
+
+/// The settings of `config` that are not the default's.
+pub(super) fn changes(brief: &Brief, config: &Config) -> String {
+    let changed = config.iter().filter(|(name, value)| brief.default.get(name) != Some(value));
+    Vec::from_iter(changed.map(|(name, value)| format!("{name}={value}"))).join(", ")
+}
+
+/// The verdict as a sentence. `quote` marks up a list of settings.
+pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> String) -> String {
+    let name = |trial: TrialId| quote(&changes(brief, &progress.trials[trial].config));
+    let measured =
+        |ratio: Ratio| format!("{:.2} times as fast as the default (95% interval {})", ratio.value, interval(ratio));
+    let takes = |trial: TrialId| progress.median_ms(trial).map_or("an unknown time".into(), time);
+    let tried = count(progress.trials.len() as u64, "configuration");
+    let Some(outcome) = progress.outcome else {
+        return match progress.best() {
+            None => "Unconfirmed: nothing was timed, and nothing is stored.".into(),
+            Some((DEFAULT, _)) => format!("Unconfirmed: the default leads {tried} so far, and nothing is stored."),
+            Some((trial, speedup)) => format!(
+                "Unconfirmed: {} leads {tried} so far, at about {speedup:.2} times the default's speed; that may be luck, so nothing is stored.",
+                name(trial)
+            ),
+        };
+    };
+    let stored = outcome.stored;
+    let kept = progress.plan.is_some_and(|plan| plan.incumbent == stored);
+    match (outcome.verdict(), challenger(progress)) {
+        (Verdict::Faster, _) => {
+            let fate = if kept { "it was already stored, and no challenger beat it" } else { "it is now stored" };
+            format!("Faster: {} is {}, at {} a call; {fate}.", name(stored), measured(outcome.speedup), takes(stored))
+        }
+        _ if stored != DEFAULT => {
+            let fate = if kept {
+                "it was already stored, and nothing beat it"
+            } else {
+                "it beat the earlier entry, and is now stored"
+            };
+            format!("A tie: {} is {}, at {} a call; {fate}.", name(stored), measured(outcome.speedup), takes(stored))
+        }
+        (_, Some((trial, ratio))) => format!(
+            "A tie: the default is stored, at {} a call; the best challenger among {tried}, {}, is {}.",
+            takes(DEFAULT),
+            name(trial),
+            measured(ratio)
+        ),
+        _ => format!(
+            "A tie: the default is stored, at {} a call; among {tried} it had no close challenger.",
+            takes(DEFAULT)
+        ),
+    }
+}

@@ -1,0 +1,164 @@
+//! What things cost, which problems the budget can hold, and how it is shared among them and their stages.
+
+use super::bench::{Bench, Stop};
+use super::confirm::{FEWEST_PROCESSES, MOST_PROCESSES, MOST_ROUNDS};
+use super::{Stage, Task, screen};
+use crate::journal::{Event, Probe};
+use crate::measure::{Batch, Request};
+
+/// The shares of a problem's time for the last two stages.
+const RACE_SHARE: f64 = 0.2;
+const CONFIRM_SHARE: f64 = 0.2;
+/// A shared machine can be this much slower later than it was when probed.
+const DRIFT: f64 = 1.4;
+/// With fewer trials than this, a problem of a suite is not worth its confirmation.
+const FEWEST_TRIALS: f64 = 8.0;
+/// A request's trip to the worker and back, and the pause before each batch.
+const OVERHEAD_S: f64 = 1e-3;
+
+/// Seconds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Costs {
+    pub start: f64,
+    pub verify: f64,
+    pub sample: f64,
+    /// How many variants meet in a confirmation.
+    contestants: f64,
+}
+
+impl Costs {
+    fn new(probe: Probe, task: &Task) -> Self {
+        let calls = f64::from(probe.batch.calls) + f64::from(probe.batch.lead_in);
+        let contestants =
+            if task.incumbent.as_ref().is_some_and(|config| *config != task.brief.default) { 3.0 } else { 2.0 };
+        Self {
+            start: probe.start_s,
+            verify: probe.verify_s,
+            sample: calls * probe.call_ms / 1e3 + OVERHEAD_S,
+            contestants,
+        }
+    }
+
+    pub(super) fn trial(self) -> f64 {
+        self.verify + 4.0 * self.sample
+    }
+
+    /// A confirming process, in which each variant is warmed up and the floor is measured.
+    pub(super) fn process(self, rounds: usize) -> f64 {
+        self.start + (self.contestants * (rounds + 1) as f64 + 1.0) * self.sample + 0.03
+    }
+
+    fn least_confirmation(self) -> f64 {
+        DRIFT * FEWEST_PROCESSES as f64 * self.process(2)
+    }
+
+    fn least_useful(self) -> f64 {
+        self.least_confirmation() + self.start + FEWEST_TRIALS * self.trial()
+    }
+
+    /// When screening and the race must end, for all to be done by `end`.
+    pub(super) fn stage_ends(self, now: f64, end: f64) -> [f64; 2] {
+        let time = end - now;
+        let fullest = MOST_PROCESSES as f64 * self.process(MOST_ROUNDS);
+        let confirmation = (CONFIRM_SHARE * time).min(fullest).max(self.least_confirmation());
+        // Without room to confirm anything, the time is better spent on a search that can be resumed.
+        let race_end = if confirmation > DRIFT * time { end } else { end - confirmation };
+        [race_end - RACE_SHARE / (1.0 - CONFIRM_SHARE) * (race_end - now), race_end]
+    }
+
+    fn scaled(self, factor: f64) -> Self {
+        Self { verify: self.verify * factor, sample: self.sample * factor, ..self }
+    }
+}
+
+/// Probes the undecided problems, cheapest first, and picks as many as the budget can hold; always at least one.
+pub(super) fn choose(bench: &mut Bench, tasks: &[Task]) -> Result<Vec<(usize, Costs)>, Stop> {
+    let mut chosen: Vec<(usize, Costs)> = Vec::new();
+    for (problem, task) in tasks.iter().enumerate() {
+        bench.turn_to(problem);
+        if bench.progress().outcome.is_some() {
+            continue;
+        }
+        if let Some(obstacle) = &task.obstacle {
+            bench.leave_out(obstacle.clone())?;
+            continue;
+        }
+        let promised: f64 = chosen.iter().map(|(_, costs)| costs.least_useful()).sum();
+        let fits =
+            |bench: &Bench, costs: Costs| chosen.is_empty() || promised + costs.least_useful() <= bench.time_left();
+        // A probe is itself too dear for a problem that clearly cannot fit. Overheads inflate the guess, hence the benefit of the doubt.
+        let guess = chosen.last().map(|&(last, costs)| costs.scaled(task.work / tasks[last].work));
+        let costs = match guess.filter(|guess| !fits(bench, guess.scaled(0.25))) {
+            Some(guess) => guess,
+            None => Costs::new(probe(bench, task)?, task),
+        };
+        let enough = |bench: &Bench, needed: f64| round_up(1.2 * (bench.now() + needed));
+        if !fits(bench, costs) {
+            bench.leave_out(format!(
+                "the budget cannot hold it; about {} would",
+                enough(bench, promised + costs.least_useful())
+            ))?;
+            continue;
+        }
+        if costs.least_confirmation() > DRIFT * bench.time_left() && bench.progress().plan.is_none() {
+            let (title, enough) = (&task.brief.title, enough(bench, costs.least_useful()));
+            bench.note(format!("the budget cannot hold a confirmation of {title}, and nothing is stored without one; use --budget {enough}"))?;
+        }
+        chosen.push((problem, costs));
+    }
+    Ok(chosen)
+}
+
+/// The time for the first of the problems that remain. Each gets its least, and dearer ones more of the rest,
+/// though not in proportion.
+pub(super) fn share(time_left: f64, remaining: &[Costs]) -> f64 {
+    let spare = time_left - remaining.iter().map(|costs| costs.least_useful()).sum::<f64>();
+    let weight = |costs: &Costs| costs.trial().powf(0.6);
+    let share = remaining[0].least_useful() + spare * weight(&remaining[0]) / remaining.iter().map(weight).sum::<f64>();
+    share.clamp(0.0, time_left)
+}
+
+/// Verifies and times the default, which becomes the first trial.
+fn probe(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
+    bench.show(Stage::Probe);
+    let probe = match bench.progress().probe {
+        Some(probe) => probe,
+        None => match first_look(bench, task) {
+            Err(Stop::OutOfTime) => {
+                let enough = round_up(20.0 * bench.now());
+                bench.leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
+                return Err(Stop::OutOfTime);
+            }
+            probe => probe?,
+        },
+    };
+    screen::ensure(bench, &task.brief.default)?;
+    Ok(probe)
+}
+
+fn first_look(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
+    let default = || task.brief.default.clone();
+    let time = |bench: &mut Bench, request| bench.time(request)?.map_err(|failure| bench.default_failed(&failure));
+    let began = bench.now();
+    bench.restart()?;
+    let started = bench.now();
+    let first_ms = time(bench, Request::Verify(default()))?;
+    let verify_s = bench.now() - started;
+    // The first call is cold, so the batch is sized twice.
+    let mut call_ms = time(bench, Request::Sample(default(), Batch::for_call(first_ms)))?;
+    if Batch::for_call(call_ms).lead_in {
+        call_ms = call_ms.min(time(bench, Request::Sample(default(), Batch::for_call(call_ms)))?);
+    }
+    let probe = Probe { start_s: started - began, verify_s, call_ms, batch: Batch::for_call(call_ms) };
+    bench.record(Event::Probed(probe))?;
+    Ok(probe)
+}
+
+/// A budget of at least `seconds`, as a person would type it.
+fn round_up(seconds: f64) -> String {
+    match seconds {
+        ..10.0 => format!("{}s", seconds.ceil()),
+        ..110.0 => format!("{}s", (seconds / 5.0).ceil() * 5.0),
+        _ => format!("{}m", (seconds / 60.0).ceil()),
+    }
+}

@@ -1,0 +1,85 @@
+//! The last stage: the verdict rests only on samples from fresh processes, which took no part in the choice.
+
+use super::bench::{Bench, Stop};
+use super::budget::Costs;
+use super::{Stage, race};
+use crate::journal::{Confirmation, DEFAULT, Event, Outcome, Progress, TrialId};
+use crate::measure::{Reply, Request};
+use crate::stats::Ratio;
+
+pub(super) const FEWEST_PROCESSES: usize = 5;
+pub(super) const MOST_PROCESSES: usize = 12;
+pub(super) const MOST_ROUNDS: usize = 40;
+/// More processes are planned only while each can have this many rounds.
+const WORTHWHILE_ROUNDS: usize = 8;
+
+/// Confirms by `end` if it can. The fewest rounds may run past that, up to the run's own deadline.
+pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result<Outcome, Stop> {
+    loop {
+        // An incumbent that fails has lost its place.
+        let incumbent = if bench.works(incumbent) { incumbent } else { DEFAULT };
+        let holds = |plan: &Confirmation| {
+            plan.incumbent == incumbent && plan.contestants().iter().all(|&trial| bench.works(trial))
+        };
+        let plan = match bench.progress().plan.filter(holds) {
+            Some(plan) => plan,
+            None => plan(bench, incumbent, costs, end)?,
+        };
+        match plan.processes.saturating_sub(bench.progress().finished.len()) {
+            0 => return Ok(decide(bench.progress(), plan)),
+            left => process(bench, plan, bench.now() + (end - bench.now()) / left as f64)?,
+        }
+    }
+}
+
+fn plan(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result<Confirmation, Stop> {
+    let affordable = ((end - bench.now()) / costs.process(WORTHWHILE_ROUNDS)) as usize;
+    // A plan that cannot be carried out would end the search for good, though the run may be resumed.
+    if bench.time_left() < 0.5 * FEWEST_PROCESSES as f64 * costs.process(1) {
+        return Err(Stop::OutOfTime);
+    }
+    let mut challenger = None;
+    for trial in Vec::from_iter(race::challengers(bench.progress(), incumbent)) {
+        match bench.ask(Request::CheckElsewhere(bench.progress().trials[trial].config.clone()))? {
+            Err(failure) => bench.record(Event::Failed(trial, failure))?,
+            Ok(_) => {
+                challenger = Some(trial);
+                break;
+            }
+        }
+    }
+    let plan = Confirmation { challenger, incumbent, processes: affordable.clamp(FEWEST_PROCESSES, MOST_PROCESSES) };
+    bench.record(Event::Planned(plan))?;
+    Ok(plan)
+}
+
+/// One fresh process. The clock alone decides its number of rounds, never the times that they show.
+fn process(bench: &mut Bench, plan: Confirmation, end: f64) -> Result<(), Stop> {
+    let number = bench.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
+    bench.restart()?;
+    let floor = if let Ok(Reply::Floor(floor)) = bench.ask(Request::Floor)? { Some(floor) } else { None };
+    for rounds in 0..MOST_ROUNDS {
+        let began = bench.now();
+        let Some(round) = bench.round(&plan.contestants())? else { return Ok(()) };
+        bench.record(Event::Confirming(number, round))?;
+        bench.show(Stage::Confirm);
+        // The first round also warms each variant up, which doubles it.
+        let next = (bench.now() - began) / if rounds == 0 { 2.0 } else { 1.0 };
+        if bench.now() + 1.5 * next > end {
+            break;
+        }
+    }
+    bench.record(Event::Confirmed(number, floor))
+}
+
+/// The incumbent stays unless it is beaten, and a challenger that beats it must also beat the default to be
+/// preferred to a default that does too.
+fn decide(progress: &Progress, plan: Confirmation) -> Outcome {
+    let beats = |trial: TrialId, other: TrialId| {
+        trial != other && progress.confirmed_speedup(trial, other).is_some_and(Ratio::is_win)
+    };
+    let holder = if beats(DEFAULT, plan.incumbent) { DEFAULT } else { plan.incumbent };
+    let stored =
+        plan.challenger.filter(|&trial| beats(trial, plan.incumbent) && beats(trial, holder)).unwrap_or(holder);
+    Outcome { stored, speedup: progress.confirmed_speedup(stored, DEFAULT).unwrap_or(Ratio::ONE) }
+}

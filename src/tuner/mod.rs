@@ -1,0 +1,141 @@
+//! Spending a budget to reach a verdict: screen many variants, race the leaders, confirm the winner afresh.
+//!
+//! Everything measured goes to the journal at once, and every decision is made from the journal. So a resumed run is
+//! this same code, finding some of its work done. `docs/method.md` explains the statistics.
+
+mod bench;
+mod budget;
+mod confirm;
+mod race;
+mod screen;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use bench::{Bench, Stop};
+use budget::Costs;
+
+use crate::cache::{Entry, Evidence};
+use crate::config::{Config, Named};
+use crate::error::{Error, Result};
+use crate::journal::{Brief, DEFAULT, Ending, Event, History, Journal, Outcome, Record};
+use crate::measure::Lab;
+use crate::search::Method;
+use crate::space::Space;
+
+/// One problem to tune.
+pub(crate) struct Task {
+    pub brief: Brief,
+    pub space: Space,
+    /// What the cache holds for exactly this problem.
+    pub incumbent: Option<Config>,
+    /// What it holds for a similar one.
+    pub hint: Option<Config>,
+    /// Roughly proportional to the time of a call, among the tasks of a run.
+    pub work: f64,
+    /// Why the problem cannot be tuned here, if it cannot.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Probe,
+    Screen,
+    Race,
+    Confirm,
+}
+
+/// Hears from the tuner between measurements, never during one.
+pub(crate) trait Observer {
+    fn progress(&mut self, _history: &History, _problem: usize, _stage: Stage) {}
+    fn note(&mut self, _note: &str) {}
+}
+
+pub(crate) struct Tuner<'a> {
+    pub lab: &'a mut dyn Lab,
+    pub journal: &'a mut Journal,
+    pub observer: &'a mut dyn Observer,
+    pub store: &'a mut dyn FnMut(&Entry) -> Result<()>,
+}
+
+impl Tuner<'_> {
+    /// Tunes `tasks`, which are the journal's problems in order of work, until `budget` is spent in all.
+    ///
+    /// # Errors
+    /// Only if the journal cannot be written. Any other trouble is the journal's ending.
+    pub(crate) fn run(self, tasks: &[Task], budget: Duration, notes: &[String]) -> Result<()> {
+        let Self { lab, journal, observer, store } = self;
+        let mut bench = Bench::new(lab, journal, observer, budget)?;
+        let noted = notes.iter().try_for_each(|note| bench.note(note.clone()));
+        let ending = match noted.and_then(|()| tune_all(&mut bench, tasks, store)) {
+            Ok(()) | Err(Stop::OutOfTime) => Ending::Done,
+            Err(Stop::Interrupted) => Ending::Interrupted,
+            Err(Stop::Fatal(error)) => Ending::Failed(error.to_string()),
+        };
+        bench.write(Record::Ended(ending))
+    }
+}
+
+fn tune_all(bench: &mut Bench, tasks: &[Task], store: &mut dyn FnMut(&Entry) -> Result<()>) -> Result<(), Stop> {
+    let chosen = budget::choose(bench, tasks)?;
+    for (place, &(problem, _)) in chosen.iter().enumerate() {
+        let costs: Vec<Costs> = chosen[place..].iter().map(|&(_, costs)| costs).collect();
+        let end = bench.now() + budget::share(bench.time_left(), &costs);
+        bench.turn_to(problem);
+        match tune_one(bench, &tasks[problem], costs[0], end) {
+            Ok(outcome) => {
+                store(&entry(bench, outcome))?;
+                bench.record(Event::Decided(outcome))?;
+            }
+            Err(Stop::OutOfTime) => bench.note(format!(
+                "the budget ran out before {} was confirmed, so nothing is stored for it; \
+                 add --resume with the same --out and a larger --budget",
+                tasks[problem].brief.title
+            ))?,
+            Err(stop) => return Err(stop),
+        }
+    }
+    Ok(())
+}
+
+fn tune_one(bench: &mut Bench, task: &Task, costs: Costs, end: f64) -> Result<Outcome, Stop> {
+    let header = &bench.history().header;
+    let (method, seed) = (Method::named("strategy", &header.strategy)?, header.seed);
+    let incumbent = task.incumbent.as_ref().map(|config| screen::ensure(bench, config)).transpose()?.unwrap_or(DEFAULT);
+    // The cache may have changed since an earlier sitting made its plan.
+    if bench.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) {
+        let [screen_end, race_end] = costs.stage_ends(bench.now(), end);
+        screen::search(bench, task, method, seed, costs, screen_end)?;
+        race::run(bench, incumbent, costs, race_end)?;
+    }
+    confirm::run(bench, incumbent, costs, end)
+}
+
+fn entry(bench: &Bench, outcome: Outcome) -> Entry {
+    let (header, progress) = (&bench.history().header, bench.progress());
+    Entry {
+        kernel: header.kernel.clone(),
+        revision: header.revision.clone(),
+        problem: bench.brief().key.clone(),
+        cpus: header.cpus,
+        config: progress.trials[outcome.stored].config.clone(),
+        evidence: Evidence {
+            verdict: outcome.verdict().name().into(),
+            speedup: outcome.speedup.value,
+            speedup_low: outcome.speedup.low,
+            speedup_high: outcome.speedup.high,
+            median_ms: progress.median_ms(outcome.stored).unwrap_or_default(),
+            trials: progress.trials.len(),
+            date: header.date.clone(),
+        },
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}

@@ -1,0 +1,65 @@
+//! The second stage: the best of many noisy scores is partly luck, so the leaders meet in interleaved rounds.
+
+use super::Stage;
+use super::bench::{Bench, Stop};
+use super::budget::Costs;
+use crate::journal::{DEFAULT, Event, Progress, TrialId};
+
+const MOST_ENTRANTS: usize = 32;
+/// The field is sized so that the time holds this many full rounds.
+const ROUNDS_TO_AFFORD: f64 = 10.0;
+/// Nobody is dropped on fewer rounds.
+const FEWEST_ROUNDS: usize = 5;
+const MOST_ROUNDS: usize = 60;
+/// A process favours some variants through where its memory happens to lie, so it is replaced this often.
+const ROUNDS_PER_PROCESS: usize = 8;
+/// A variant screened at this many times the default's time is no challenger.
+const OUTCLASSED: f64 = 1.5;
+
+/// The trials that might replace the default and the incumbent, from the most promising.
+pub(super) fn challengers(progress: &Progress, incumbent: TrialId) -> impl Iterator<Item = TrialId> {
+    let promising = move |trial: &TrialId| progress.score(*trial).is_some_and(|score| score < OUTCLASSED);
+    progress.ranking().into_iter().filter(move |trial| ![DEFAULT, incumbent].contains(trial)).filter(promising)
+}
+
+/// Races until one is left or until `end`. The default runs along only so that the report can compare with it.
+pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result<(), Stop> {
+    let room = (((end - bench.now()) / (ROUNDS_TO_AFFORD * costs.sample)) as usize).clamp(2, MOST_ENTRANTS);
+    let progress = bench.progress();
+    // After a resume, the earlier race's survivors meet the best of the rest, and all start level.
+    let mut field: Vec<TrialId> = challengers(progress, incumbent).take(room / 2).collect();
+    let mut others: Vec<TrialId> = challengers(progress, incumbent).skip(room / 2).collect();
+    others.sort_by(|&a, &b| progress.score(a).unwrap_or(0.0).total_cmp(&progress.score(b).unwrap_or(0.0)));
+    field.extend(others.into_iter().take(room - room / 2));
+
+    let mut rounds = 0;
+    while field.len() > 1 && rounds < MOST_ROUNDS {
+        let round_cost = (field.len() + 1) as f64 * costs.sample;
+        if bench.now() + round_cost > end {
+            break;
+        }
+        if rounds == 0 {
+            bench.record(Event::RaceBegan)?;
+        } else if rounds.is_multiple_of(ROUNDS_PER_PROCESS) && costs.start < round_cost {
+            bench.restart()?;
+        }
+        if let Some(round) = bench.round(&[&field[..], &[DEFAULT]].concat())? {
+            bench.record(Event::Raced(round))?;
+            bench.show(Stage::Race);
+            rounds += 1;
+        }
+        field.retain(|&trial| bench.works(trial));
+        if rounds >= FEWEST_ROUNDS {
+            drop_the_slower(bench.progress(), &mut field);
+        }
+    }
+    Ok(())
+}
+
+fn drop_the_slower(progress: &Progress, field: &mut Vec<TrialId>) {
+    if let Some(leader) = progress.ranking().into_iter().find(|trial| field.contains(trial)) {
+        field.retain(|&trial| {
+            trial == leader || progress.raced_speedup(leader, trial).is_none_or(|lead| lead.low <= 1.0)
+        });
+    }
+}

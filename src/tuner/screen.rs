@@ -1,0 +1,121 @@
+//! The first stage: verify each proposal, and score it against the default timed next to it.
+
+use super::bench::{Bench, Measured, Stop};
+use super::budget::Costs;
+use super::{Stage, Task};
+use crate::config::Config;
+use crate::journal::{DEFAULT, Event, Progress, Trial, TrialId, score};
+use crate::measure::Request;
+use crate::search::Method;
+use crate::space::{Point, Space};
+
+/// After each pair, a variant goes on only while it is within this factor of the best.
+const STAY_WITHIN: [f64; 5] = [1.35, 1.15, 1.08, 1.05, 1.03];
+/// A first call this many times the default's is not worth a second. It is cold, so short calls are exempt.
+const HOPELESS: f64 = 5.0;
+const HOPELESS_MS: f64 = 20.0;
+
+/// Tries what the strategy proposes until `end`, or until there is nothing left.
+pub(super) fn search(
+    bench: &mut Bench,
+    task: &Task,
+    method: Method,
+    seed: u64,
+    costs: Costs,
+    end: f64,
+) -> Result<(), Stop> {
+    let (space, default) = (&task.space, &task.brief.default);
+    let winners =
+        bench.history().problems.iter().rev().filter_map(|done| Some(&done.trials[done.outcome?.stored].config));
+    let known = task.incumbent.iter().chain([default]).chain(&task.hint).chain(winners.take(2));
+    let starts = space.default_point().into_iter().chain(known.map(|config| closest_point(space, config))).collect();
+    let mut strategy = method.strategy(space, starts, seed);
+    let progress = bench.progress();
+    for (id, trial) in progress.trials.iter().enumerate() {
+        if let Some(point) =
+            space.point(&trial.config).filter(|point| default.clone().overlaid(&space.config(point)) == trial.config)
+        {
+            strategy.tell(&point, progress.score(id));
+        }
+    }
+    let mut best = best_score(progress);
+    while bench.now() + costs.trial() < end {
+        let Some(point) = strategy.ask() else { break };
+        let id = screen(bench, default.clone().overlaid(&space.config(&point)), best)?;
+        let score = bench.progress().score(id);
+        strategy.tell(&point, score);
+        best = best.min(score.unwrap_or(best));
+    }
+    Ok(())
+}
+
+/// The trial of `config`, screening it first if there is none.
+pub(super) fn ensure(bench: &mut Bench, config: &Config) -> Result<TrialId, Stop> {
+    bench.progress().find(config).map_or_else(|| screen(bench, config.clone(), best_score(bench.progress())), Ok)
+}
+
+fn best_score(progress: &Progress) -> f64 {
+    (0..progress.trials.len()).filter_map(|trial| progress.score(trial)).fold(1.0, f64::min)
+}
+
+fn screen(bench: &mut Bench, config: Config, best: f64) -> Result<TrialId, Stop> {
+    let id = bench.progress().trials.len();
+    let mut pairs = Vec::new();
+    let failure = if id == DEFAULT {
+        // The probe verified it, and its score is 1 by definition.
+        pairs.push([bench.sample_default()?; 2]);
+        None
+    } else {
+        measure(bench, &config, best, &mut pairs)?.err()
+    };
+    let suspect = failure.is_some();
+    bench.record(Event::Screened(Trial { config, pairs, failure }))?;
+    bench.show(Stage::Screen);
+    if suspect {
+        // It may have damaged the buffers that later variants are judged by.
+        bench.restart()?;
+    }
+    Ok(id)
+}
+
+fn measure(bench: &mut Bench, config: &Config, best: f64, pairs: &mut Vec<[f64; 2]>) -> Measured<()> {
+    let first_ms = match bench.time(Request::Verify(config.clone()))? {
+        Ok(ms) => ms,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    if bench.progress().probe.is_some_and(|probe| first_ms > (HOPELESS * probe.call_ms).max(HOPELESS_MS)) {
+        pairs.push([first_ms, bench.sample_default()?]);
+        return Ok(Ok(()));
+    }
+    for margin in STAY_WITHIN.into_iter().chain([0.0]) {
+        // Taking turns to go first cancels a steady drift.
+        let before = pairs.len().is_multiple_of(2).then(|| bench.sample_default()).transpose()?;
+        let ms = match bench.sample(config)? {
+            Ok(ms) => ms,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        pairs.push([ms, before.map_or_else(|| bench.sample_default(), Ok)?]);
+        // One sample may have been interrupted, so the verified call must look slow too.
+        let interrupted = pairs.len() == 1 && first_ms / pairs[0][1] <= margin * best;
+        if score(pairs) > margin * best && !interrupted {
+            break;
+        }
+    }
+    Ok(Ok(()))
+}
+
+/// The point whose values are those of `config` or, where it has none listed, the nearest numbers.
+fn closest_point(space: &Space, config: &Config) -> Point {
+    let number = |value: &crate::config::Value| value.to_string().parse::<f64>().ok();
+    let closest = |parameter: &crate::space::Parameter| {
+        let wanted = config.get(&parameter.name)?;
+        let distance = |index: &usize| match (&parameter.values[*index], number(wanted)) {
+            (value, _) if value == wanted => 0.0,
+            (value, wanted) => {
+                number(value).zip(wanted).map_or(f64::INFINITY, |(value, wanted)| (value - wanted).abs())
+            }
+        };
+        (0..parameter.values.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    };
+    space.parameters().iter().map(|parameter| closest(parameter).unwrap_or(0)).collect()
+}

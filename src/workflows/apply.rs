@@ -1,0 +1,41 @@
+//! Filtering one file into another.
+
+use std::path::Path;
+
+use crate::adapters::gauss3d::{Dtype, Workload};
+use crate::cache::Origin;
+use crate::error::{Error, Result};
+use crate::files::folder_of;
+use crate::kernels::gauss3d::{Element, Gauss3d, Settings};
+use crate::machine::Allowance;
+use crate::npy;
+use crate::simd::Buffer;
+
+pub(crate) fn gauss3d(workload: &Workload, dtype: Dtype, chosen: (Settings, Origin), output: &Path) -> Result<()> {
+    let unusable = |why: &dyn std::fmt::Display| Error::input(format!("cannot write {}: {why}", output.display()));
+    if output.metadata().is_ok_and(|existing| !existing.is_file()) || output.file_name().is_none() {
+        return Err(unusable(&"it is not a plain file"));
+    }
+    tempfile::tempfile_in(folder_of(output)).map_err(|error| unusable(&error.kind()))?;
+    match dtype {
+        Dtype::F32 => filter::<f32, f32>(workload, chosen, output),
+        Dtype::F64 => filter::<f64, f64>(workload, chosen, output),
+        Dtype::U8 => filter::<f32, u8>(workload, chosen, output),
+        Dtype::U16 => filter::<f32, u16>(workload, chosen, output),
+        Dtype::I16 => filter::<f32, i16>(workload, chosen, output),
+    }
+}
+
+fn filter<I: Element, O: Element + npyz::AutoSerialize>(
+    workload: &Workload,
+    (settings, origin): (Settings, Origin),
+    path: &Path,
+) -> Result<()> {
+    let (problem, voxels) = (&workload.problem, workload.problem.voxels());
+    workload.check_memory(size_of::<I>() + size_of::<O>())?;
+    let (mut input, mut output) = (Buffer::new::<I>(voxels)?, Buffer::new::<O>(voxels)?);
+    let (input, output) = (&mut input.values::<I>()[..voxels], &mut output.values::<O>()[..voxels]);
+    workload.load(input)?;
+    Gauss3d::<I>::new(problem, settings, origin, &Allowance::current(None)).run_converting(input, output)?;
+    npy::write(path, &problem.shape()[3 - workload.dimensions..], output)
+}

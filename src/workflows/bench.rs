@@ -1,0 +1,53 @@
+//! Timing one configuration, in this process.
+
+use std::time::{Duration, Instant};
+
+use crate::adapters::gauss3d::{Dtype, Harness, Workload};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::kernels::gauss3d::Element;
+use crate::measure::{Batch, Failure, Floor, Reply, Request, Session};
+use crate::stats::{median, quantile};
+
+/// Sampling goes on in stints, with the floor measured after each.
+const STINTS: u32 = 5;
+const STINT: Duration = Duration::from_millis(200);
+
+pub(crate) struct Timing {
+    pub median_ms: f64,
+    pub quartiles_ms: [f64; 2],
+    pub samples: usize,
+    pub floor: Option<Floor>,
+}
+
+pub(crate) fn gauss3d(workload: &Workload, dtype: Dtype, config: &Config) -> Result<Timing> {
+    match dtype {
+        Dtype::F32 => time::<f32>(workload, config),
+        Dtype::F64 => time::<f64>(workload, config),
+        Dtype::U8 => time::<u8>(workload, config),
+        Dtype::U16 => time::<u16>(workload, config),
+        Dtype::I16 => time::<i16>(workload, config),
+    }
+}
+
+fn time<T: Element>(workload: &Workload, config: &Config) -> Result<Timing> {
+    workload.check_timeable(2)?;
+    let failed = |failure: Failure| Error::failed(failure.detail);
+    let mut session = Session::new(Harness::<T>::new(workload)?);
+    let batch = Batch::for_call(session.sample(config.clone(), Batch::SINGLE).map_err(failed)?);
+    let (mut samples, mut floors) = (Vec::new(), Vec::new());
+    for _ in 0..STINTS {
+        let began = Instant::now();
+        loop {
+            samples.push(session.sample(config.clone(), batch).map_err(failed)?);
+            if began.elapsed() > STINT {
+                break;
+            }
+        }
+        if let Ok(Reply::Floor(floor)) = session.answer(Request::Floor) {
+            floors.push(floor);
+        }
+    }
+    let quartiles_ms = [0.25, 0.75].map(|share| quantile(&samples, share));
+    Ok(Timing { median_ms: median(&samples), quartiles_ms, samples: samples.len(), floor: Floor::median(&floors) })
+}
