@@ -45,6 +45,17 @@ pub trait Simd<T>: Copy + 'static {
         unsafe { from.cast::<Self::Vector>().read_unaligned() }
     }
 
+    /// The vector `distance` values before `at`. Where it is known to pay, it is shuffled together from loads at
+    /// multiples of 16 bytes from `at`, which neighbouring distances share. `distance` should be a constant.
+    ///
+    /// # Safety
+    /// As for `load`, from 16 bytes earlier to 16 bytes later.
+    #[inline(always)]
+    unsafe fn load_before(self, at: *const T, distance: usize) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { self.load(at.sub(distance)) }
+    }
+
     /// # Safety
     /// `to` is writable for one vector.
     #[inline(always)]

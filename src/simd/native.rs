@@ -3,11 +3,12 @@
 use super::Simd;
 
 macro_rules! native {
-    ($token:ty, $isa:ident $(, $stream:ident)?) => {
-        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream)?);
+    ($token:ty, $isa:ident $(, $stream:ident)? $(; $for_f32:item)?) => {
+        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream)? $(; $for_f32)?);
         native!($token, $isa, f64, f64s, splat_f64s, add_f64s, sub_f64s, mul_add_f64s $(, $stream)?);
     };
-    ($token:ty, $isa:ident, $real:ty, $vector:ident, $splat:ident, $add:ident, $sub:ident, $mul_add:ident $(, $stream:ident)?) => {
+    ($token:ty, $isa:ident, $real:ty, $vector:ident, $splat:ident, $add:ident, $sub:ident, $mul_add:ident
+        $(, $stream:ident)? $(; $more:item)?) => {
         impl Simd<$real> for $token {
             type Vector = <$token as pulp::Simd>::$vector;
             const REGISTERS: usize = crate::machine::Isa::$isa.registers();
@@ -48,12 +49,28 @@ macro_rules! native {
                     unsafe { std::arch::x86_64::$stream(to.cast(), bytemuck::cast(vector)) }
                 }
             )?
+
+            $($more)?
         }
     };
 }
 
 #[cfg(target_arch = "x86_64")]
-native!(pulp::x86::V3, Avx2, _mm256_stream_ps);
+native!(pulp::x86::V3, Avx2, _mm256_stream_ps;
+    #[inline(always)]
+    unsafe fn load_before(self, at: *const f32, distance: usize) -> Self::Vector {
+        let whole = distance.next_multiple_of(4);
+        // SAFETY: the caller's promise.
+        let (low, high) = unsafe { (self.load(at.sub(whole)), self.load(at.sub(whole).add(4))) };
+        let (low, high) = (bytemuck::cast(low), bytemuck::cast(high));
+        bytemuck::cast(match whole - distance {
+            0 => low,
+            1 => self.avx2._mm256_alignr_epi8::<4>(high, low),
+            2 => self.avx2._mm256_alignr_epi8::<8>(high, low),
+            _ => self.avx2._mm256_alignr_epi8::<12>(high, low),
+        })
+    }
+);
 #[cfg(target_arch = "x86_64")]
 native!(pulp::x86::V4, Avx512, _mm512_stream_ps);
 #[cfg(target_arch = "aarch64")]

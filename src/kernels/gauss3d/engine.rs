@@ -7,11 +7,11 @@ use std::sync::OnceLock;
 use super::boundary::Mode;
 use super::element::Element;
 use super::filter::Filter;
-use super::passes::{AcrossPass, AlongPass};
+use super::passes::{AcrossPass, AlongPass, Pipeline};
 use super::problem::{Axis, Problem};
 use super::rows::Rows;
 use super::settings::Settings;
-use super::sweep::{Pipeline, sweep};
+use super::sweep::sweep;
 use super::taps::Taps;
 use super::tiling::{Tile, Tiling};
 use crate::error::{Error, Result};
@@ -113,7 +113,7 @@ impl<T: Real> Engine<T> {
                 shelved.push((z, place));
                 // SAFETY: both planes are within their allocations.
                 unsafe { shelf.add(place * plane).copy_from_nonoverlapping(volume.add(z * plane), plane) };
-                copies[z] = Some(shelf.wrapping_add(place * plane).cast_const().cast());
+                copies[z] = Some(shelf.wrapping_add(place * plane).expose_provenance());
             }
             // SAFETY: every plane that is or was written is read from its copy.
             unsafe {
@@ -143,7 +143,7 @@ impl<T: Real> Engine<T> {
         self.executor.run(tiling.tasks(), &|task| {
             // SAFETY: tiles do not overlap, and the caller promises the rest.
             let swept = flushing_denormals(|| unsafe {
-                sweep(&self.pipeline, tiling.tile(task), tiling.planes, input, output)
+                sweep(&self.pipeline, &tiling.tile(task), tiling.planes, [input, output])
             });
             if let Err(error) = swept {
                 let _ = failure.set(error);

@@ -15,12 +15,14 @@ mod builder;
 mod element;
 mod engine;
 mod filter;
+mod margins;
 #[cfg(any(test, feature = "tuner"))]
 pub(crate) mod oracle;
 mod passes;
 mod plan;
 mod problem;
 mod rows;
+mod scratch;
 mod settings;
 mod sweep;
 mod taps;

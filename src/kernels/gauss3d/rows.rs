@@ -54,40 +54,35 @@ unsafe fn convert<T, S: Simd<T>, A: Copy, B>(from: *const A, to: *mut B, count: 
     );
 }
 
-/// Where the rows of a volume are.
+/// Where the rows of a volume are, as addresses: a sweep adds up their parts in either order.
 pub(super) struct Rows<'a, T> {
     pub format: Format<T>,
-    start: *mut u8,
+    start: usize,
     row_bytes: usize,
     plane_bytes: usize,
     /// Planes that are to be read from a copy, because the volume is being overwritten.
-    copies: &'a [Option<*const u8>],
+    copies: &'a [Option<usize>],
 }
-
-// SAFETY: these are only addresses; whoever follows them answers for the access.
-unsafe impl<T> Sync for Rows<'_, T> {}
 
 impl<'a, T: Real> Rows<'a, T> {
     pub(super) fn new<E: Element>(start: *mut E, [_, height, width]: [usize; 3], isa: Isa) -> Self {
-        let row_bytes = width * size_of::<E>();
-        Self {
-            format: Format::of::<E>(isa),
-            start: start.cast(),
-            row_bytes,
-            plane_bytes: height * row_bytes,
-            copies: &[],
-        }
+        let (start, row_bytes) = (start.expose_provenance(), width * size_of::<E>());
+        Self { format: Format::of::<E>(isa), start, row_bytes, plane_bytes: height * row_bytes, copies: &[] }
     }
 
-    pub(super) fn with_copies(self, copies: &'a [Option<*const u8>]) -> Self {
+    pub(super) fn with_copies(self, copies: &'a [Option<usize>]) -> Self {
         Self { copies, ..self }
     }
 
-    /// The address of voxel `(z, y, x)`.
-    #[inline]
-    pub(super) fn at(&self, z: usize, y: usize, x: usize) -> *mut u8 {
-        let copy = self.copies.get(z).copied().flatten();
-        let plane = copy.map_or(self.start.wrapping_add(z * self.plane_bytes), <*const u8>::cast_mut);
-        plane.wrapping_add(y * self.row_bytes + x * self.format.element_bytes)
+    pub(super) fn z_address(&self, z: usize) -> usize {
+        self.copies.get(z).copied().flatten().unwrap_or(self.start + z * self.plane_bytes)
+    }
+
+    pub(super) fn y_offset(&self, y: usize) -> usize {
+        y * self.row_bytes
+    }
+
+    pub(super) fn x_offset(&self, x: usize) -> usize {
+        x * self.format.element_bytes
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::passes::{ACCUMULATORS, UNROLLS};
+use super::passes::{ACCUMULATORS, UNROLLS, X_ACCUMULATORS};
 use super::problem::Problem;
 use crate::config::{Config, Named, Value};
 use crate::error::{Error, Result, suggestion};
@@ -10,6 +10,7 @@ use crate::machine::{Allowance, Isa, MAX_THREADS};
 use crate::parallel::{Pinning, Schedule};
 
 const TILE_SIZES: RangeInclusive<usize> = 1..=1 << 20;
+const RING_BYTES: usize = 3 << 20;
 /// Voxels times taps that pay for waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 20;
 
@@ -36,20 +37,34 @@ impl Settings {
         let isa = Isa::widest();
         let bytes = problem.voxels() * problem.real_bytes();
         let row_bytes = problem.axes[2].len * problem.real_bytes();
-        let [z_radius, y_radius, _] = problem.axes.each_ref().map(|axis| axis.reach());
-        let accumulators = isa.registers() / 4;
+        let [z_radius, y_radius, x_radius] = problem.axes.each_ref().map(|axis| axis.reach());
+        let row_vectors = row_bytes / isa.vector_bytes();
+        let accumulators = match problem.axes[..2].iter().filter(|axis| axis.reach() > 0).map(|axis| axis.len).min() {
+            // A group that sticks out of a short axis is wasted work.
+            Some(..=2) => 2,
+            Some(..=4) => 4,
+            Some(8..) if isa.registers() > 16 || z_radius.max(y_radius) <= 4 => 8,
+            Some(64..) if problem.axes[1].len >= 128 => 5,
+            _ => 4,
+        };
         Self {
             isa,
             unroll: 16,
             accumulators,
-            x_accumulators: if problem.axes[2].len * problem.real_bytes() < 8 * isa.vector_bytes() { 2 } else { 4 },
-            block: 512,
-            rows: (4 * y_radius).next_power_of_two().clamp(32, 256),
-            planes: (2 * z_radius).next_power_of_two().clamp(8, 64),
+            x_accumulators: match row_vectors {
+                ..4 => 2,
+                32.. if isa.registers() > 16 => 8,
+                32.. if x_radius > 13 => 6,
+                _ => 4,
+            },
+            block: 1024,
+            // Wide enough that the halo is a small part, and narrow enough that the ring stays in the caches.
+            rows: (RING_BYTES / row_bytes.max(1) / (4 * z_radius + 1)).clamp((8 * y_radius / 3).clamp(16, 256), 256),
+            planes: (2 * z_radius).clamp(4, 64).max((8 << 10) / row_bytes.max(128)),
             // Rows a multiple of 2 KiB apart fall into the same few sets of the first-level cache.
             stage: row_bytes.is_multiple_of(2048) && y_radius > 4,
-            prefetch: bytes > 4 << 20,
-            stream: bytes > 16 << 20,
+            prefetch: bytes > 256 << 10,
+            stream: bytes >= 16 << 20 && row_bytes >= 256,
             threads: (problem.voxels().saturating_mul(problem.taps()) / WORK_PER_THREAD).clamp(1, threads),
             schedule: Schedule::Dynamic,
             pinning: Pinning::None,
@@ -90,7 +105,7 @@ impl Settings {
             "isa" => self.isa = Isa::named(name, &value.to_string())?,
             "unroll" => self.unroll = one_of(&UNROLLS)?,
             "accumulators" => self.accumulators = one_of(&ACCUMULATORS)?,
-            "x_accumulators" => self.x_accumulators = one_of(&ACCUMULATORS)?,
+            "x_accumulators" => self.x_accumulators = one_of(&X_ACCUMULATORS)?,
             "block" => self.block = within(TILE_SIZES)?,
             "rows" => self.rows = within(TILE_SIZES)?,
             "planes" => self.planes = within(TILE_SIZES)?,

@@ -1,44 +1,17 @@
-//! One task: the three passes over a tile, through a thread's working memory.
+//! One task: the three passes over a tile.
 //!
 //! Rows and planes are named as when the first pass is y: a tile is a strip of rows, swept through the planes.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use super::boundary::Mode;
-use super::passes::{Across, AcrossPass, Ahead, Along, AlongPass};
+use super::margins::Margins;
+use super::passes::{Across, Ahead, Along, Pipeline};
 use super::rows::Rows;
-use super::settings::Settings;
-use super::tiling::Tile;
+use super::scratch::{Layout, Staged, with_scratch};
+use super::tiling::{Tile, widened};
 use crate::error::Result;
-use crate::simd::{Buffer, LINE, Real, finish_streaming};
-
-/// The passes in the order in which they run.
-pub(super) struct Pipeline<T> {
-    pub first: AcrossPass<T>,
-    pub second: AcrossPass<T>,
-    pub third: AlongPass<T>,
-    /// The length and boundary of each pass's axis.
-    pub extents: [(usize, Mode); 3],
-    pub z_first: bool,
-    pub cval: T,
-    pub settings: Settings,
-}
-
-impl<T: Real> Pipeline<T> {
-    pub(super) fn radii(&self) -> [usize; 3] {
-        [&self.first.taps, &self.second.taps, &self.third.taps].map(|taps| taps.radius())
-    }
-
-    fn address(&self, volume: &Rows<'_, T>, row: usize, plane: usize, x: usize) -> *mut u8 {
-        if self.z_first { volume.at(row, plane, x) } else { volume.at(plane, row, x) }
-    }
-}
-
-thread_local! {
-    /// Kept for the thread's next task, of whatever plan.
-    static SCRATCH: Cell<Option<Buffer>> = const { Cell::new(None) };
-}
+use crate::simd::{Real, finish_streaming};
 
 /// Filters `tile`, finishing `batch` planes at a time.
 ///
@@ -47,141 +20,43 @@ thread_local! {
 /// the tile of the output.
 pub(super) unsafe fn sweep<T: Real>(
     pipeline: &Pipeline<T>,
-    tile: Tile,
+    tile: &Tile,
     batch: usize,
-    input: &Rows<'_, T>,
-    output: &Rows<'_, T>,
+    [input, output]: [&Rows<'_, T>; 2],
 ) -> Result<()> {
-    let layout = Layout::new(pipeline, &tile, batch, input, output);
-    let mut kept = SCRATCH.try_with(Cell::take).ok().flatten();
-    kept.take_if(|scratch| scratch.values::<T>().len() < layout.len);
-    let mut scratch = kept.map_or_else(|| Buffer::new::<T>(layout.len), Ok)?;
-    let mut sweep = Sweep::new(pipeline, tile.clone(), layout, scratch.values().as_mut_ptr());
-    for start in tile[1].clone().step_by(batch) {
-        let planes = start..tile[1].end.min(start + batch);
-        // SAFETY: the scratch is as long as the layout, and the caller answers for the volumes.
-        unsafe {
-            sweep.fill_ring(&planes, input);
-            sweep.finish(&planes, output);
+    let layout = Layout::new(pipeline, tile, batch, [input, output]);
+    with_scratch(layout.len, |scratch| {
+        let lanes = pipeline.settings.isa.vector_bytes() / size_of::<T>();
+        let sweep = Sweep { pipeline, tile, layout, scratch: scratch.as_mut_ptr(), lanes, input, output };
+        let (mut filler, mut finisher) = (Filler::new(&sweep), Finisher::new(&sweep));
+        for start in tile[1].clone().step_by(batch) {
+            let planes = start..tile[1].end.min(start + batch);
+            // SAFETY: the scratch is as long as the layout, and the caller answers for the volumes.
+            unsafe {
+                filler.fill(&sweep, &planes);
+                finisher.finish(&sweep, &planes);
+            }
         }
-    }
-    if pipeline.settings.stream {
-        finish_streaming();
-    }
-    let _ = SCRATCH.try_with(|kept| kept.set(Some(scratch)));
-    Ok(())
+        if pipeline.settings.stream {
+            finish_streaming();
+        }
+    })
 }
 
-/// Where things are in the working memory, in values. Pitches are odd numbers of cache lines, so that rows that are
-/// used together fall into different cache sets.
-struct Layout {
-    /// The columns that the first two passes compute: the tile's and their halo. They stick out of the volume only
-    /// when it wraps around, and the other end is not in the tile.
-    columns: Range<isize>,
-    /// The rows of the tile, rounded up to whole groups.
-    rows: usize,
-    batch: usize,
-    pitch: usize,
-    /// For each row, `slots` recent planes after the first pass, and then one of the constant.
-    ring: usize,
-    ring_pitch: usize,
-    slots: usize,
-    /// A batch of rows after the second pass, with margins for the third.
-    lines: usize,
-    line_pitch: usize,
-    /// A plane's input rows, if they have to be converted or gathered, or if that is tuned to pay.
-    staged: Option<usize>,
-    /// A batch of output rows, if they have to be converted.
-    unconverted: Option<usize>,
-    len: usize,
-}
-
-impl Layout {
-    fn new<T: Real>(
-        pipeline: &Pipeline<T>,
-        tile: &Tile,
-        batch: usize,
-        input: &Rows<'_, T>,
-        output: &Rows<'_, T>,
-    ) -> Self {
-        let (radii, [_, (depth, _), (width, mode)]) = (pipeline.radii(), pipeline.extents);
-        let reach = widened(&tile[2], radii[2]);
-        let gathered = mode == Mode::Wrap && tile[2].len() < width;
-        let columns = if gathered { reach } else { reach.start.max(0)..reach.end.min(width as isize) };
-        let per_line = LINE / size_of::<T>();
-        let pitch_for = |values: usize| (values.div_ceil(per_line) | 1) * per_line;
-        let pitch = pitch_for(columns.len());
-        let rows = tile[0].len().next_multiple_of(pipeline.first.group);
-        let slots = depth.min(batch + 2 * radii[1]);
-        let ring_pitch = ((slots + 1) | 1) * pitch;
-        // The slack after one line is the slack before the next.
-        let margin = (radii[2] + Along::<T>::SLACK).next_multiple_of(per_line);
-        let line_pitch = pitch_for(columns.len() + 2 * radii[2]);
-
-        let mut len = 0;
-        let mut reserve = |values: usize| {
-            len += values;
-            len - values
-        };
-        let lines = reserve(batch * line_pitch + 2 * margin) + margin;
-        let ring = reserve(rows * ring_pitch);
-        let stage = pipeline.settings.stage || gathered || !input.format.is_real || columns.len() < per_line;
-        let staged = stage.then(|| reserve((rows + 2 * radii[0]) * pitch));
-        let unconverted = (!output.format.is_real).then(|| reserve(batch * pitch));
-        Self { columns, rows, batch, pitch, ring, ring_pitch, slots, lines, line_pitch, staged, unconverted, len }
-    }
-}
-
-fn widened(range: &Range<usize>, radius: usize) -> Range<isize> {
-    range.start as isize - radius as isize..(range.end + radius) as isize
-}
-
+/// What stays the same throughout a task.
 struct Sweep<'a, T> {
     pipeline: &'a Pipeline<T>,
-    tile: Tile,
+    tile: &'a Tile,
     layout: Layout,
     scratch: *mut T,
     lanes: usize,
-    /// The volume's row for each input row of the first pass, or none for the constant.
-    source_rows: Vec<Option<usize>>,
-    /// Which plane each slot of the ring holds, as a key of [`Sweep::key`].
-    held: Vec<Option<usize>>,
-    /// The places in a line that lie outside the volume, each with the place that it repeats.
-    margins: Vec<(isize, Option<isize>)>,
-    lines: Vec<*mut T>,
-    inputs: Vec<*const T>,
-    outputs: Vec<*mut T>,
+    input: &'a Rows<'a, T>,
+    output: &'a Rows<'a, T>,
 }
 
-impl<'a, T: Real> Sweep<'a, T> {
-    fn new(pipeline: &'a Pipeline<T>, tile: Tile, layout: Layout, scratch: *mut T) -> Self {
-        let (radii, [(height, row_mode), _, (width, mode)]) = (pipeline.radii(), pipeline.extents);
-        let needed = widened(&tile[0], radii[0]);
-        // Rows that only fill up the last group read the last needed row again: any other may be changing.
-        let padded = (needed.start..).take(layout.rows + 2 * radii[0]).map(|row| row.min(needed.end - 1));
-        let (reach, columns) = (widened(&tile[2], radii[2]), layout.columns.clone());
-        let outside = (reach.start..columns.start).chain(columns.end..reach.end);
-        Self {
-            pipeline,
-            scratch,
-            lanes: pipeline.settings.isa.vector_bytes() / size_of::<T>(),
-            source_rows: padded.map(|row| row_mode.index(row, height)).collect(),
-            held: vec![None; layout.slots],
-            margins: outside
-                .map(|x| (x - columns.start, mode.index(x, width).map(|x| x as isize - columns.start)))
-                .collect(),
-            lines: (0..layout.batch)
-                .map(|line| scratch.wrapping_add(layout.lines + line * layout.line_pitch))
-                .collect(),
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            tile,
-            layout,
-        }
-    }
-
-    /// Names the plane at `position` so that the planes of one batch get different slots. It is the plane's index,
-    /// except that wrapping around counts on.
+impl<T: Real> Sweep<'_, T> {
+    /// Names the plane at `position` so that the planes of one batch get different slots of the ring. It is the
+    /// plane's index, except that wrapping around counts on.
     fn key(&self, position: isize) -> Option<usize> {
         match self.pipeline.extents[1] {
             (depth, Mode::Wrap) if depth > self.layout.slots => Some((position + depth as isize) as usize),
@@ -193,147 +68,227 @@ impl<'a, T: Real> Sweep<'a, T> {
         self.scratch.wrapping_add(self.layout.ring + row * self.layout.ring_pitch + slot * self.layout.pitch)
     }
 
-    /// Runs the first pass on every plane that `planes` need and the ring lacks.
-    unsafe fn fill_ring(&mut self, planes: &Range<usize>, input: &Rows<'_, T>) {
-        let Layout { slots, rows, pitch, .. } = self.layout;
-        let [(_, row_mode), (depth, mode), _] = self.pipeline.extents;
-        if planes.start == self.tile[1].start && [row_mode, mode].contains(&Mode::Constant) {
+    /// The addresses of `count` slots of a row, going round the ring from `first`.
+    fn slots_from(&self, row: usize, first: usize, count: usize) -> [Range<usize>; 2] {
+        let (address, slots) = (|slot: usize| self.slot(row, slot).addr(), self.layout.slots);
+        [address(first)..address(slots.min(first + count)), address(0)..address((first + count).saturating_sub(slots))]
+    }
+
+    /// An address in a volume is the sum of a part for the row, one for the plane and one for the column.
+    fn row_part(&self, volume: &Rows<'_, T>, row: usize) -> usize {
+        if self.pipeline.z_first { volume.z_address(row) } else { volume.y_offset(row) }
+    }
+
+    fn plane_part(&self, volume: &Rows<'_, T>, plane: usize) -> usize {
+        if self.pipeline.z_first { volume.y_offset(plane) } else { volume.z_address(plane) }
+    }
+
+    /// The input of `plane`, if it is one piece of memory. Otherwise its rows are long, and the hardware keeps up.
+    fn strip(&self, plane: usize) -> Range<usize> {
+        let Pipeline { extents: [(height, _), (depth, _), (width, _)], z_first, ref first, .. } = *self.pipeline;
+        if z_first || self.tile[2].len() < width || plane >= depth {
+            return 0..0;
+        }
+        let rows = widened(&self.tile[0], first.taps.radius());
+        let address =
+            |row: isize| self.input.z_address(plane) + self.input.y_offset(row.clamp(0, height as isize) as usize);
+        address(rows.start)..address(rows.end)
+    }
+
+    fn ahead(&self, addresses: [Range<usize>; 2], steps: usize) -> Ahead {
+        if self.pipeline.settings.prefetch { Ahead::over(addresses, steps) } else { Ahead::NOTHING }
+    }
+
+    fn block(&self) -> usize {
+        self.pipeline.settings.block.next_multiple_of(self.lanes)
+    }
+}
+
+/// The first pass: from the input to the ring.
+struct Filler<T> {
+    /// The row part of each input row's address, or none for the constant.
+    sources: Vec<Option<usize>>,
+    inputs: Vec<*const T>,
+    outputs: Vec<*mut T>,
+    /// The key of the plane that each slot holds.
+    held: Vec<Option<usize>>,
+}
+
+impl<T: Real> Filler<T> {
+    fn new(sweep: &Sweep<'_, T>) -> Self {
+        let Layout { rows, slots, pitch, staged, .. } = sweep.layout;
+        let (radius, [(height, mode), (_, plane_mode), _]) =
+            (sweep.pipeline.first.taps.radius(), sweep.pipeline.extents);
+        if [mode, plane_mode].contains(&Mode::Constant) {
             for row in 0..rows {
                 // SAFETY: each row of the ring has a slot for the constant.
-                unsafe { std::slice::from_raw_parts_mut(self.slot(row, slots), pitch) }.fill(self.pipeline.cval);
+                unsafe { std::slice::from_raw_parts_mut(sweep.slot(row, slots), pitch) }.fill(sweep.pipeline.cval);
             }
         }
-        let keys = widened(planes, self.pipeline.second.taps.radius()).filter_map(|position| self.key(position));
+        let needed = widened(&sweep.tile[0], radius);
+        // Rows that only fill up the last group read the last needed row again: any other may be changing.
+        let positions = (needed.start..).take(rows + 2 * radius).map(|row| row.min(needed.end - 1));
+        let sources = Vec::from_iter(positions.map(|row| Some(sweep.row_part(sweep.input, mode.index(row, height)?))));
+        let input = |(index, source): (usize, &Option<usize>)| match source.and(staged) {
+            Some(Staged { start, height }) => sweep.scratch.wrapping_add(start + index % (height + 2 * radius) * pitch),
+            None => sweep.slot(0, slots),
+        };
+        let inputs = sources.iter().enumerate().map(input).map(<*mut T>::cast_const).collect();
+        Self { sources, inputs, outputs: (0..rows).map(|row| sweep.slot(row, 0)).collect(), held: vec![None; slots] }
+    }
+
+    /// Brings every plane that `planes` need into the ring.
+    unsafe fn fill(&mut self, sweep: &Sweep<'_, T>, planes: &Range<usize>) {
+        let keys = widened(planes, sweep.pipeline.second.taps.radius()).filter_map(|position| sweep.key(position));
         let (first, last) = keys.fold((usize::MAX, 0), |(first, last), key| (first.min(key), last.max(key)));
         for key in first..=last {
-            if self.held[key % slots].replace(key) != Some(key) {
+            let slot = key % sweep.layout.slots;
+            if self.held[slot].replace(key) != Some(key) {
                 // SAFETY: the plane is within the radius of the tile.
-                unsafe { self.first_pass(key % depth, key % slots, input) };
+                unsafe { self.filter(sweep, key % sweep.pipeline.extents[1].0, slot) };
             }
         }
     }
 
-    unsafe fn first_pass(&mut self, plane: usize, slot: usize, input: &Rows<'_, T>) {
-        let Pipeline { first, settings, .. } = self.pipeline;
-        let Layout { ref columns, rows, pitch, slots, staged, .. } = self.layout;
-        let (mut inputs, mut outputs) = (std::mem::take(&mut self.inputs), std::mem::take(&mut self.outputs));
-        inputs.clear();
-        inputs.extend(self.source_rows.iter().enumerate().map(|(index, row)| match (*row, staged) {
-            (None, _) => self.slot(0, slots).cast_const(),
-            (Some(row), None) => self.pipeline.address(input, row, plane, columns.start as usize).cast(),
-            (Some(row), Some(staged)) => {
-                let copy = self.scratch.wrapping_add(staged + index * pitch);
-                // SAFETY: there is a staged row for each source row.
-                unsafe { self.stage(input, row, plane, copy) };
-                copy
+    unsafe fn filter(&mut self, sweep: &Sweep<'_, T>, plane: usize, slot: usize) {
+        let (first, Layout { columns, rows, pitch, staged, .. }) = (&sweep.pipeline.first, &sweep.layout);
+        let (halo, plane_part) = (2 * first.taps.radius(), sweep.plane_part(sweep.input, plane));
+        let width = if staged.is_some() { columns.len().next_multiple_of(sweep.lanes) } else { columns.len() };
+        let height = staged.map_or(*rows, |staged| staged.height);
+        // Rows are fetched just before they are needed, running on into the next plane. Blocks need all at once.
+        let at_once = if sweep.block() < width || staged.is_some() { height } else { first.group };
+        let (this, next) = (sweep.strip(plane), sweep.strip(plane + 1));
+        let lead = sweep.input.y_offset(halo + at_once + first.group).min(this.len());
+        let walk = [this.start + lead..this.end, next.start..next.end.min(next.start + lead)];
+        let mut ahead = sweep.ahead(walk, rows / first.group * width.div_ceil(sweep.lanes));
+
+        for start in (0..*rows).step_by(height) {
+            let end = (start + height).min(*rows);
+            let new = if start == 0 { 0 } else { start + halo }..end + halo;
+            let sources = self.sources[new.clone()].iter().zip(&mut self.inputs[new]);
+            let sources = sources.filter_map(|(source, input)| Some(((*source)? + plane_part, input)));
+            if staged.is_some() {
+                // SAFETY: the rows of one panel have staged rows of their own.
+                sources.for_each(|(source, copy)| unsafe { stage(sweep, source, copy.cast_mut()) });
+            } else {
+                let column_part = sweep.input.x_offset(columns.start as usize);
+                sources.for_each(|(source, input)| *input = (source + column_part) as *const T);
             }
-        }));
-        outputs.clear();
-        outputs.extend((0..rows).map(|row| self.slot(row, slot)));
-        let width = if staged.is_some() { columns.len().next_multiple_of(self.lanes) } else { columns.len() };
-        let panel =
-            Across { taps: &first.taps, inputs: &inputs, offset: 0, outputs: &outputs, width, block: self.block() };
-        let steps = rows / first.group * width.div_ceil(self.lanes);
-        let mut ahead = if settings.prefetch { self.strip_of(plane + 1, input, steps) } else { Ahead::NOTHING };
-        // SAFETY: rows of the volume are read for the columns, which fill a vector, and other rows within their pitch.
-        unsafe { (first.run)(&panel, &mut ahead) };
-        (self.inputs, self.outputs) = (inputs, outputs);
+            let panel = Across {
+                taps: &first.taps,
+                inputs: &self.inputs[start..],
+                input_offset: 0,
+                outputs: &self.outputs[start..end],
+                output_offset: slot * pitch,
+                width,
+                block: sweep.block(),
+            };
+            // SAFETY: rows of the volume are read for the columns, which fill a vector, and others within their pitch.
+            unsafe { (first.run)(&panel, &mut ahead) };
+        }
     }
+}
 
-    /// Converts the columns of one input row into `copy`.
-    unsafe fn stage(&self, input: &Rows<'_, T>, row: usize, plane: usize, copy: *mut T) {
-        let (columns, width) = (&self.layout.columns, self.pipeline.extents[2].0);
-        let mut done = 0;
-        while done < columns.len() {
-            let x = Mode::Wrap.index(columns.start + done as isize, width).unwrap_or(0);
-            let count = (columns.len() - done).min(width - x);
-            // SAFETY: the run ends within both the row and the columns.
-            unsafe { (input.format.load)(self.pipeline.address(input, row, plane, x), copy.add(done), count) };
-            done += count;
+/// Converts the columns of the input row at `address` into `copy`.
+unsafe fn stage<T: Real>(sweep: &Sweep<'_, T>, address: usize, copy: *mut T) {
+    let (columns, width) = (&sweep.layout.columns, sweep.pipeline.extents[2].0);
+    let mut done = 0;
+    while done < columns.len() {
+        let x = Mode::Wrap.index(columns.start + done as isize, width).unwrap_or(0);
+        let count = (columns.len() - done).min(width - x);
+        // SAFETY: the run ends within both the row and the columns.
+        unsafe { (sweep.input.format.load)((address + sweep.input.x_offset(x)) as *const u8, copy.add(done), count) };
+        done += count;
+    }
+}
+
+/// The second and third passes: from the ring through the lines to the output.
+struct Finisher<T> {
+    window: Vec<*const T>,
+    lines: Vec<*mut T>,
+    margins: Margins<T>,
+    /// The address of each plane's output, less the part for the row.
+    targets: Vec<usize>,
+    outputs: Vec<*mut T>,
+}
+
+impl<T: Real> Finisher<T> {
+    fn new(sweep: &Sweep<'_, T>) -> Self {
+        let (pipeline, layout) = (sweep.pipeline, &sweep.layout);
+        let rows_from = |start: usize, pitch: usize| {
+            (0..layout.batch).map(|row| sweep.scratch.wrapping_add(start + row * pitch)).collect()
+        };
+        let (reach, columns) = (widened(&sweep.tile[2], pipeline.third.taps.radius()), &layout.columns);
+        let (before, after) = (columns.start.abs_diff(reach.start), reach.end.abs_diff(columns.end));
+        Self {
+            window: Vec::new(),
+            lines: rows_from(layout.lines, layout.line_pitch),
+            margins: Margins { before, after, len: columns.len(), mode: pipeline.extents[2].1, cval: pipeline.cval },
+            targets: Vec::new(),
+            outputs: rows_from(layout.unconverted.unwrap_or(0), layout.pitch),
         }
     }
 
-    /// The input of `plane`, where it is one piece of memory. Otherwise rows are long, and the hardware keeps up.
-    fn strip_of(&self, plane: usize, input: &Rows<'_, T>, steps: usize) -> Ahead {
-        let [(height, _), (depth, _), (width, _)] = self.pipeline.extents;
-        if self.pipeline.z_first || self.tile[2].len() < width || plane == depth {
-            return Ahead::NOTHING;
-        }
-        let rows = widened(&self.tile[0], self.pipeline.first.taps.radius());
-        let rows = rows.start.max(0) as usize..height.min(rows.end as usize);
-        Ahead::over(input.at(plane, rows.start, 0), rows.len() * width * input.format.element_bytes, steps)
-    }
-
-    /// Runs the second and third passes, a row of all `planes` at a time.
-    unsafe fn finish(&mut self, planes: &Range<usize>, output: &Rows<'_, T>) {
-        let Pipeline { second, third, settings, .. } = self.pipeline;
-        let Layout { ref columns, slots, pitch, ring_pitch, unconverted, .. } = self.layout;
-        let (mut inputs, mut outputs) = (std::mem::take(&mut self.inputs), std::mem::take(&mut self.outputs));
+    /// Finishes a row of all `planes` at a time.
+    unsafe fn finish(&mut self, sweep: &Sweep<'_, T>, planes: &Range<usize>) {
+        let Sweep { pipeline: Pipeline { second, third, settings, .. }, tile, output, .. } = *sweep;
+        let Layout { ref columns, slots, ring_pitch, unconverted, .. } = sweep.layout;
         let lines = &self.lines[..planes.len().next_multiple_of(second.group)];
-        let slot_at = |position: isize| self.slot(0, self.key(position).map_or(slots, |key| key % slots)).cast_const();
-        inputs.clear();
-        inputs.extend(widened(planes, second.taps.radius()).map(slot_at));
-        inputs.resize(lines.len() + 2 * second.taps.radius(), self.slot(0, 0));
-        let (start, width) = (self.tile[2].start, self.tile[2].len());
-        let vectors = columns.len().div_ceil(self.lanes);
-        let steps = (lines.len() / second.group * vectors) + planes.len() * vectors.div_ceil(third.vectors);
+        let slot_at =
+            |position: isize| sweep.slot(0, sweep.key(position).map_or(slots, |key| key % slots)).cast_const();
+        self.window.clear();
+        self.window.extend(widened(planes, second.taps.radius()).map(slot_at));
+        self.window.resize(lines.len() + 2 * second.taps.radius(), sweep.slot(0, 0));
+        self.targets.clear();
+        self.targets
+            .extend(planes.clone().map(|plane| sweep.plane_part(output, plane) + output.x_offset(tile[2].start)));
+        let vectors = columns.len().div_ceil(sweep.lanes);
+        let steps = [lines.len() / second.group * vectors, planes.len() * vectors.div_ceil(third.vectors)];
+        let first_slot = sweep.key(planes.start as isize - second.taps.radius() as isize).unwrap_or(0) % slots;
+        let needed_first = slots.min(2 * second.taps.radius() + second.group);
+        let later_slot = (first_slot + needed_first) % slots;
 
-        for (index, row) in self.tile[0].clone().enumerate() {
-            let target = |plane: usize| self.pipeline.address(output, row, plane, start);
-            outputs.clear();
-            match unconverted {
-                None => outputs.extend(planes.clone().map(|plane| target(plane).cast())),
-                Some(at) => outputs.extend((0..planes.len()).map(|line| self.scratch.wrapping_add(at + line * pitch))),
+        for (index, row) in tile[0].clone().enumerate() {
+            let row_part = sweep.row_part(output, row);
+            let targets = self.targets.iter().map(|target| target + row_part);
+            if unconverted.is_none() {
+                self.outputs.iter_mut().zip(targets.clone()).for_each(|(output, target)| *output = target as *mut T);
             }
-            let next_row = Ahead::over(self.slot(index + 1, 0).cast(), slots * pitch * size_of::<T>(), steps);
-            let mut ahead = if settings.prefetch { next_row } else { Ahead::NOTHING };
             let panel = Across {
                 taps: &second.taps,
-                inputs: &inputs,
-                offset: index * ring_pitch,
+                inputs: &self.window,
+                input_offset: index * ring_pitch,
                 outputs: lines,
-                width: vectors * self.lanes,
-                block: self.block(),
+                output_offset: 0,
+                width: vectors * sweep.lanes,
+                block: sweep.block(),
             };
             let rows = Along {
                 taps: &third.taps,
                 order: &third.order,
                 inputs: &lines[..planes.len()],
-                offset: (start as isize - columns.start) as usize,
-                outputs: &outputs,
-                width,
+                offset: (tile[2].start as isize - columns.start) as usize,
+                outputs: &self.outputs[..planes.len()],
+                width: tile[2].len(),
                 stream: settings.stream && unconverted.is_none(),
             };
+            // The second pass fetches the rest of its own window, and the third the start of the next row's.
+            let mut aheads = [
+                sweep.ahead(sweep.slots_from(index, later_slot, slots - needed_first), steps[0] * 3 / 4),
+                sweep.ahead(sweep.slots_from(index + 1, first_slot, needed_first), steps[1]),
+            ];
             // SAFETY: the layout has room for whole vectors, margins and slack, and the targets are in the tile.
             unsafe {
-                (second.run)(&panel, &mut ahead);
-                self.extend_lines(rows.inputs);
-                (third.run)(&rows, &mut ahead);
+                (second.run)(&panel, &mut aheads[0]);
+                self.margins.fill(rows.inputs);
+                (third.run)(&rows, &mut aheads[1]);
                 if unconverted.is_some() {
-                    planes
-                        .clone()
-                        .zip(&outputs)
-                        .for_each(|(plane, &line)| (output.format.store)(line, target(plane), width));
+                    rows.outputs
+                        .iter()
+                        .zip(targets)
+                        .for_each(|(&line, target)| (output.format.store)(line, target as *mut u8, rows.width));
                 }
             }
         }
-        (self.inputs, self.outputs) = (inputs, outputs);
-    }
-
-    /// Fills in what lies beyond the edges of the volume.
-    unsafe fn extend_lines(&self, lines: &[*mut T]) {
-        for &(place, source) in &self.margins {
-            // SAFETY: a line has a radius of room at each end, and edges repeat columns within a radius of them.
-            unsafe {
-                match source {
-                    Some(source) => lines.iter().for_each(|line| *line.offset(place) = *line.offset(source)),
-                    None => lines.iter().for_each(|line| *line.offset(place) = self.pipeline.cval),
-                }
-            }
-        }
-    }
-
-    fn block(&self) -> usize {
-        self.pipeline.settings.block.next_multiple_of(self.lanes)
     }
 }

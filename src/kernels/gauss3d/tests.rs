@@ -5,7 +5,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::oracle::Oracle;
-use super::passes::{ACCUMULATORS, UNROLLS};
+use super::passes::{ACCUMULATORS, UNROLLS, X_ACCUMULATORS};
 use super::*;
 use crate::config::{Config, Named};
 use crate::machine::Isa;
@@ -51,7 +51,7 @@ fn each_isa() -> impl Iterator<Item = Config> {
 
 fn configs() -> impl Strategy<Value = Config> {
     let isas: Vec<Isa> = Isa::available().filter(|isa| isa.is_candidate()).collect();
-    let loops = (select(isas), select(&UNROLLS), select(&ACCUMULATORS), select(&ACCUMULATORS));
+    let loops = (select(isas), select(&UNROLLS), select(&ACCUMULATORS), select(&X_ACCUMULATORS));
     let tiles = (1..200_usize, 1..40_usize, 1..20_usize, any::<[bool; 3]>());
     (loops, tiles, 1..6_usize, select(Schedule::NAMES)).prop_map(|(loops, tiles, threads, schedule)| {
         let ((isa, unroll, accumulators, x_accumulators), (block, rows, planes, [stage, prefetch, stream])) = (loops, tiles);
@@ -133,11 +133,9 @@ fn every_compiled_variant_gives_the_same_bits() {
         for (isa, config) in Isa::available().zip(each_isa()) {
             let expected = if isa.is_candidate() { &fused } else { &filtered(&filter, &config, &input, 0) };
             assert_matches_oracle(&filter, &input, expected);
-            for (unroll, accumulators) in
-                UNROLLS.into_iter().flat_map(|unroll| ACCUMULATORS.map(|count| (unroll, count)))
-            {
-                let config = config.clone().with("unroll", unroll).with("accumulators", accumulators);
-                let config = config.with("x_accumulators", accumulators).with("stream", unroll > 4);
+            for (unroll, choice) in UNROLLS.into_iter().flat_map(|unroll| [0, 1, 2, 3].map(|choice| (unroll, choice))) {
+                let config = config.clone().with("unroll", unroll).with("accumulators", ACCUMULATORS[choice]);
+                let config = config.with("x_accumulators", X_ACCUMULATORS[choice]).with("stream", unroll > 4);
                 assert!(bits(expected) == bits(&filtered(&filter, &config, &input, 1)), "radius {radius}, {config}");
             }
         }
@@ -213,7 +211,7 @@ fn one_nan_or_infinity_reaches_exactly_the_footprint() {
     {
         let mut input = noise(shape.iter().product(), 4);
         input[(centre[0] * shape[1] + centre[1]) * shape[2] + centre[2]] = poison;
-        for (unroll, accumulators) in [(1, 2), (4, 6), (16, 4), (16, 8)] {
+        for (unroll, accumulators) in [(1, 2), (4, 8), (16, 4), (16, 8)] {
             let config = config
                 .clone()
                 .with("unroll", unroll)

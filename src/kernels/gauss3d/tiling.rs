@@ -16,6 +16,11 @@ const COLUMN_UNIT: usize = 64;
 /// A range on each axis.
 pub(super) type Tile = [Range<usize>; 3];
 
+/// The positions that a filter of `radius` reads for `range`, inside the axis or not.
+pub(super) fn widened(range: &Range<usize>, radius: usize) -> Range<isize> {
+    range.start as isize - radius as isize..(range.end + radius) as isize
+}
+
 /// A range split as evenly as possible into parts that are multiples of `unit`, except for the last.
 #[derive(Clone, Debug)]
 struct Split {
@@ -26,7 +31,7 @@ struct Split {
 
 impl Split {
     fn new(range: &Range<usize>, unit: usize, longest: usize) -> Self {
-        Self { range: range.clone(), unit, parts: range.len().div_ceil(unit).div_ceil((longest / unit).max(1)) }
+        Self { range: range.clone(), unit, parts: range.len().div_ceil(unit).div_ceil(longest.div_ceil(unit).max(1)) }
     }
 
     fn units(&self) -> usize {
@@ -85,9 +90,12 @@ impl Tiling {
             rounds as u128 * (swept as u128 * (10 * rows + halos[0]) as u128 + 20 * (rows * depth) as u128)
         };
         let more = settings.threads.min(256) - 1;
-        let finer = strips.refinements(more, halos[0]);
+        // Where strips alone cannot feed the threads, somewhat wider ones may divide the work more evenly.
+        let fewest = if strips.parts < settings.threads { (2 * strips.parts).div_ceil(3) } else { strips.parts };
+        let wider = (fewest..strips.parts).map(|parts| Split { parts, ..strips.clone() });
+        let widths = strips.refinements(more, halos[0]).chain(wider);
         let choices =
-            finer.flat_map(|strips| slabs.refinements(more, halos[1]).map(move |slabs| [strips.clone(), slabs]));
+            widths.flat_map(|strips| slabs.refinements(more, halos[1]).map(move |slabs| [strips.clone(), slabs]));
         let [strips, slabs] = choices
             .min_by_key(|choice| (tasks(choice) < settings.threads, duration(choice)))
             .unwrap_or([strips.clone(), slabs.clone()]);

@@ -9,21 +9,22 @@ use crate::simd::{Real, Simd, keep_loads_apart, unrolled};
 
 /// Output row `i` is the filter over input rows `i` to `i + 2 * radius`.
 ///
-/// A pass may be called only if there are that many `inputs`, each readable for `width` values from `offset`;
-/// if each output is writable for `width` values and overlaps no input; and if `width` is at least one vector.
+/// A pass may be called only if there are that many `inputs`, each readable for `width` values from its offset;
+/// if each output is writable likewise and overlaps no input; and if `width` is at least one vector.
 pub(in super::super) struct Across<'a, T> {
     pub taps: &'a Taps<T>,
     pub inputs: &'a [*const T],
-    pub offset: usize,
+    pub input_offset: usize,
     pub outputs: &'a [*mut T],
+    pub output_offset: usize,
     pub width: usize,
     /// The columns done for all rows before moving on, so that their inputs stay in the first-level cache.
     pub block: usize,
 }
 
-/// Whether every weight, and every input of one output, can stay in a register.
-pub(super) const fn weights_fit(radius: usize, registers: usize) -> bool {
-    radius != ANY_RADIUS && 3 * radius + 4 <= registers
+/// Whether the most outputs are asked for, and the weights and all the inputs of one fit in registers.
+pub(super) const fn goes_one_by_one(accumulators: usize, radius: usize, registers: usize) -> bool {
+    accumulators == 8 && radius != ANY_RADIUS && 3 * radius + 4 <= registers
 }
 
 /// # Safety
@@ -35,13 +36,13 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
     S::enter(
         #[inline(always)]
         |simd| {
-            let &Across { taps, inputs, offset, outputs, width, block } = panel;
+            let &Across { taps, inputs, input_offset, outputs, output_offset, width, block } = panel;
             let radius = if R == ANY_RADIUS { taps.radius() } else { R };
             debug_assert!(inputs.len() >= outputs.len() + 2 * radius && outputs.len() % A == 0 && width >= S::LANES);
             let weigher = Weigher::<T, S, SYMMETRY>::new(simd, taps);
             let mut walk = *ahead;
             let mut resident = [simd.splat(T::NEUTRAL); SEGMENT];
-            if const { weights_fit(R, S::REGISTERS) } {
+            if const { goes_one_by_one(A, R, S::REGISTERS) } {
                 // SAFETY: the radius is `R`.
                 unrolled!(distance < R + 1 => { resident[distance] = unsafe { weigher.at(distance) }.after });
             }
@@ -50,22 +51,29 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
                 let end = width.min(start + block);
                 for (group, outputs) in outputs.as_chunks::<A>().0.iter().enumerate() {
                     let rows = inputs.as_ptr().wrapping_add(group * A);
-                    let mut next = start;
-                    while next < end {
-                        // The last vector steps back to end with the row.
-                        let x = next.min(width - S::LANES);
-                        next += S::LANES;
+                    let last = end - S::LANES;
+                    let mut x = start.min(last);
+                    loop {
                         walk.advance(A * size_of::<S::Vector>());
                         keep_loads_apart();
-                        let column = Column { weigher, rows, x: offset + x };
+                        let column = Column { weigher, rows, x: input_offset + x };
                         // SAFETY: the group has `A + 2 * radius` rows, and `x` is a vector short of the width.
                         unsafe {
-                            if const { weights_fit(R, S::REGISTERS) } {
-                                column.one_by_one::<A, R>(&resident, outputs, x);
+                            if const { goes_one_by_one(A, R, S::REGISTERS) } {
+                                column.one_by_one::<A, R>(&resident, outputs, output_offset + x);
                             } else {
                                 let sums = column.side_by_side::<A, U, R>(radius);
-                                unrolled!(row < A => { simd.store(outputs[row].add(x), sums[row]) });
+                                unrolled!(row < A => { simd.store(outputs[row].add(output_offset + x), sums[row]) });
                             }
+                        }
+                        x += S::LANES;
+                        if x > last {
+                            if x >= end {
+                                break;
+                            }
+                            // The last vector steps back to end with the row.
+                            x = last;
+                            keep_loads_apart();
                         }
                     }
                 }
@@ -187,14 +195,19 @@ impl<V: Copy, const A: usize> Windows<V, A> {
             self.before[row - 1] = self.before[row];
             self.after[A - row] = self.after[A - row - 1];
         }
+        // Each new row is loaded just before its use, when an old one has left its register: `3 * A` then suffice.
         // SAFETY: the caller's distance is from 1 to the radius.
-        let weights = unsafe {
-            self.before[A - 1] = column.row(radius - distance + A - 1);
+        unsafe {
+            keep_loads_apart();
+            let weights = column.weigher.at(distance);
             self.after[0] = column.row(radius + distance);
-            column.weigher.at(distance)
-        };
-        for row in 0..A {
-            self.sums[row] = column.weigher.add(self.sums[row], weights, self.before[row], self.after[row]);
+            for row in 0..A {
+                if row == A - 1 {
+                    keep_loads_apart();
+                    self.before[row] = column.row(radius - distance + row);
+                }
+                self.sums[row] = column.weigher.add(self.sums[row], weights, self.before[row], self.after[row]);
+            }
         }
     }
 }
@@ -206,6 +219,6 @@ impl<V: Copy, const A: usize> Windows<V, A> {
 pub(super) unsafe fn copy<T>(panel: &Across<'_, T>, _: &mut Ahead) {
     for (input, output) in panel.inputs.iter().zip(panel.outputs) {
         // SAFETY: the caller's promise.
-        unsafe { output.copy_from_nonoverlapping(input.add(panel.offset), panel.width) };
+        unsafe { output.add(panel.output_offset).copy_from_nonoverlapping(input.add(panel.input_offset), panel.width) };
     }
 }

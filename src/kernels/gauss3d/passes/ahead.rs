@@ -1,30 +1,36 @@
-//! Fetching the next panel while this one is computed.
+//! Fetching what will be needed soon, a little in each iteration of an inner loop.
+
+use std::ops::Range;
 
 use crate::simd::{LINE, prefetch};
 
-/// A walk over memory that will be needed soon, a step for each iteration of an inner loop.
+/// A walk over two ranges of addresses, which need not be valid.
 #[derive(Clone, Copy)]
 pub(in super::super) struct Ahead {
-    next: *const u8,
+    next: usize,
+    end: usize,
     step: usize,
+    then: (usize, usize),
 }
 
 impl Ahead {
-    pub(in super::super) const NOTHING: Self = Self { next: std::ptr::null(), step: 0 };
+    pub(in super::super) const NOTHING: Self = Self { next: 0, end: 0, step: 0, then: (0, 0) };
 
-    /// Covers `bytes` from `start` in the given number of steps. The range need not be valid memory.
-    pub(in super::super) fn over(start: *const u8, bytes: usize, steps: usize) -> Self {
-        Self { next: start, step: bytes.div_ceil(steps.max(1)) }
+    pub(in super::super) fn over([first, then]: [Range<usize>; 2], steps: usize) -> Self {
+        let step = (first.len() + then.len()).div_ceil(steps.max(1));
+        Self { next: first.start, end: first.end, step, then: (then.start, then.end) }
     }
 
-    /// One step, in a loop iteration that produces `output_bytes`. A panel has up to twice as many inputs as outputs.
+    /// One step, in an iteration that produces `output_bytes`. A pass reads somewhat more than it writes.
     #[inline(always)]
     pub(super) fn advance(&mut self, output_bytes: usize) {
-        if self.step > 0 {
+        if self.next < self.end {
             for line in 0..(3 * output_bytes).div_ceil(2 * LINE) {
-                prefetch(self.next.wrapping_add(line * LINE));
+                prefetch(std::ptr::without_provenance(self.next + line * LINE));
             }
-            self.next = self.next.wrapping_add(self.step);
+            self.next += self.step;
+        } else if self.then.1 > 0 {
+            (self.next, self.end) = std::mem::take(&mut self.then);
         }
     }
 }

@@ -3,6 +3,8 @@
 //! So taps go in pairs that read the same vectors, a slot apart: distances `d` and `d + 8`, or in a narrow filter
 //! `d` and `8 - d`. The pairs are the same on every instruction set, since they fix the order of the sum.
 
+use std::ops::Range;
+
 use super::{ANY_RADIUS, Ahead, SEGMENT, Weigher, carry};
 use crate::kernels::gauss3d::taps::Taps;
 use crate::simd::{LINE, Real, Simd, keep_loads_apart, prefetch, unrolled};
@@ -23,8 +25,8 @@ pub(in super::super) struct Along<'a, T> {
 }
 
 impl<T> Along<'_, T> {
-    /// The most values that are computed at once. Those past the ends of a row are thrown away.
-    pub(in super::super) const SLACK: usize = 8 * LINE / size_of::<T>();
+    /// More values than are computed at once. Those past the ends of a row are thrown away.
+    pub(in super::super) const SLACK: usize = 9 * LINE / size_of::<T>();
 }
 
 const STEPS: usize = SEGMENT / 2;
@@ -42,6 +44,11 @@ const fn distances(narrow: bool, step: usize) -> [usize; 2] {
         near @ ..4 => [STEPS - near, near],
         _ => [0, 0],
     }
+}
+
+/// Whether neighbouring distances are left without a pair, and there are registers for what they could share.
+const fn has_loners(accumulators: usize, radius: usize) -> bool {
+    accumulators <= 4 && matches!(radius, 2..=5 | 9..=13)
 }
 
 pub(super) fn order(radius: usize) -> Vec<usize> {
@@ -66,27 +73,37 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
             let weigher = Weigher::<T, S, SYMMETRY>::new(simd, taps);
             let mut walk = *ahead;
             let (width, block) = (width as isize, (A * S::LANES) as isize);
-            // Without streaming, the last block steps back to end with the row.
-            let last = if stream || width < block { isize::MAX } else { width - block };
+            // Blocks that start below this, and not below 0, lie wholly within the row.
+            let whole = (width - block + 1).max(0) as usize;
             for (row, (input, &output)) in inputs.iter().zip(outputs).enumerate() {
-                let mut next = 0;
+                let input = input.wrapping_add(offset);
+                let mut x = 0;
                 if stream {
-                    next -= lead(output, block);
-                    fetch_ragged_ends(outputs.get(row + 1).copied().unwrap_or(output), width, block);
+                    x -= lead(output, block);
+                    fetch_ragged_ends(outputs.get(row + 1).copied().unwrap_or(output), width);
                 }
-                while next < width {
-                    let x = next.min(last);
-                    next += block;
+                loop {
                     walk.advance(A * size_of::<S::Vector>());
                     // SAFETY: `x` is less than a block outside the row, and only what is inside is stored.
                     unsafe {
-                        let sums = Block { weigher, at: input.add(offset).offset(x) }.sum::<A, U, R>(radius, order);
-                        if x < 0 || x + block > width {
-                            store_inside(&{ sums }, output, x, width);
+                        let sums = Block { weigher, at: input.offset(x) }.sum::<A, U, R>(radius, order);
+                        let to = output.wrapping_offset(x);
+                        if x as usize >= whole {
+                            store_inside::<T, S>(&Aligned(sums).0, output, x..width, stream);
                         } else if stream {
-                            unrolled!(slot < A => { simd.stream(output.offset(x).add(slot * S::LANES), sums[slot]) });
+                            unrolled!(slot < A => { simd.stream(to.add(slot * S::LANES), sums[slot]) });
                         } else {
-                            unrolled!(slot < A => { simd.store(output.offset(x).add(slot * S::LANES), sums[slot]) });
+                            unrolled!(slot < A => { simd.store(to.add(slot * S::LANES), sums[slot]) });
+                        }
+                    }
+                    x += block;
+                    if x as usize >= whole {
+                        if x >= width {
+                            break;
+                        } else if !stream {
+                            // The last block steps back to end with the row.
+                            x = width - block;
+                            keep_loads_apart();
                         }
                     }
                 }
@@ -102,27 +119,44 @@ fn lead<T>(row: *mut T, block: isize) -> isize {
     (row.addr() % LINE / size_of::<T>()) as isize % block
 }
 
-/// The blocks that stick out of a streamed row are stored the ordinary way, which has to wait for their lines.
+/// The lines that a streamed row shares with its neighbours are stored the ordinary way, which has to wait for them.
 #[inline(always)]
-fn fetch_ragged_ends<T>(row: *mut T, width: isize, block: isize) {
-    let lead = lead(row, block);
-    let head = if lead > 0 { 0..block - lead } else { 0..0 };
-    for ragged in [head, width - (lead + width) % block..width] {
-        let mut x = ragged.start;
-        while x < ragged.end {
-            prefetch(row.wrapping_offset(x).cast());
-            x += (LINE / size_of::<T>()) as isize;
+fn fetch_ragged_ends<T>(row: *mut T, width: isize) {
+    for end in [row, row.wrapping_offset(width)] {
+        if !end.addr().is_multiple_of(LINE) {
+            prefetch(end.cast());
         }
     }
 }
 
-/// Stores the part of a block at `x` that lies within a row of `width`.
-#[inline(always)]
-unsafe fn store_inside<T, B>(block: &B, row: *mut T, x: isize, width: isize) {
-    let (start, end) = (x.max(0), width.min(x + (size_of::<B>() / size_of::<T>()) as isize));
-    let values = std::ptr::from_ref(block).cast::<T>();
-    // SAFETY: the range is within both the block and the row.
-    unsafe { row.offset(start).copy_from_nonoverlapping(values.offset(start - x), (end - start) as usize) }
+/// A load that cannot be served from one pending store waits for all the streamed stores before it.
+#[repr(align(64))]
+struct Aligned<B>(B);
+
+/// Stores the part of a `block` that lies within its row. `span` is from the block's start to the row's end.
+#[inline(never)]
+unsafe fn store_inside<T, S: Simd<T>>(block: &[S::Vector], row: *mut T, span: Range<isize>, stream: bool) {
+    let inside = (-span.start).max(0) as usize..span.len().min(block.len() * S::LANES);
+    let (from, to) = (block.as_ptr().cast::<T>(), row.wrapping_offset(span.start));
+    let per_line = LINE / size_of::<T>();
+    let first_line = inside.start.next_multiple_of(per_line).min(inside.end);
+    let lines = first_line..if stream { first_line.max(inside.end / per_line * per_line) } else { first_line };
+    // SAFETY: these are within both the block and the row, and a streamed block starts on a vector's boundary.
+    unsafe {
+        S::enter(
+            #[inline(always)]
+            |simd| {
+                for at in lines.clone().step_by(S::LANES) {
+                    simd.stream(to.wrapping_add(at), simd.load(from.add(at)));
+                }
+            },
+        );
+        for rest in [inside.start..lines.start, lines.end..inside.end] {
+            if !rest.is_empty() {
+                to.wrapping_add(rest.start).copy_from_nonoverlapping(from.add(rest.start), rest.len());
+            }
+        }
+    }
 }
 
 /// `A` neighbouring output vectors. Every method needs their inputs to be readable.
@@ -151,6 +185,8 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
                         let [far, near] = distances(R != ANY_RADIUS && is_narrow(R), step);
                         if far > 0 && base + far <= radius {
                             self.add_pair(&mut sums, base + near, far - near);
+                        } else if const { has_loners(A, R) } && near > 0 && near <= R {
+                            self.add_shuffled(&mut sums, near);
                         } else if near > 0 && base + near <= radius {
                             self.add_one(&mut sums, base + near);
                         }
@@ -196,6 +232,24 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
             for (slot, sum) in sums.iter_mut().enumerate() {
                 let x = slot * S::LANES;
                 *sum = weigher.add(*sum, weights, weigher.simd.load(before.add(x)), weigher.simd.load(after.add(x)));
+            }
+        }
+    }
+
+    /// One side is loaded and the other shuffled, which keeps both kinds of unit busy.
+    #[inline(always)]
+    unsafe fn add_shuffled<const A: usize>(self, sums: &mut [S::Vector; A], distance: usize) {
+        let Self { weigher, at } = self;
+        if distance.is_multiple_of(4) {
+            keep_loads_apart();
+        }
+        // SAFETY: the caller's promise; a row's slack covers the wider reach of the shuffle.
+        unsafe {
+            let weights = weigher.at(distance);
+            for (slot, sum) in sums.iter_mut().enumerate() {
+                let at = at.add(slot * S::LANES);
+                let (before, after) = (weigher.simd.load_before(at, distance), weigher.simd.load(at.add(distance)));
+                *sum = weigher.add(*sum, weights, before, after);
             }
         }
     }

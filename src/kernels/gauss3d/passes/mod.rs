@@ -12,12 +12,14 @@ pub(super) use across::Across;
 pub(super) use ahead::Ahead;
 pub(super) use along::Along;
 
+use super::boundary::Mode;
 use super::settings::Settings;
 use super::taps::{Symmetry, Taps};
 use crate::simd::{Real, Simd, WithSimd};
 
 pub(super) const UNROLLS: [usize; 5] = [1, 2, 4, 8, 16];
-pub(super) const ACCUMULATORS: [usize; 4] = [2, 4, 6, 8];
+pub(super) const ACCUMULATORS: [usize; 4] = [2, 4, 5, 8];
+pub(super) const X_ACCUMULATORS: [usize; 4] = [2, 4, 6, 8];
 const SEGMENT: usize = 16;
 /// Past this radius, `f32` sums can no longer be trusted to keep the error bound.
 const WIDEST: usize = 256;
@@ -31,6 +33,24 @@ const ANY_RADIUS: usize = 0;
 
 type AcrossFn<T> = unsafe fn(&Across<'_, T>, &mut Ahead);
 type AlongFn<T> = unsafe fn(&Along<'_, T>, &mut Ahead);
+
+/// The passes in the order in which they run.
+pub(super) struct Pipeline<T> {
+    pub first: AcrossPass<T>,
+    pub second: AcrossPass<T>,
+    pub third: AlongPass<T>,
+    /// The length and boundary of each pass's axis.
+    pub extents: [(usize, Mode); 3],
+    pub z_first: bool,
+    pub cval: T,
+    pub settings: Settings,
+}
+
+impl<T: Real> Pipeline<T> {
+    pub(super) fn radii(&self) -> [usize; 3] {
+        [&self.first.taps, &self.second.taps, &self.third.taps].map(|taps| taps.radius())
+    }
+}
 
 /// A pass whose taps lie in different rows: y or z.
 pub(super) struct AcrossPass<T> {
@@ -102,10 +122,10 @@ impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
             _ if taps.radius() > WIDEST || taps.radius() == 0 => (wide::across::<T, S>, 1),
             Symmetry::Odd => (across::run::<T, S, 4, 8, ANY_RADIUS, ODD>, 4),
             Symmetry::None => (across::run::<T, S, 4, 8, ANY_RADIUS, UNEVEN>, 4),
-            Symmetry::Even => with_constant!(A = settings.accumulators, [2 4 6; 8] => {
+            Symmetry::Even => with_constant!(A = settings.accumulators, [2 4 5; 8] => {
                 let straight = straight_line!(
                     R = taps.radius(),
-                    A == S::REGISTERS / 4 || A == 4 || A == 8 && across::weights_fit(R, S::REGISTERS)
+                    A == 4 || A == if S::REGISTERS > 16 { 8 } else { 5 } || across::goes_one_by_one(A, R, S::REGISTERS)
                         => across::run::<T, S, A, SEGMENT, R, EVEN> as AcrossFn<T>
                 );
                 let looped = with_constant!(U = settings.unroll, [1 2 4 8; 16] => {

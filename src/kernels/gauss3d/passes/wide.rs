@@ -10,9 +10,9 @@ const BLOCK: usize = 256;
 /// See [`Across`].
 pub(super) unsafe fn across<T: Real, S: Simd<T>>(panel: &Across<'_, T>, _: &mut Ahead) {
     for (row, &output) in panel.outputs.iter().enumerate() {
-        let input = |tap: usize| panel.inputs[row + tap].wrapping_add(panel.offset);
+        let input = |tap: usize| panel.inputs[row + tap].wrapping_add(panel.input_offset);
         // SAFETY: the caller's promise.
-        unsafe { filter_row::<T, S>(panel.taps, &input, output, panel.width) };
+        unsafe { filter_row::<T, S>(panel.taps, &input, output.add(panel.output_offset), panel.width) };
     }
 }
 

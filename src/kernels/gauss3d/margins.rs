@@ -1,0 +1,51 @@
+//! Extending lines past the edges of the volume, for the x pass.
+
+use super::boundary::Mode;
+
+/// Margins are written this many values at a time, so they need room up to a multiple of it.
+pub(super) const CHUNK: usize = 4;
+
+/// How lines of `len` values are extended, by up to a whole line at each end.
+pub(super) struct Margins<T> {
+    pub before: usize,
+    pub after: usize,
+    pub len: usize,
+    pub mode: Mode,
+    pub cval: T,
+}
+
+impl<T: Copy> Margins<T> {
+    /// # Safety
+    /// Each line is readable and writable with both margins, rounded up to chunks, and one value more at each end.
+    pub(super) unsafe fn fill(&self, lines: &[*mut T]) {
+        let (len, chunk) = (self.len as isize, CHUNK as isize);
+        let before = (0..self.before as isize).step_by(CHUNK).map(|distance| -distance - chunk);
+        let after = (0..self.after as isize).step_by(CHUNK).map(|distance| len + distance);
+        let skipped = isize::from(self.mode == Mode::Mirror);
+        for place in before.chain(after) {
+            // The edge, and the direction in which the line lies from it.
+            let (edge, inwards) = if place < 0 { (0, 1) } else { (len, -1) };
+            // SAFETY: a chunk's source is no farther inside the line than the chunk is outside.
+            unsafe {
+                let read = |line: *mut T, at: isize| line.offset(at).cast::<[T; CHUNK]>().read();
+                match self.mode {
+                    Mode::Reflect | Mode::Mirror => write_each(lines, place, |line| {
+                        let [a, b, c, d] = read(line, 2 * edge - place - chunk + inwards * skipped);
+                        [d, c, b, a]
+                    }),
+                    Mode::Wrap => write_each(lines, place, |line| read(line, place + inwards * len)),
+                    Mode::Nearest => write_each(lines, place, |line| [*line.offset(edge.min(len - 1)); CHUNK]),
+                    Mode::Constant => write_each(lines, place, |_| [self.cval; CHUNK]),
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn write_each<T>(lines: &[*mut T], place: isize, values: impl Fn(*mut T) -> [T; CHUNK]) {
+    for &line in lines {
+        // SAFETY: the caller's place is in a margin.
+        unsafe { line.offset(place).cast::<[T; CHUNK]>().write(values(line)) };
+    }
+}

@@ -1,0 +1,92 @@
+//! A thread's working memory, and where a task keeps what in it.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::boundary::Mode;
+use super::margins::CHUNK;
+use super::passes::{Along, Pipeline};
+use super::rows::Rows;
+use super::tiling::{Tile, widened};
+use crate::error::Result;
+use crate::simd::{Buffer, LINE, Real};
+
+/// Rows are staged about this much at a time, so that they are still in the first-level cache when they are used.
+const STAGED_BYTES: usize = if cfg!(test) { 2 << 10 } else { 16 << 10 };
+
+/// Lends `work` at least `len` values, which are kept for the thread's next task, of whatever plan.
+pub(super) fn with_scratch<T: Real>(len: usize, work: impl FnOnce(&mut [T])) -> Result<()> {
+    thread_local!(static SCRATCH: Cell<Option<Buffer>> = const { Cell::new(None) });
+    let mut kept = SCRATCH.try_with(Cell::take).ok().flatten();
+    kept.take_if(|scratch| scratch.values::<T>().len() < len);
+    let mut scratch = kept.map_or_else(|| Buffer::new::<T>(len), Ok)?;
+    // Tests must notice a value that is used before it is written.
+    #[cfg(test)]
+    scratch.values::<T>()[..len].fill(T::from_f64(f64::NAN));
+    work(scratch.values());
+    let _ = SCRATCH.try_with(|kept| kept.set(Some(scratch)));
+    Ok(())
+}
+
+/// Places and sizes, in values. Pitches are odd numbers of cache lines, so that rows that are used together fall
+/// into different cache sets.
+pub(super) struct Layout {
+    /// The columns that the first two passes compute: the tile's and their halo. They stick out of the volume only
+    /// when it wraps around, and the other end is not in the tile.
+    pub columns: Range<isize>,
+    /// The rows of the tile, rounded up to whole groups.
+    pub rows: usize,
+    pub batch: usize,
+    pub pitch: usize,
+    /// For each row, `slots` recent planes after the first pass, and then one of the constant.
+    pub ring: usize,
+    pub ring_pitch: usize,
+    pub slots: usize,
+    /// A batch of rows after the second pass, with margins for the third.
+    pub lines: usize,
+    pub line_pitch: usize,
+    /// Only if input rows have to be converted or gathered, or if copying them is tuned to pay.
+    pub staged: Option<Staged>,
+    /// A batch of output rows, if they have to be converted.
+    pub unconverted: Option<usize>,
+    pub len: usize,
+}
+
+/// A ring of copies of input rows, enough for `height` outputs at a time.
+#[derive(Clone, Copy)]
+pub(super) struct Staged {
+    pub start: usize,
+    pub height: usize,
+}
+
+impl Layout {
+    pub(super) fn new<T: Real>(pipeline: &Pipeline<T>, tile: &Tile, batch: usize, volumes: [&Rows<'_, T>; 2]) -> Self {
+        let (radii, [_, (depth, _), (width, mode)]) = (pipeline.radii(), pipeline.extents);
+        let [input_is_real, output_is_real] = volumes.map(|volume| volume.format.is_real);
+        let reach = widened(&tile[2], radii[2]);
+        let gathered = mode == Mode::Wrap && tile[2].len() < width;
+        let columns = if gathered { reach } else { reach.start.max(0)..reach.end.min(width as isize) };
+        let per_line = LINE / size_of::<T>();
+        let pitch_for = |values: usize| (values.div_ceil(per_line) | 1) * per_line;
+        let pitch = pitch_for(columns.len());
+        let rows = tile[0].len().next_multiple_of(pipeline.first.group);
+        let slots = depth.min(batch + 2 * radii[1]);
+        let ring_pitch = ((slots + 1) | 1) * pitch;
+        let line_pitch = pitch_for(columns.len() + 2 * radii[2].next_multiple_of(CHUNK));
+        // Slack is only read, so between lines their neighbours serve.
+        let lead = (radii[2] + Along::<T>::SLACK).next_multiple_of(per_line);
+
+        let mut len = 0;
+        let mut reserve = |values: usize| {
+            len += values;
+            len - values
+        };
+        let lines = reserve(batch * line_pitch + 2 * lead) + lead;
+        let ring = reserve(rows * ring_pitch);
+        let stage = pipeline.settings.stage || gathered || !input_is_real || columns.len() < per_line;
+        let height = (STAGED_BYTES / size_of::<T>() / pitch).clamp(1, rows).next_multiple_of(pipeline.first.group);
+        let staged = stage.then(|| Staged { start: reserve((height + 2 * radii[0]) * pitch), height });
+        let unconverted = (!output_is_real).then(|| reserve(batch * pitch));
+        Self { columns, rows, batch, pitch, ring, ring_pitch, slots, lines, line_pitch, staged, unconverted, len }
+    }
+}

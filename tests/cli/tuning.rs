@@ -1,0 +1,193 @@
+//! Real runs. Nothing here depends on which variant is faster, and budgets are far above what the runs need.
+
+use autotune::{Gauss3d, Source};
+
+use crate::Sandbox;
+use crate::sandbox::json;
+
+const PROBLEM: &str = "--shape 9x20x40 --sigma 1.5";
+const TUNE: &str = "gauss3d --shape 9x20x40 --sigma 1.5 --space space.toml --out out --budget 5m";
+
+fn with_small_space() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("space.toml", "[parameters]\nunroll = [1, 16]\nrows = [8, 16]\n");
+    sandbox
+}
+
+#[test]
+fn what_the_command_tunes_the_command_and_the_library_load() {
+    let sandbox = with_small_space();
+    let tuned = sandbox.json(TUNE);
+    let result = &tuned["results"][0];
+    assert_eq!((&tuned["out"], &result["trials"]), (&"out".into(), &5.into()));
+    assert!(result["verdict"] == "tie" || result["verdict"] == "faster");
+    let [low, speedup, high] = ["speedup_low", "speedup", "speedup_high"].map(|field| result[field].as_f64().unwrap());
+    assert!(low <= speedup && speedup <= high && result["median_ms"].as_f64() > Some(0.0));
+
+    let benched = sandbox.json(&format!("bench gauss3d {PROBLEM}"));
+    assert_eq!((&benched["source"], &benched["config"]), (&"tuned".into(), &result["config"]));
+    let builder = |shape: [usize; 3], sigma: f64| Gauss3d::builder(shape).sigma(sigma).cache(sandbox.path("cache"));
+    let plan = builder([9, 20, 40], 1.5).build().unwrap();
+    assert_eq!(
+        (plan.origin().source(), serde_json::to_value(plan.config()).unwrap()),
+        (Source::Tuned, result["config"].clone())
+    );
+    assert_eq!(builder([9, 20, 40], 1.5).build_for::<u16>().unwrap().origin().source(), Source::Tuned);
+    assert_eq!(builder([18, 40, 80], 3.0).build().unwrap().origin().source(), Source::Nearest);
+    for (origin, field) in [
+        (builder([19, 40, 80], 1.5).build().unwrap().origin().clone(), "shape is 9x20x40, not 19x40x80"),
+        (builder([9, 20, 40], 3.25).build().unwrap().origin().clone(), "radius is 6,6,6, not 13,13,13"),
+        (builder([9, 20, 40], 1.5).build_for::<f64>().unwrap().origin().clone(), "dtype is f32, not f64"),
+    ] {
+        assert!(origin.source() == Source::Default && origin.reason().contains(field), "{origin}");
+    }
+
+    let page = sandbox.read("out/report.md");
+    assert!(page.lines().nth(2).is_some_and(|line| line.starts_with("**A tie") || line.starts_with("**Faster")));
+    assert!(page.contains("autotune::Gauss3d::builder([9, 20, 40]).sigma(1.5).build()?"));
+    let trials = sandbox.read("out/trials.csv");
+    assert!(trials.starts_with("problem,trial,unroll,rows,") && trials.matches(",ok,").count() == 5, "{trials}");
+    let files =
+        ["report.md", "trials.csv", "samples.csv", "progress-1.svg", "effects-1.svg"].map(|name| format!("out/{name}"));
+    let written = files.each_ref().map(|file| sandbox.read(file));
+    files.iter().for_each(|file| std::fs::remove_file(sandbox.path(file)).unwrap());
+    assert_eq!(sandbox.json("report out"), tuned);
+    assert!(files.each_ref().map(|file| sandbox.read(file)) == written);
+
+    let journal = sandbox.read("out/journal.jsonl");
+    assert!(sandbox.refusal(TUNE).contains("--resume"));
+    assert!(
+        sandbox.refusal(&format!("{TUNE} --resume --mode wrap")).contains("its problem is 9x20x40, sigma 1.5, not")
+    );
+    sandbox.write("space.toml", "[parameters]\nunroll = [1, 8]\nrows = [8, 16]\n");
+    assert!(sandbox.refusal(&format!("{TUNE} --resume")).contains("its parameter unroll is [1, 16], not [1, 8]"));
+    assert_eq!(sandbox.read("out/journal.jsonl"), journal);
+
+    assert_eq!(sandbox.json("cache list")["machines"][0]["entries"][0]["config"], result["config"]);
+    assert_eq!(sandbox.json("cache clear")["removed"], 1);
+    assert_eq!(sandbox.json(&format!("cache show {PROBLEM}"))["source"], "default");
+}
+
+#[test]
+fn an_entry_is_fitted_to_the_cpus_and_the_release_at_hand() {
+    let sandbox = Sandbox::new();
+    sandbox.write("space.toml", "[parameters]\nunroll = [16]\n");
+    json(sandbox.command(TUNE).env("AUTOTUNE_CPUS", "4"));
+    let file = sandbox.json("cache list")["machines"][0]["file"].as_str().unwrap().to_owned();
+    let mut contents: serde_json::Value = serde_json::from_str(&sandbox.read(&file)).unwrap();
+    contents["entries"][0]["config"] = serde_json::json!({ "threads": 4, "pinning": "spread", "retired": 1 });
+    contents["entries"][0]["revision"] = "0".into();
+    sandbox.write(&file, contents.to_string());
+
+    let shown = |variables: &[(&str, &str)]| {
+        let shown = json(sandbox.command(&format!("cache show {PROBLEM}")).envs(variables.iter().copied()));
+        format!("{} {} {}", shown["source"], shown["config"]["threads"], shown["config"]["unroll"])
+    };
+    assert_eq!(shown(&[("AUTOTUNE_CPUS", "4")]), "\"tuned\" 4 16");
+    assert_eq!(shown(&[("AUTOTUNE_CPUS", "1")]), "\"nearest\" 1 16");
+    assert_eq!(shown(&[("AUTOTUNE_CPUS", "4"), ("AUTOTUNE_THREADS", "2")]), "\"tuned\" 2 16");
+    let unpinned = json(sandbox.command(&format!("cache show {PROBLEM}")).env("AUTOTUNE_PIN", "0"));
+    assert_eq!(unpinned["config"]["pinning"], "none");
+}
+
+#[test]
+fn a_budget_that_holds_nothing_stores_nothing_and_says_so() {
+    let sandbox = Sandbox::new();
+    let tuned = sandbox.json("gauss3d --shape 64x64x64 --budget 1ms --out out");
+    assert_eq!(tuned["results"][0]["verdict"], "unconfirmed");
+    assert!(sandbox.read("out/report.md").contains("--budget"));
+    assert_eq!(sandbox.json("cache list")["machines"], serde_json::json!([]));
+}
+
+#[cfg(target_os = "linux")]
+mod signals {
+    use std::io::Write;
+    use std::process::{Child, Stdio};
+    use std::time::Duration;
+
+    use super::*;
+
+    fn wait_for(condition: impl Fn() -> bool) {
+        let met = (0..12_000).any(|_| {
+            std::thread::sleep(Duration::from_millis(5));
+            condition()
+        });
+        assert!(met, "gave up waiting");
+    }
+
+    fn trials(sandbox: &Sandbox) -> usize {
+        std::fs::read_to_string(sandbox.path("out/journal.jsonl")).unwrap_or_default().matches("\"screened\"").count()
+    }
+
+    /// A run in the middle of its search, and its worker.
+    fn searching(sandbox: &Sandbox, arguments: &str) -> (Child, u32) {
+        let before = trials(sandbox);
+        let child =
+            sandbox.command(arguments).arg("--json").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        wait_for(|| trials(sandbox) >= before + 3);
+        let is_worker = |pid: &u32| {
+            let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+            status.contains(&format!("PPid:\t{}\n", child.id()))
+        };
+        let mut pids =
+            std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let worker = pids.find(is_worker).unwrap();
+        (child, worker)
+    }
+
+    fn signal(pid: u32, signal: i32) {
+        // SAFETY: sending a signal touches no memory.
+        assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
+    }
+
+    const ENDLESS: &str = "gauss3d --shape 9x20x40 --out out --budget 1h --resume";
+
+    #[test]
+    fn ctrl_c_and_sigterm_leave_a_report_of_the_best_so_far() {
+        let sandbox = Sandbox::new();
+        for number in [libc::SIGINT, libc::SIGTERM] {
+            let (child, _) = searching(&sandbox, ENDLESS);
+            assert!(sandbox.refusal(ENDLESS).contains("another run is writing"));
+            signal(child.id(), number);
+            let output = child.wait_with_output().unwrap();
+            let result = &serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["results"][0];
+            assert_eq!((output.status.code(), &result["verdict"]), (Some(130), &"unconfirmed".into()));
+            assert_eq!(
+                (sandbox.read("out/trials.csv").lines().count() - 1, &result["trials"]),
+                (trials(&sandbox), &trials(&sandbox).into())
+            );
+            assert!(sandbox.read("out/report.md").contains("**Unconfirmed"));
+        }
+        assert_eq!(sandbox.json("cache list")["machines"], serde_json::json!([]));
+    }
+
+    #[test]
+    fn a_killed_run_leaves_no_worker_and_resumes_past_its_torn_line() {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "space.toml",
+            "[parameters]\nunroll = [1, 2, 4, 8]\nrows = [8, 16]\nplanes = [4, 8]\nblock = [8, 16]\n",
+        );
+        let (mut child, worker) = searching(&sandbox, TUNE);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        wait_for(|| std::fs::read_to_string(format!("/proc/{worker}/stat")).map_or(true, |stat| stat.contains(") Z")));
+        let whole = sandbox.read("out/journal.jsonl");
+        let mut journal = std::fs::File::options().append(true).open(sandbox.path("out/journal.jsonl")).unwrap();
+        journal.write_all(b"{\"at_s\":0.5,\"problem\":[0,{\"scre").unwrap();
+
+        let result = &sandbox.json(&format!("{TUNE} --resume"))["results"][0];
+        assert!(result["trials"] == 33 && result["verdict"] != "unconfirmed", "{result}");
+        assert!(sandbox.read("out/journal.jsonl").starts_with(&whole));
+    }
+
+    #[test]
+    fn a_worker_that_dies_does_not_end_the_run() {
+        let sandbox = Sandbox::new();
+        let (mut child, worker) = searching(&sandbox, ENDLESS);
+        signal(worker, libc::SIGKILL);
+        let before = trials(&sandbox);
+        wait_for(|| trials(&sandbox) >= before + 5);
+        signal(child.id(), libc::SIGTERM);
+        assert_eq!(child.wait().unwrap().code(), Some(130));
+    }
+}

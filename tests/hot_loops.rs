@@ -1,0 +1,72 @@
+//! Checks in the disassembly that the inner loops are inlined vector code. A missed inline changes no result, and a
+//! clock is too noisy to test with.
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+use std::collections::HashSet;
+
+use iced_x86::{Decoder, DecoderOptions, Instruction, Register};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+/// The instruction mix of one function.
+#[derive(Debug, Default)]
+struct Mix {
+    /// Fused multiply-adds, by vector size in bytes and whether they are on `f64`.
+    fmas: Vec<(usize, bool)>,
+    additions: usize,
+    /// Between the first and the last fused multiply-add.
+    calls: usize,
+    spills: usize,
+}
+
+fn mix(code: &[u8]) -> Mix {
+    let code: Vec<Instruction> = Decoder::new(64, code, DecoderOptions::NONE).into_iter().collect();
+    let name = |instruction: &Instruction| format!("{:?}", instruction.mnemonic());
+    let is_fma = |instruction: &Instruction| name(instruction).starts_with("Vfmadd");
+    let Some((first, last)) = code.iter().position(is_fma).zip(code.iter().rposition(is_fma)) else {
+        return Mix::default();
+    };
+    let count = |wanted: &dyn Fn(&Instruction) -> bool| code[first..=last].iter().filter(|each| wanted(each)).count();
+    let kind = |fma: &Instruction| (fma.op0_register().size(), name(fma).ends_with('d'));
+    Mix {
+        fmas: code.iter().filter(|each| is_fma(each) && name(each).contains('p')).map(kind).collect(),
+        additions: count(&|each| name(each).starts_with("Vaddp")),
+        calls: count(&|each| name(each) == "Call"),
+        spills: count(&|each| each.memory_base() == Register::RSP && each.op1_register().size() >= 32),
+    }
+}
+
+fn functions() -> Vec<(String, Mix)> {
+    let bytes = std::fs::read(env!("CARGO_BIN_EXE_autotune")).unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    let text = file.section_by_name(".text").unwrap();
+    let mut seen = HashSet::new();
+    let symbols = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && seen.insert(symbol.address()));
+    let decoded = |symbol: object::Symbol<'_, '_>| {
+        Some((symbol.name().ok()?.to_owned(), mix(text.data_range(symbol.address(), symbol.size()).ok()??)))
+    };
+    symbols.filter_map(decoded).collect()
+}
+
+#[test]
+fn no_vector_operation_is_left_as_a_function_of_its_own() {
+    let is_operation = |name: &str| ["_mm256_", "_mm512_", "simd..Simd$LT$"].iter().any(|part| name.contains(part));
+    let outlined: Vec<String> =
+        functions().into_iter().map(|(name, _)| name).filter(|name| is_operation(name)).collect();
+    assert!(outlined.is_empty(), "{outlined:#?}");
+}
+
+#[test]
+fn every_radius_has_straight_line_vector_code_without_calls_or_spills() {
+    let functions = functions();
+    for kind in [(32, false), (32, true), (64, false), (64, true)] {
+        // With four accumulators, a radius takes four multiply-adds and, after the first, four additions a distance.
+        for radius in 2..=16 {
+            let is_kernel = |mix: &&Mix| {
+                mix.fmas == vec![kind; 4 * radius] && (4 * radius - 4..=4 * radius).contains(&mix.additions)
+            };
+            let kernels: Vec<&Mix> = functions.iter().map(|(_, mix)| mix).filter(is_kernel).collect();
+            let clean = kernels.iter().filter(|mix| mix.calls == 0 && mix.spills == 0).count();
+            assert!(clean >= 2, "radius {radius} on {kind:?} lacks a clean pass across or along rows: {kernels:?}");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What a plan does, and does not do, to the process that calls it.
+
+use std::sync::Mutex;
+
+use autotune::Gauss3d;
+
+/// These tests look at the whole process, so they take turns.
+static TURN: Mutex<()> = Mutex::new(());
+
+fn plan(config: &str) -> Gauss3d {
+    Gauss3d::builder([12, 40, 50]).sigma(1.0).config(config.parse().unwrap()).build().unwrap()
+}
+
+fn run(plan: &Gauss3d) -> Vec<f32> {
+    let volume: Vec<f32> = (0..12 * 40 * 50).map(|index| (index % 97) as f32).collect();
+    let mut smoothed = vec![f32::NAN; volume.len()];
+    plan.run(&volume, &mut smoothed).unwrap();
+    smoothed
+}
+
+#[test]
+fn one_plan_serves_many_threads_and_a_rayon_pool() {
+    let _turn = TURN.lock();
+    let (shared, expected) = (plan("threads=3,rows=8,pinning=spread"), run(&plan("threads=1")));
+    let check = || (0..20).for_each(|_| assert!(run(&shared) == expected));
+    std::thread::scope(|scope| (0..6).for_each(|_| _ = scope.spawn(check)));
+    rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap().broadcast(|_| check());
+    assert!(std::thread::spawn(move || run(&shared)).join().unwrap() == expected);
+}
+
+#[test]
+fn the_caller_keeps_its_affinity_and_its_denormals() {
+    let _turn = TURN.lock();
+    let before = core_affinity::get_core_ids();
+    run(&plan("threads=2,rows=8,pinning=compact"));
+    assert_eq!(core_affinity::get_core_ids(), before);
+    assert!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).is_subnormal());
+}
+
+#[test]
+fn a_cap_overrides_any_configuration_and_a_small_input_is_serial() {
+    let threads = |plan: Gauss3d| plan.config().get("threads").unwrap().to_string();
+    let given = |config: &str| Gauss3d::builder([8, 8, 8]).sigma(1.0).config(config.parse().unwrap());
+    assert_eq!(threads(given("threads=8").max_threads(2).build().unwrap()), "2");
+    assert_eq!(threads(given("").build().unwrap()), "1");
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use super::*;
+
+    /// The state letter of each helper thread, by its id.
+    fn helpers() -> Vec<(String, char)> {
+        let statuses = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let statuses = statuses.filter_map(|task| std::fs::read_to_string(task.path().join("stat")).ok());
+        let parsed = |status: String| {
+            let (id, rest) = status.split_once(" (autotune-")?;
+            Some((id.to_owned(), rest.split_once(") ")?.1.chars().next()?))
+        };
+        statuses.filter_map(parsed).collect()
+    }
+
+    fn eventually(condition: impl Fn() -> bool) -> bool {
+        (0..2000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            condition()
+        })
+    }
+
+    #[test]
+    fn helpers_are_reused_by_all_plans_and_then_sleep() {
+        let _turn = TURN.lock();
+        run(&plan("threads=4,rows=8"));
+        assert!(eventually(|| helpers().len() == 3 && helpers().iter().all(|(_, state)| *state == 'S')));
+        let first = helpers();
+        (0..20).for_each(|_| _ = run(&plan("threads=3,rows=8")));
+        assert!(eventually(|| helpers() == first));
+    }
+
+    #[test]
+    fn a_forked_child_gets_threads_of_its_own() {
+        let _turn = TURN.lock();
+        let plan = plan("threads=2,rows=8");
+        let expected = run(&plan);
+        // SAFETY: the child only runs the plan and exits, and glibc's allocator survives a fork.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(60);
+                libc::_exit(i32::from(run(&plan) != expected || !eventually(|| helpers().len() == 1)));
+            }
+            let mut status = -1;
+            assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+        }
+    }
+}
