@@ -6,12 +6,17 @@ use std::path::Path;
 
 /// Replaces `path` with what `write` produces, or leaves it as it was.
 pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    // A link stays a link, and a private file private.
+    let path = &std::fs::canonicalize(path).unwrap_or(path.into());
     let folder = folder_of(path);
     let mut builder = tempfile::Builder::new();
     // The usual mode, less the umask: other users' jobs may have to read it.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let draft = builder.prefix(".autotune-").suffix(".tmp").tempfile_in(folder)?;
+    if let Ok(existing) = path.metadata() {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
     let mut buffered = BufWriter::new(draft.as_file());
     write(&mut buffered)?;
     buffered.into_inner()?.sync_all()?;
@@ -29,6 +34,19 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[cfg(unix)]
+    #[test]
+    fn a_link_and_a_mode_survive() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        let folder = tempfile::tempdir().unwrap();
+        let (link, target) = (folder.path().join("link"), folder.path().join("target"));
+        File::create(&target).unwrap().set_permissions(PermissionsExt::from_mode(0o600)).unwrap();
+        symlink(&target, &link).unwrap();
+        write_atomically(&link, |out| out.write_all(b"new")).unwrap();
+        assert!(link.is_symlink() && std::fs::read(&target).unwrap() == b"new");
+        assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
 
     #[test]
     fn a_failed_write_leaves_the_old_file_and_no_litter() {

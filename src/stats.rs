@@ -71,7 +71,7 @@ pub(crate) fn quantile(values: &[f64], share: f64) -> f64 {
 }
 
 fn trimmed(values: &[f64]) -> Vec<f64> {
-    let cut = (TRIM * values.len() as f64) as usize;
+    let cut = ((TRIM * values.len() as f64) as usize).max(usize::from(values.len() >= 3));
     sorted(values)[cut..values.len() - cut].to_vec()
 }
 

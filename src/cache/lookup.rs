@@ -118,9 +118,7 @@ impl Cache {
             Some((Err(why), ..)) => (None, Source::Default, format!("no entry is near enough: in the closest, {why}")),
             None => (None, Source::Default, self.emptiness(subject.kernel())),
         };
-        if source != Source::Tuned {
-            remarks.extend(allowance.notes.iter().cloned());
-        }
+        remarks.extend(allowance.notes.iter().cloned());
         remarks.insert(0, reason);
         (entry, Origin::new(source, remarks.join("; ")))
     }

@@ -1,8 +1,9 @@
 //! Changing the cache. Writers take turns under a lock and replace files whole, so readers need no lock.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
@@ -11,6 +12,9 @@ use super::file::{Contents, Entry, Unusable};
 use crate::error::{Error, Result};
 use crate::files::write_atomically;
 
+/// How long a writer waits for others. Each needs milliseconds, unless it was suspended.
+const BEFORE_TUNING: Duration = Duration::from_secs(2);
+const WITH_A_RESULT: Duration = Duration::from_secs(30);
 const REMEDY: &str = "choose another folder with --cache or AUTOTUNE_CACHE";
 
 impl Cache {
@@ -18,7 +22,7 @@ impl Cache {
     pub(crate) fn check_writable(&self) -> Result<()> {
         let check = || {
             let folder = self.own_folder()?;
-            let _lock = lock(folder)?;
+            let _lock = lock(folder, BEFORE_TUNING)?;
             tempfile::tempfile_in(folder).map_err(|error| cannot_write(folder, &error))?;
             self.for_rewriting(&self.file_in(folder)).map(drop)
         };
@@ -29,7 +33,7 @@ impl Cache {
     pub(crate) fn store(&self, entry: &Entry) -> Result<PathBuf> {
         let folder = self.own_folder()?;
         let path = self.file_in(folder);
-        let _lock = lock(folder)?;
+        let _lock = lock(folder, WITH_A_RESULT)?;
         let mut contents = match self.for_rewriting(&path)? {
             Some(contents) => contents,
             None => {
@@ -56,7 +60,7 @@ impl Cache {
     /// Removes the user's entries for `kernel`, or for all kernels, and counts them. Unusable files stay.
     pub(crate) fn clear(&self, kernel: Option<&str>, all_machines: bool) -> Result<usize> {
         let Some(folder) = self.own.as_deref().filter(|folder| folder.is_dir()) else { return Ok(0) };
-        let _lock = lock(folder)?;
+        let _lock = lock(folder, WITH_A_RESULT)?;
         let mut removed = 0;
         for path in if all_machines { super::files_of(folder) } else { vec![self.file_in(folder)] } {
             let Ok(mut contents) = Contents::read(&path) else { continue };
@@ -86,15 +90,26 @@ impl Cache {
 }
 
 /// The lock is a file of its own, since replacing a locked file would defeat it. It ends with its process.
-fn lock(folder: &Path) -> Result<File> {
+fn lock(folder: &Path, patience: Duration) -> Result<File> {
     let take = || {
         fs::create_dir_all(folder)?;
         let path = folder.join(".lock");
         // In a shared folder the file may be another user's, and reading is enough to lock it.
         let file =
             File::options().create(true).append(true).open(&path).or_else(|error| File::open(&path).or(Err(error)))?;
-        file.lock()?;
-        Ok(file)
+        let began = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
+                    std::thread::sleep(Duration::from_millis(2))
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(io::Error::other("another process keeps its .lock file locked"));
+                }
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
     };
     take().map_err(|error| cannot_write(folder, &error))
 }

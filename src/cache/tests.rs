@@ -154,3 +154,14 @@ fn look_up_creates_nothing() {
     assert_eq!(look_up(&cache_in(&folder.path().join("absent")), 1, 1).1.source(), Source::Default);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_stuck_writer_stops_tuning_with_a_message_but_not_loading() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = cache_in(folder.path());
+    cache.store(&entry(1, 1, 1)).unwrap();
+    let held = fs::File::open(folder.path().join(".lock")).unwrap();
+    held.lock().unwrap();
+    assert_eq!(look_up(&cache, 1, 1).1.source(), Source::Tuned);
+    assert!(cache.check_writable().unwrap_err().to_string().contains(".lock"));
+}

@@ -22,7 +22,7 @@ pub(super) struct Progress {
 impl Progress {
     pub(super) fn new() -> Self {
         let style =
-            ProgressStyle::with_template("[{bar:20}] {prefix}\n{wide_msg}").unwrap_or(ProgressStyle::default_bar());
+            ProgressStyle::with_template("[{bar:20}] {wide_msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
         Self { bar: ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")), shown: None }
     }
 }
@@ -51,16 +51,17 @@ impl Observer for Progress {
             String::new()
         };
         let left = duration((history.budget_s - history.spent_s).max(0.0));
-        let state = format!("{left} left, {doing} {}{place}", history.header.problems[problem].title);
+        let state = format!("{doing} {}{place}", history.header.problems[problem].title);
         let best = progress.best().and_then(|(trial, speedup)| {
             Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
         });
-        let figures = count(progress.trials.len() as u64, "trial") + &best.unwrap_or_default();
+        let figures =
+            format!("{left} left, {}{}", count(progress.trials.len() as u64, "trial"), best.unwrap_or_default());
         if piped {
             return tell(&format!("{state}: {figures}"));
         }
-        self.bar.set_prefix(state);
-        self.bar.set_message(figures);
+        self.bar.set_prefix(figures);
+        self.bar.set_message(state);
         self.bar.set_position((STEPS as f64 * history.spent_s / history.budget_s) as u64);
     }
 

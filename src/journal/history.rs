@@ -52,6 +52,8 @@ impl History {
         match line.record {
             Record::Resumed { budget_s } => {
                 (self.budget_s, self.ending) = (seconds(budget_s)?, None);
+                // The new sitting says again whatever still holds.
+                self.notes.clear();
                 self.problems.iter_mut().for_each(|problem| problem.left_out = None);
             }
             Record::Note(note) => self.notes.push(note),

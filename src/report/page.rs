@@ -23,8 +23,6 @@ pub(super) struct Page {
 
 pub(super) fn render(history: &History) -> Page {
     let mut page = Page::default();
-    let tuned: Vec<(&Brief, &Progress)> =
-        history.problems().filter(|(_, progress)| !progress.trials.is_empty()).collect();
     page.opening(history);
     page.machine(history);
     for (number, (brief, progress)) in
@@ -40,7 +38,7 @@ pub(super) fn render(history: &History) -> Page {
         page.leaders(heading, brief, progress, number + 1);
         page.parameters(heading, brief, progress, number + 1);
     }
-    page.failures(&tuned);
+    page.failures(history);
     page.warnings(history);
     page.usage(history);
     page.markdown.pop();
@@ -210,16 +208,18 @@ impl Page {
         self.plot(format!("effects-{number}.svg"), "Extra time by parameter value", plots::effects(brief, &effects));
     }
 
-    fn failures(&mut self, tuned: &[(&Brief, &Progress)]) {
+    fn failures(&mut self, history: &History) {
         let mut rows = Vec::new();
-        for (brief, progress) in tuned {
+        for (brief, progress) in history.problems() {
             for (trial, failure) in progress.trials.iter().filter_map(|trial| Some((trial, trial.failure.as_ref()?))) {
                 let cells = [&brief.title, &changes(brief, &trial.config), failure.status.name(), &failure.detail];
                 rows.push(cells.map(|cell| markdown(&cell.chars().take(300).collect::<String>())));
             }
         }
         self.say("## Failures");
-        if rows.is_empty() {
+        if matches!(history.ending, Some(Ending::Failed(_))) && rows.is_empty() {
+            return self.say("The run itself failed, as said above.");
+        } else if rows.is_empty() {
             return self.say("None. Every configuration was verified before its time counted.");
         }
         self.say(format!("{} failed. `{TRIALS}` has every one in full.", count(rows.len() as u64, "configuration")));

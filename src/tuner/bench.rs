@@ -114,6 +114,9 @@ impl<'a> Bench<'a> {
     /// Moves to a fresh process.
     pub(super) fn restart(&mut self) -> Result<(), Stop> {
         self.running = None;
+        if self.time_left() == 0.0 {
+            return Err(Stop::OutOfTime);
+        }
         match self.lab.start(self.problem, self.on_lab_clock(self.deadline)) {
             Ok(()) => self.running = Some(self.problem),
             Err(Fault::Failed(failure)) => {

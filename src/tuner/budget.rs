@@ -90,12 +90,19 @@ pub(super) fn choose(bench: &mut Bench, tasks: &[Task]) -> Result<Vec<(usize, Co
         let guess = chosen.last().map(|&(last, costs)| costs.scaled(task.work / tasks[last].work));
         let costs = match guess.filter(|guess| !fits(bench, guess.scaled(0.25))) {
             Some(guess) => guess,
-            None => Costs::new(probe(bench, task)?, task),
+            None => match probe(bench, task) {
+                Err(Stop::OutOfTime) => {
+                    let enough = round_up(20.0 * bench.now());
+                    bench.leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
+                    continue;
+                }
+                probe => Costs::new(probe?, task),
+            },
         };
         let enough = |bench: &Bench, needed: f64| round_up(1.2 * (bench.now() + needed));
         if !fits(bench, costs) {
             bench.leave_out(format!(
-                "the budget cannot hold it; about {} would",
+                "the budget cannot hold it; try --budget {}",
                 enough(bench, promised + costs.least_useful())
             ))?;
             continue;
@@ -123,14 +130,7 @@ fn probe(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
     bench.show(Stage::Probe);
     let probe = match bench.progress().probe {
         Some(probe) => probe,
-        None => match first_look(bench, task) {
-            Err(Stop::OutOfTime) => {
-                let enough = round_up(20.0 * bench.now());
-                bench.leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
-                return Err(Stop::OutOfTime);
-            }
-            probe => probe?,
-        },
+        None => first_look(bench, task)?,
     };
     screen::ensure(bench, &task.brief.default)?;
     Ok(probe)

@@ -48,7 +48,10 @@ fn plan(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result
             }
         }
     }
-    let plan = Confirmation { challenger, incumbent, processes: affordable.clamp(FEWEST_PROCESSES, MOST_PROCESSES) };
+    // With nothing to compare it with, the default is only timed.
+    let contested = challenger.is_some() || incumbent != DEFAULT;
+    let processes = if contested { affordable.clamp(FEWEST_PROCESSES, MOST_PROCESSES) } else { 1 };
+    let plan = Confirmation { challenger, incumbent, processes };
     bench.record(Event::Planned(plan))?;
     Ok(plan)
 }

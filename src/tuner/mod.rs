@@ -80,6 +80,14 @@ impl Tuner<'_> {
 }
 
 fn tune_all(bench: &mut Bench, tasks: &[Task], store: &mut dyn FnMut(&Entry) -> Result<()>) -> Result<(), Stop> {
+    // The cache may have been cleared, or be another, since an earlier sitting reached its verdict.
+    for (problem, _) in tasks.iter().enumerate().filter(|(_, task)| task.incumbent.is_none() && task.obstacle.is_none())
+    {
+        bench.turn_to(problem);
+        if let Some(outcome) = bench.progress().outcome {
+            store(&entry(bench, outcome))?;
+        }
+    }
     let chosen = budget::choose(bench, tasks)?;
     for (place, &(problem, _)) in chosen.iter().enumerate() {
         let costs: Vec<Costs> = chosen[place..].iter().map(|&(_, costs)| costs).collect();

@@ -167,7 +167,8 @@ fn a_run_interrupted_at_any_stage_resumes_without_repeating_a_trial() {
         assert_eq!((run.result(), &run.history().ending), ((Verdict::Unconfirmed, None), &Some(Ending::Interrupted)));
         let run = run.run(60);
         assert_eq!((run.result(), run.history().problems[0].trials.len()), ((Verdict::Faster, Some(40)), 42));
-        assert_eq!(run.run(60).stored.len(), 1);
+        let run = run.run(60);
+        assert!(run.stored[0] == run.stored[1], "a finished run restores an entry that has gone");
     }
 }
 
@@ -179,7 +180,8 @@ fn too_small_a_budget_names_one_that_is_enough() {
     let named = run.history().notes[0].split_once("use --budget ").unwrap().1;
     let enough = humantime::parse_duration(named).unwrap().as_secs();
     assert_eq!(Scenario::new(&slow, 0).run(enough).result(), (Verdict::Faster, Some(1)));
-    assert_eq!(run.run(enough).result(), (Verdict::Faster, Some(1)));
+    let resumed = run.run(enough);
+    assert_eq!((resumed.result(), resumed.history().notes.len()), ((Verdict::Faster, Some(1)), 0));
 }
 
 #[test]

@@ -67,9 +67,13 @@ fn surroundings() -> (Allowance, Vec<String>) {
     if let Some(reason) = allowance.unpinned_because.filter(|_| allowance.threads() > 1) {
         notes.push(format!("pinning is not searched: {reason}"));
     }
+    // What is best under a cap must not replace the entry for all the CPUs.
     if allowance.threads() < allowance.cpus {
-        let (threads, cpus) = (allowance.threads(), allowance.cpus);
-        notes.push(format!("AUTOTUNE_THREADS holds the search to {threads} of {cpus} CPUs, but the entry is for all {cpus}; AUTOTUNE_CPUS={threads} keeps it apart"));
+        allowance.cpus = allowance.threads();
+        notes.push(format!(
+            "because of AUTOTUNE_THREADS, this tunes the entry for {}",
+            count(allowance.cpus as u64, "CPU")
+        ));
     }
     if cfg!(debug_assertions) {
         notes.push(

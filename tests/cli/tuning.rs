@@ -33,6 +33,7 @@ fn what_the_command_tunes_the_command_and_the_library_load() {
         (Source::Tuned, result["config"].clone())
     );
     assert_eq!(builder([9, 20, 40], 1.5).build_for::<u16>().unwrap().origin().source(), Source::Tuned);
+    assert_eq!(builder([9, 20, 40], 1.5).order(1).build().unwrap().origin().source(), Source::Nearest);
     assert_eq!(builder([18, 40, 80], 3.0).build().unwrap().origin().source(), Source::Nearest);
     for (origin, field) in [
         (builder([19, 40, 80], 1.5).build().unwrap().origin().clone(), "shape is 9x20x40, not 19x40x80"),
@@ -88,6 +89,17 @@ fn an_entry_is_fitted_to_the_cpus_and_the_release_at_hand() {
     assert_eq!(shown(&[("AUTOTUNE_CPUS", "4"), ("AUTOTUNE_THREADS", "2")]), "\"tuned\" 2 16");
     let unpinned = json(sandbox.command(&format!("cache show {PROBLEM}")).env("AUTOTUNE_PIN", "0"));
     assert_eq!(unpinned["config"]["pinning"], "none");
+
+    // A run that cannot time the entry as it is must not replace it.
+    let again = |out: &str| {
+        let mut command = sandbox.command(&TUNE.replace("--out out", out));
+        command.env("AUTOTUNE_CPUS", "4");
+        command
+    };
+    assert_eq!(again("--out unpinned").env("AUTOTUNE_PIN", "0").output().unwrap().status.code(), Some(2));
+    json(again("--out capped").env("AUTOTUNE_THREADS", "1"));
+    let entries = sandbox.json("cache list")["machines"][0]["entries"].clone();
+    assert_eq!((&entries[0], &entries[1]["cpus"]), (&contents["entries"][0], &1.into()));
 }
 
 #[test]

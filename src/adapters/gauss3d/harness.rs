@@ -21,6 +21,9 @@ const SPOT_STEPS: usize = 4_000_000;
 /// Single voxels, rows shorter than a vector, and sizes that divide by nothing.
 const AWKWARD_SHAPES: [[usize; 3]; 5] = [[1, 1, 1], [3, 5, 7], [2, 37, 67], [21, 2, 131], [9, 11, 1]];
 const AWKWARD_RADIUS: usize = 40;
+/// Beyond these sizes of input, flushed denormals or overflow outweigh the promised error.
+const SMALLEST: f64 = 1e-25;
+const LARGEST: f64 = 1e30;
 
 pub(crate) struct Harness<T> {
     problem: Problem,
@@ -38,8 +41,8 @@ impl<T: Element> Harness<T> {
         let mut input = Buffer::new::<T>(voxels)?;
         let values = &mut input.values::<T>()[..voxels];
         workload.load(values)?;
-        // Any filter gets zeros right, and some hardware gets them faster.
-        if values.iter().all(|value| value.to_real::<f64>() == 0.0) {
+        // Any filter gets zeros right, and no filter can be checked where sums overflow.
+        if workload.has_file() && !(SMALLEST * 2.0..LARGEST).contains(&largest(values)) {
             fill_randomly(values);
         }
         let (problem, allowance) = (workload.problem.clone(), Allowance::current(None));
@@ -146,8 +149,7 @@ impl<T: Element> Kernel for Harness<T> {
 
 fn largest<T: Element>(values: &[T]) -> f64 {
     let sizes = values.iter().map(|value| value.to_real::<f64>().abs());
-    // Below this, flushed denormals outweigh the promised error.
-    sizes.fold(1e-25, |largest, size| if size > largest && size.is_finite() { size } else { largest })
+    sizes.fold(SMALLEST, |largest, size| if size > largest && size.is_finite() { size } else { largest })
 }
 
 fn compare<T: Element>(

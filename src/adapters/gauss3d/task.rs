@@ -45,7 +45,12 @@ pub(crate) fn task(
         Ok(Vetted::LeaveOut)
     };
     let space = file.resolve(&variables(workload, allowance), &mut vet)?;
-    let (known, origin) = cached(problem, cache, allowance);
+    let (known, origin) = cached(problem, cache, &Allowance { unpinned_because: None, ..allowance.clone() });
+    // An entry is replaced only by what beats it, so it must be possible to time it as it is.
+    let pinned = origin.source() == Source::Tuned && known.pinning != Pinning::None;
+    let untimeable = allowance.unpinned_because.filter(|_| pinned).map(|reason| {
+        format!("the stored entry is pinned and cannot be timed here ({reason}); allow pinning or clear the cache")
+    });
     let from = |source: Source| (origin.source() == source).then(|| known.config());
     Ok(Task {
         brief: Brief::new(workload.title(), problem.key(), workload.usage(named_folder), default.config(), &space),
@@ -53,7 +58,7 @@ pub(crate) fn task(
         incumbent: from(Source::Tuned),
         hint: from(Source::Nearest),
         work: workload.work(),
-        obstacle: workload.check_timeable(COPIES).err().map(|error| error.to_string()),
+        obstacle: workload.check_timeable(COPIES).err().map(|error| error.to_string()).or(untimeable),
     })
 }
 

@@ -118,12 +118,18 @@ impl Workload {
                 self.problem.shape_text()
             )));
         }
+        let oracle_weights: usize = self.problem.axes.iter().map(|axis| 2 * axis.filter.radius() + 1).sum();
+        memory::require("checking a filter this wide", oracle_weights as u128 * size_of::<f64>() as u128)?;
         self.check_memory(copies * self.problem.real_bytes())
     }
 
     pub(crate) fn check_memory(&self, bytes_per_voxel: usize) -> Result<()> {
         let what = format!("a volume of {}", self.problem.shape_text());
         memory::require(&what, self.problem.voxels() as u128 * bytes_per_voxel as u128)
+    }
+
+    pub(super) fn has_file(&self) -> bool {
+        self.input.is_some()
     }
 
     /// The file's values, or seeded random ones.

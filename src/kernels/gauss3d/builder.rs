@@ -227,11 +227,8 @@ pub(crate) fn cached(problem: &Problem, cache: &Cache, allowance: &Allowance) ->
     let (entry, origin) = cache.look_up(problem, allowance);
     let Some(entry) = entry else { return (heuristic, origin) };
     let mut settings = heuristic.with_stored(&entry.config).unwrap_or(heuristic);
-    if origin.source() != Source::Tuned {
-        // An entry that used every CPU it had says nothing against using more.
-        if settings.threads >= entry.cpus {
-            settings.threads = settings.threads.max(heuristic.threads);
-        }
+    if let (Source::Nearest, Some(tuned_for)) = (origin.source(), Problem::standing_for(&entry.problem)) {
+        settings = settings.carried_over(Settings::heuristic(&tuned_for, entry.cpus.max(1)), heuristic);
         settings.threads = settings.threads.min(allowance.cpus);
     }
     (settings.within(allowance), origin)

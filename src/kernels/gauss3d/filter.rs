@@ -64,6 +64,14 @@ impl Filter {
         }
     }
 
+    pub(super) fn is_symmetric(&self) -> bool {
+        match self {
+            Self::Identity => true,
+            Self::Gaussian { order, .. } => order.is_multiple_of(2),
+            Self::Taps(taps) => taps.iter().eq(taps.iter().rev()),
+        }
+    }
+
     /// The weight of the input that lies a given offset after the output, for offsets within the radius.
     pub(crate) fn weights(&self) -> Box<dyn Fn(isize) -> f64 + '_> {
         match *self {

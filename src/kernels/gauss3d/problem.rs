@@ -51,7 +51,23 @@ impl Problem {
                 problem.shape_text()
             )));
         }
+        if !double && cval.is_finite() && (cval as f32).is_infinite() {
+            return Err(Error::input(format!("cval {cval:?} is too large for f32")));
+        }
         Ok(problem)
+    }
+
+    /// A problem with the shape, radii and type of a stored `key`.
+    pub(super) fn standing_for(key: &Config) -> Option<Self> {
+        let numbers = |name: &str| -> Option<[usize; 3]> {
+            let text = key.get(name)?.to_string();
+            text.split(['x', ',']).map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+        };
+        let mut axes = [Axis::ABSENT; 3];
+        for ((axis, len), radius) in axes.iter_mut().zip(numbers("shape")?).zip(numbers("radius")?) {
+            (axis.len, axis.filter) = (len, Filter::gaussian(1.0, 0, 0.0, Some(radius)).ok()?);
+        }
+        Self::new(axes, 0.0, *key.get("dtype")? == "f64".into()).ok()
     }
 
     pub(crate) fn shape(&self) -> [usize; 3] {
@@ -87,37 +103,39 @@ impl Subject for Problem {
         KERNEL
     }
 
-    /// Sigma counts only through the radius: the weights' values do not change the speed.
+    /// The weights' values do not change the speed, so sigma counts only through the radius. Their symmetry does.
     fn key(&self) -> Config {
-        Config::default()
+        let key = Config::default()
             .with("shape", self.shape_text())
             .with("radius", self.axes.each_ref().map(|axis| axis.filter.radius().to_string()).join(","))
             .with("mode", self.per_axis(|axis| axis.mode.to_string()))
-            .with("dtype", if self.double { "f64" } else { "f32" })
+            .with("dtype", if self.double { "f64" } else { "f32" });
+        match self.per_axis(|axis| if axis.filter.is_symmetric() { "yes" } else { "no" }.into()) {
+            symmetric if symmetric == "yes" => key,
+            symmetric => key.with("symmetric", symmetric),
+        }
     }
 
-    fn distance(&self, other: &Config) -> Result<f64, String> {
+    fn distance(&self, stored: &Config) -> Result<f64, String> {
         let key = self.key();
-        let text = |key: &Config, name: &str| key.get(name).map(Value::to_string).unwrap_or_default();
-        let differs = |name: &str| format!("{name} is {}, not {}", text(other, name), text(&key, name));
-        let numbers = |key: &Config, name: &str| -> Vec<f64> {
-            text(key, name).split(['x', ',']).filter_map(|number| number.parse().ok()).collect()
-        };
-        let size = |key: &Config| numbers(key, "shape").iter().product::<f64>();
-        let taps = |key: &Config| numbers(key, "radius").iter().map(|radius| 2.0 * radius + 1.0).sum::<f64>();
-        let row = |key: &Config| numbers(key, "shape").last().copied().unwrap_or(1.0).max(1.0);
-        let octaves = |measure: &dyn Fn(&Config) -> f64| (measure(other) / measure(&key)).log2().abs();
-        let within = |measure: &dyn Fn(&Config) -> f64, factor: f64, name: &str, what: &str| {
+        let text = |key: &Config, name: &str| key.get(name).map_or("yes".into(), Value::to_string);
+        let differs = |name: &str| format!("{name} is {}, not {}", text(stored, name), text(&key, name));
+        let other = Self::standing_for(stored).ok_or("the shape or the radius is damaged")?;
+        // Asymmetric taps ignore some parameters, whose tuned values then mean nothing.
+        for name in ["dtype", "symmetric"] {
+            if stored.get(name).is_some_and(|value| Some(value) != key.get(name)) {
+                return Err(differs(name));
+            }
+        }
+        let octaves = |measure: fn(&Self) -> usize| (measure(&other) as f64 / measure(self) as f64).log2().abs();
+        let within = |measure: fn(&Self) -> usize, factor: f64, name: &str, what: &str| {
             let share = Some(octaves(measure) / factor.log2()).filter(|share| *share <= 1.0);
             share.ok_or_else(|| format!("{} (the {what} differs by more than {factor} times)", differs(name)))
         };
-        if other.get("dtype") != key.get("dtype") {
-            return Err(differs("dtype"));
-        }
+        let size = within(Self::voxels, NEAR_SIZE, "shape", "size")?;
+        let taps = |problem: &Self| problem.axes.iter().map(|axis| 2 * axis.filter.radius() + 1).sum();
         // The length of a row decides most of the tiling, so it settles what size and taps leave close.
-        Ok(within(&size, NEAR_SIZE, "shape", "size")?
-            + within(&taps, NEAR_TAPS, "radius", "number of taps")?
-            + octaves(&row) / 8.0)
+        Ok(size + within(taps, NEAR_TAPS, "radius", "number of taps")? + octaves(|problem| problem.axes[2].len) / 8.0)
     }
 
     fn accept(&self, config: &Config) -> Result<()> {

@@ -139,6 +139,21 @@ impl Settings {
         self.with_given(&known.fold(Config::default(), |config, (name, value)| config.with(name, value.clone())))
     }
 
+    /// These settings, tuned where the heuristic gave `there`, for a problem where it gives `here`. A choice that
+    /// has a cliff is kept only if both problems are on the same side of it.
+    pub(super) fn carried_over(self, there: Self, here: Self) -> Self {
+        let kept = |part: fn(&Self) -> usize| if part(&there) == part(&here) { self } else { here };
+        Self {
+            accumulators: kept(|settings| settings.accumulators).accumulators,
+            x_accumulators: kept(|settings| settings.x_accumulators).x_accumulators,
+            stage: kept(|settings| settings.stage.into()).stage,
+            stream: kept(|settings| settings.stream.into()).stream,
+            // An entry that used all the threads that made sense says nothing against using more.
+            threads: if self.threads >= there.threads { self.threads.max(here.threads) } else { self.threads },
+            ..self
+        }
+    }
+
     /// These settings under the user's cap on threads, and unpinned where pinning is not allowed.
     pub(crate) fn within(mut self, allowance: &Allowance) -> Self {
         self.threads = self.threads.min(allowance.cap.unwrap_or(usize::MAX));
@@ -146,5 +161,22 @@ impl Settings {
             self.pinning = Pinning::None;
         }
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Gauss3d;
+
+    #[test]
+    fn a_near_entry_brings_its_tuning_but_not_its_cliffs() {
+        let heuristic = |shape: [usize; 3], cpus| {
+            Settings::heuristic(&Gauss3d::builder(shape).sigma(2.0).problem(false).unwrap(), cpus)
+        };
+        let (there, here) = (heuristic([200, 500, 500], 2), heuristic([200, 512, 512], 8));
+        let tuned = Settings { block: 128, stream: false, schedule: Schedule::Guided, ..there };
+        assert_eq!(tuned.carried_over(there, here), Settings { stage: true, threads: 8, ..tuned });
+        assert_eq!(Settings { threads: 1, ..tuned }.carried_over(there, here).threads, 1);
     }
 }
