@@ -6,9 +6,9 @@
 use crate::config::Value;
 use crate::journal::{Brief, Progress};
 use crate::space::Parameter;
-use crate::stats::trimmed_mean;
+use crate::stats::mean;
 
-const SWEEPS: usize = 30;
+const SWEEPS: usize = 50;
 
 /// A value, the trials that have it, and what it adds to their log time.
 type Term<'a> = (&'a Value, Vec<usize>, f64);
@@ -49,11 +49,11 @@ pub(super) fn effects<'a>(brief: &'a Brief, progress: &Progress) -> Vec<Effect<'
         terms.push(parameter.values.iter().filter_map(|value| Some((value, members.remove(value)?, 0.0))).collect());
     }
     // A trial with a value from outside the space has no term there, so the common level must not be in the terms.
-    let level = trimmed_mean(&residuals);
+    let level = mean(&residuals);
     residuals.iter_mut().for_each(|residual| *residual -= level);
     for _ in 0..SWEEPS {
         for (_, trials, term) in terms.iter_mut().flatten() {
-            let step = trimmed_mean(&Vec::from_iter(trials.iter().map(|&trial| residuals[trial])));
+            let step = mean(&Vec::from_iter(trials.iter().map(|&trial| residuals[trial])));
             *term += step;
             trials.iter().for_each(|&trial| residuals[trial] -= step);
         }
