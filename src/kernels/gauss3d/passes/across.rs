@@ -54,7 +54,8 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
                     let last = end - S::LANES;
                     let mut x = start.min(last);
                     loop {
-                        walk.advance(A * size_of::<S::Vector>());
+                        // With its halo, a strip reads more than it writes: up to twice as much if the filter is wide.
+                        walk.advance(A * size_of::<S::Vector>() * if (1..=8).contains(&R) { 3 } else { 4 } / 2);
                         keep_loads_apart();
                         let column = Column { weigher, rows, x: input_offset + x };
                         // SAFETY: the group has `A + 2 * radius` rows, and `x` is a vector short of the width.

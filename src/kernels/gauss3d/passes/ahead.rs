@@ -21,11 +21,11 @@ impl Ahead {
         Self { next: first.start, end: first.end, step, then: (then.start, then.end) }
     }
 
-    /// One step, in an iteration that produces `output_bytes`. A pass reads somewhat more than it writes.
+    /// One step, in an iteration that consumes up to `bytes`.
     #[inline(always)]
-    pub(super) fn advance(&mut self, output_bytes: usize) {
+    pub(super) fn advance(&mut self, bytes: usize) {
         if self.next < self.end {
-            for line in 0..(3 * output_bytes).div_ceil(2 * LINE) {
+            for line in 0..bytes.div_ceil(LINE) {
                 prefetch(std::ptr::without_provenance(self.next + line * LINE));
             }
             self.next += self.step;

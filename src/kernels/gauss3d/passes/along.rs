@@ -83,7 +83,7 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
                     fetch_ragged_ends(outputs.get(row + 1).copied().unwrap_or(output), width);
                 }
                 loop {
-                    walk.advance(A * size_of::<S::Vector>());
+                    walk.advance(A * size_of::<S::Vector>() * 3 / 2);
                     // SAFETY: `x` is less than a block outside the row, and only what is inside is stored.
                     unsafe {
                         let sums = Block { weigher, at: input.offset(x) }.sum::<A, U, R>(radius, order);
