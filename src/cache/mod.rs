@@ -10,9 +10,8 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-pub(crate) use file::Entry;
 #[cfg(feature = "tuner")]
-pub(crate) use file::Evidence;
+pub(crate) use file::{Entry, Evidence};
 pub(crate) use lookup::Subject;
 pub use lookup::{Origin, Source};
 
