@@ -49,6 +49,11 @@ impl Ratio {
     }
 }
 
+/// Six significant digits, which is more than any timing holds.
+pub(crate) fn rounded(value: f64) -> f64 {
+    format!("{value:.5e}").parse().unwrap_or(value)
+}
+
 /// NaN for no values, as are the functions below.
 pub(crate) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64

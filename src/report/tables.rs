@@ -4,6 +4,7 @@ use super::text::spreadsheet;
 use crate::config::{Named, Value};
 use crate::error::{Error, Result};
 use crate::journal::{DEFAULT, History, Round, TrialId};
+use crate::stats::rounded;
 
 /// One row for each problem and configuration.
 pub(super) fn trials(history: &History) -> Result<String> {
@@ -17,9 +18,7 @@ pub(super) fn trials(history: &History) -> Result<String> {
         }
     }
     let header = [&["problem", "trial"][..], &names, &["median_ms", "screened_speedup", "status", "detail"]].concat();
-    let number = |value: Option<f64>| {
-        value.map(|value| format!("{value:.5e}").parse().unwrap_or(value).to_string()).unwrap_or_default()
-    };
+    let number = |value: Option<f64>| value.map(|value| rounded(value).to_string()).unwrap_or_default();
     let mut rows = Vec::new();
     for (brief, progress) in history.problems() {
         for (id, trial) in progress.trials.iter().enumerate() {

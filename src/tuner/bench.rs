@@ -11,6 +11,7 @@ use crate::config::{Config, Named};
 use crate::error::{Error, Result};
 use crate::journal::{Brief, DEFAULT, Event, History, Journal, Progress, Record, Round, TrialId};
 use crate::measure::{Batch, Failure, Fault, Lab, Reply, Request, Status};
+use crate::stats::rounded;
 
 /// A variant has hung once it takes this many times the default's time, and a few seconds more.
 const PATIENCE: f64 = 30.0;
@@ -151,7 +152,7 @@ impl<'a> Bench<'a> {
     /// The milliseconds of a call, to the precision that means anything.
     pub(super) fn time(&mut self, request: Request) -> Measured<f64> {
         match self.ask(request)? {
-            Ok(Reply::Milliseconds(ms)) => Ok(Ok(format!("{:.5e}", ms.max(1e-9)).parse().unwrap_or(ms))),
+            Ok(Reply::Milliseconds(ms)) => Ok(Ok(rounded(ms.max(1e-9)))),
             Ok(other) => Err(Error::failed(format!("a worker answered {other:?} in place of a time")).into()),
             Err(failure) => Ok(Err(failure)),
         }

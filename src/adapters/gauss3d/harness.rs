@@ -169,9 +169,8 @@ fn compare<T: Element>(
 }
 
 fn mismatch(problem: &Problem, index: usize, actual: f64, expected: f64) -> Error {
-    let [_, height, width] = problem.shape();
-    let at = (index / width / height, index / width % height, index % width);
-    Error::failed(format!("voxel {at:?} of {} is {actual:?}, not {expected:?}", problem.shape_text()))
+    let [z, y, x] = problem.position(index);
+    Error::failed(format!("voxel ({z}, {y}, {x}) of {} is {actual:?}, not {expected:?}", problem.shape_text()))
 }
 
 fn wrong(error: Error) -> Failure {

@@ -41,7 +41,7 @@ impl<'a> Oracle<'a> {
     #[cfg(feature = "tuner")]
     pub(crate) fn voxel(&self, input: &dyn Fn(usize) -> f64, index: usize) -> f64 {
         let [_, height, width] = self.problem.shape();
-        let at = [index / width / height, index / width % height, index % width];
+        let at = self.problem.position(index);
         // Merging the taps that meet one input bounds the work by the size of the volume.
         let [zs, ys, xs] = [0, 1, 2].map(|axis| {
             let mut merged = std::collections::BTreeMap::new();

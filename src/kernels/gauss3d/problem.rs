@@ -82,6 +82,13 @@ impl Problem {
         self.shape().iter().product()
     }
 
+    /// The z, y and x of the voxel at a flat `index`.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn position(&self, index: usize) -> [usize; 3] {
+        let [_, height, width] = self.shape();
+        [index / width / height, index / width % height, index % width]
+    }
+
     pub(crate) fn real_bytes(&self) -> usize {
         if self.double { size_of::<f64>() } else { size_of::<f32>() }
     }
