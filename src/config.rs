@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, suggestion};
@@ -35,6 +36,24 @@ impl Value {
             Self::Float(number)
         } else {
             Self::Text(text.into())
+        }
+    }
+
+    /// As TOML writes it.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn literal(&self) -> String {
+        match self {
+            Self::Text(text) => serde_json::Value::from(text.as_str()).to_string().replace('\u{7f}', "\\u007f"),
+            other => other.to_string().to_lowercase(),
+        }
+    }
+
+    #[cfg(feature = "tuner")]
+    pub(crate) fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Int(number) => Some(number as f64),
+            Self::Float(number) => Some(number),
+            _ => None,
         }
     }
 
@@ -87,6 +106,8 @@ macro_rules! value_from {
 value_from! {
     bool => |switch| Self::Bool(switch);
     i32 => |number| Self::Int(number.into());
+    u32 => |number| Self::Int(number.into());
+    u64 => |number| Self::Int(number.try_into().unwrap_or(i64::MAX));
     i64 => |number| Self::Int(number);
     usize => |number| Self::Int(number.try_into().unwrap_or(i64::MAX));
     f64 => |number| Self::Float(number);
@@ -126,6 +147,31 @@ impl Config {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 
+    /// The values as a struct of yours, with a field for each name that it wants.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize)]
+    /// struct Settings {
+    ///     unroll: usize,
+    /// }
+    ///
+    /// let settings: Settings = autotune::Config::from([("unroll", 4)]).read()?;
+    /// assert_eq!(settings.unroll, 4);
+    /// # Ok::<(), autotune::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a field has no value, or one of another type.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        let read = serde_json::to_value(self).and_then(serde_json::from_value);
+        read.map_err(|error| Error::input(format!("{self} does not fit {}: {error}", std::any::type_name::<T>())))
+    }
+
+    #[cfg(feature = "tuner")]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// This configuration with every value of `changes` put in.
     pub(crate) fn overlaid(mut self, changes: &Self) -> Self {
         self.0.extend(changes.0.clone());
@@ -137,6 +183,18 @@ impl Config {
         let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
         let names = self.clone().overlaid(other).0.into_keys().filter(|name| self.get(name) != other.get(name));
         names.map(|name| format!("{name} is {}, not {}", show(self.get(&name)), show(other.get(&name)))).collect()
+    }
+}
+
+impl<N: Into<String>, V: Into<Value>> FromIterator<(N, V)> for Config {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(values: I) -> Self {
+        Self(values.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl<V: Into<Value>, const COUNT: usize> From<[(&str, V); COUNT]> for Config {
+    fn from(values: [(&str, V); COUNT]) -> Self {
+        Self::from_iter(values)
     }
 }
 

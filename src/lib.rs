@@ -17,7 +17,7 @@
 //! A production program needs none of the tuner: depend on this crate with `default-features = false`.
 
 #![warn(missing_docs)]
-// Until the tuner has an API of its own, only the command calls it.
+// The library's API reaches only a part of what the command does.
 #![cfg_attr(all(feature = "tuner", not(feature = "cli")), allow(unused))]
 
 // Each module uses only those above it.
@@ -34,6 +34,12 @@ mod parallel;
 
 #[cfg(feature = "tuner")]
 mod files;
+
+#[cfg(feature = "tuner")]
+mod typed;
+
+#[cfg(feature = "tuner")]
+mod document;
 
 mod cache;
 
@@ -69,11 +75,19 @@ mod adapters;
 #[cfg(feature = "tuner")]
 mod workflows;
 
+mod dispatch;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
-pub use cache::{Origin, Source};
+pub use cache::{Lookup, Origin, Source, lookup};
 pub use config::{Config, Value};
 pub use error::{Error, ErrorKind};
 pub use kernels::gauss3d::{Element, Gauss3d, Gauss3dBuilder, Mode, PerAxis};
+#[cfg(feature = "tuner")]
+pub use {
+    journal::Verdict,
+    measure::{Failure, Kernel},
+    workflows::library::{Tuned, Tuner, isolate},
+};

@@ -32,6 +32,25 @@ pub(crate) struct Entry {
     pub cpus: usize,
     pub config: Config,
     pub evidence: Evidence,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+}
+
+/// What a kernel with a file of its own was made from. An entry is stale once a fact differs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    pub file: String,
+    pub facts: Config,
+}
+
+#[cfg(feature = "tuner")]
+impl Provenance {
+    /// A sentence for each fact that is not the same `now`.
+    pub(crate) fn changes(&self, now: &Self) -> Vec<String> {
+        let all = self.facts.clone().overlaid(&now.facts);
+        let changed = all.iter().filter(|(name, _)| self.facts.get(name) != now.facts.get(name));
+        changed.map(|(name, _)| format!("its {name} has changed")).collect()
+    }
 }
 
 /// How the configuration compared with the default.
@@ -45,6 +64,8 @@ pub(crate) struct Evidence {
     pub median_ms: f64,
     pub trials: usize,
     pub date: String,
+    /// `verified`, or `unverified` if the kernel had no check.
+    pub check: String,
 }
 
 /// Why a file gave no entries.

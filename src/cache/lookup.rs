@@ -6,7 +6,7 @@ use std::path::Path;
 use super::file::{Contents, Entry, Unusable};
 use super::{Cache, files_of};
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::machine::Allowance;
 
 /// Where a plan's configuration came from.
@@ -75,6 +75,11 @@ pub(crate) trait Subject {
 
     /// Refuses a stored configuration that this release cannot run.
     fn accept(&self, config: &Config) -> Result<()>;
+
+    /// The revision that an entry must have, if any must.
+    fn revision(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl Cache {
@@ -87,7 +92,9 @@ impl Cache {
             let entries = self.entries_in(folder, &mut remarks);
             for entry in entries.into_iter().filter(|entry| entry.kernel == subject.kernel()) {
                 let distance = subject.distance(&entry.problem);
-                match subject.accept(&entry.config) {
+                let stale = subject.revision().filter(|wanted| entry.revision != *wanted);
+                let stale = stale.map(|wanted| format!("its revision is {:?}, not {wanted:?}", entry.revision));
+                match stale.map_or_else(|| subject.accept(&entry.config), |why| Err(Error::input(why))) {
                     Ok(()) => candidates.push((distance, entry, folder)),
                     Err(_) if distance.is_err() => {}
                     Err(error) => remarks.push(format!("the entry for {} cannot be used: {error}", entry.problem)),
@@ -123,7 +130,7 @@ impl Cache {
         (entry, Origin::new(source, remarks.join("; ")))
     }
 
-    fn entries_in(&self, folder: &Path, remarks: &mut Vec<String>) -> Vec<Entry> {
+    pub(super) fn entries_in(&self, folder: &Path, remarks: &mut Vec<String>) -> Vec<Entry> {
         let path = self.file_in(folder);
         match Contents::read(&path) {
             Ok(contents) if contents.machine == self.machine => {

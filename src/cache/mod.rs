@@ -2,6 +2,7 @@
 
 mod file;
 mod lookup;
+mod own;
 #[cfg(feature = "tuner")]
 mod store;
 #[cfg(all(test, feature = "tuner"))]
@@ -11,9 +12,12 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 #[cfg(feature = "tuner")]
-pub(crate) use file::{Entry, Evidence};
+pub(crate) use file::{Entry, Evidence, Provenance};
 pub(crate) use lookup::Subject;
 pub use lookup::{Origin, Source};
+#[cfg(feature = "tuner")]
+pub(crate) use own::with_threads_capped;
+pub use own::{Lookup, lookup};
 
 use crate::machine::Identity;
 

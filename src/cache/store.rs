@@ -57,6 +57,12 @@ impl Cache {
         })
     }
 
+    /// This machine's entries for `kernel`, the user's own first.
+    pub(crate) fn entries_of(&self, kernel: &str) -> Vec<Entry> {
+        let entries = self.folders().flat_map(|folder| self.entries_in(folder, &mut Vec::new()));
+        entries.filter(|entry| entry.kernel == kernel).collect()
+    }
+
     /// Removes the user's entries for `kernel`, or for all kernels, and counts them. Unusable files stay.
     pub(crate) fn clear(&self, kernel: Option<&str>, all_machines: bool) -> Result<usize> {
         let Some(folder) = self.own.as_deref().filter(|folder| folder.is_dir()) else { return Ok(0) };

@@ -36,6 +36,7 @@ fn entry(n: i64, cpus: usize, unroll: i64) -> Entry {
         cpus,
         config,
         evidence: Evidence::default(),
+        provenance: None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! The commands and their flags. The doc comments are the help text.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::{Args, Parser, Subcommand};
 
@@ -9,8 +9,10 @@ use super::values::{self, List};
 use crate::adapters::gauss3d::{Dtype, Options};
 use crate::config::{Config, Named};
 use crate::kernels::gauss3d::Mode;
+use crate::report::export::Language;
 use crate::search::Method;
-use crate::workflows::tune::WORKER;
+use crate::workflows::init::Kind;
+use crate::workflows::job::{Tuning, WORKER};
 
 /// Finds the fastest configuration of a kernel on this machine, and stores it for production code to load
 #[derive(Parser)]
@@ -35,24 +37,54 @@ pub(super) enum Command {
         #[command(flatten)]
         tuning: TuningFlags,
     },
+    /// Tune a kernel of your own: any command, or a C or C++ function
+    Tune {
+        /// The kernel's description; `autotune init` writes one
+        #[arg(value_name = "KERNEL.toml")]
+        file: PathBuf,
+        #[command(flatten)]
+        sizes: Sizes,
+        #[command(flatten)]
+        tuning: TuningFlags,
+    },
+    /// Write a commented kernel file and its C source, which tune as they are
+    Init {
+        /// The file to write, or its folder
+        #[arg(default_value = "kernel.toml")]
+        file: PathBuf,
+        /// command or function
+        #[arg(long, default_value = "command", value_parser = |text: &str| Kind::named("kind", text))]
+        kind: Kind,
+    },
+    /// Measure what some factors do to a kernel's time, leaving the cache alone
+    Experiment {
+        /// The question, the kernel, the problems and the cases to compare
+        #[arg(value_name = "FILE.toml")]
+        file: PathBuf,
+        #[command(flatten)]
+        run: RunFlags,
+    },
     /// Run a kernel on a .npy file, with the best known configuration
     #[command(subcommand)]
     Run(Ran),
     /// Time one configuration, and say where it came from
     #[command(subcommand)]
     Bench(Benched),
-    /// Write a run's report again from its journal
+    /// Write a run's report again from its journal, or print two runs side by side
     Report {
         /// The run's folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
+        /// A run to compare it with, from this machine or another
+        #[arg(value_name = "OTHER")]
+        other: Option<PathBuf>,
     },
     /// Check a search space, and count its configurations on this machine
     Space {
         /// The space's TOML file
         file: PathBuf,
     },
-    /// Look at or clear the stored configurations
+    /// Look at, export or clear the stored configurations
     #[command(subcommand)]
     Cache(CacheCommand),
     #[command(name = WORKER, hide = true)]
@@ -95,6 +127,26 @@ pub(super) enum CacheCommand {
         #[command(flatten)]
         problem: Gauss3dProblem,
     },
+    /// Print a kernel's tuned configuration for a build to use; fails if there is none, or it is stale
+    Export {
+        /// The kernel's name, or its file
+        #[arg(long, value_name = "NAME")]
+        kernel: String,
+        #[command(flatten)]
+        sizes: Sizes,
+        /// json, env, c-header or cmake
+        #[arg(long, default_value = "json", value_parser = |text: &str| Language::named("format", text))]
+        format: Language,
+        /// Put this before each name
+        #[arg(long, default_value = "", hide_default_value = true)]
+        prefix: String,
+        /// Another machine's entry, by its key in `cache list` or a part of it
+        #[arg(long, value_name = "KEY")]
+        machine: Option<String>,
+        /// The entry for this many usable CPUs [default: this process's, or with --machine the most]
+        #[arg(long, value_name = "N")]
+        cpus: Option<std::num::NonZeroUsize>,
+    },
     /// Remove this machine's entries
     Clear {
         /// Only this kernel's entries
@@ -110,6 +162,26 @@ pub(super) struct Choice {
     /// Use these settings, as name=value,name=value, or `default` for the heuristic [default: what the cache holds]
     #[arg(long, value_name = "SETTINGS", value_parser = values::config)]
     pub config: Option<Config>,
+}
+
+#[derive(Args)]
+pub(super) struct Sizes {
+    /// A size of the kernel's [problem], as in n=1024; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignments)]
+    set: Vec<List<(String, String)>>,
+}
+
+impl Sizes {
+    pub(super) fn into_pairs(self) -> Vec<(String, String)> {
+        self.set.into_iter().flat_map(|list| list.0).collect()
+    }
+}
+
+/// `n=4,m=8` is two sizes, and `shape=4,8` is one.
+fn assignments(text: &str) -> Result<List<(String, String)>, &'static str> {
+    let pair = |text: &str| text.split_once('=').map(|(name, value)| (name.trim().into(), value.into()));
+    let pairs = text.split(',').map(pair).collect::<Option<_>>().or_else(|| Some(vec![pair(text)?]));
+    pairs.map(List).ok_or("it is not of the form name=value")
 }
 
 #[derive(Args)]
@@ -165,10 +237,7 @@ impl Gauss3dProblem {
 #[derive(Args)]
 #[command(next_help_heading = "Tuning")]
 pub(super) struct TuningFlags {
-    /// The time to spend in all, reports included, as in 90s, 10m or 1.5h [default: 1m, or the resumed run's]
-    #[arg(long, value_name = "TIME", value_parser = values::budget, allow_hyphen_values = true)]
-    pub budget: Option<Duration>,
-    /// A TOML file of the values to try [default: search-spaces/gauss3d.toml, which is built in]
+    /// A TOML file of the values to try [default: the kernel's own; the built-ins' are in search-spaces/]
     #[arg(long, value_name = "FILE")]
     pub space: Option<PathBuf>,
     /// How to search: local, random or exhaustive [default: local]
@@ -177,10 +246,33 @@ pub(super) struct TuningFlags {
     /// Seeds the search [default: 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+impl TuningFlags {
+    pub(super) fn into_tuning(self, cache: Option<&Path>, began: Instant) -> Tuning {
+        let Self { space, strategy, seed, run } = self;
+        Tuning { space, strategy, seed, cache: cache.map(Path::to_owned), ..run.into_tuning(began) }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RunFlags {
+    /// The time to spend in all, reports included, as in 90s, 10m or 1.5h [default: the resumed run's, else the experiment's, else 1m]
+    #[arg(long, value_name = "TIME", value_parser = crate::typed::duration, allow_hyphen_values = true)]
+    pub budget: Option<Duration>,
     /// The folder for the journal and the reports [default: a new one under reports/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Continue the run in --out with what is left of the budget, or start it if there is none
     #[arg(long, requires = "out")]
     pub resume: bool,
+}
+
+impl RunFlags {
+    pub(super) fn into_tuning(self, began: Instant) -> Tuning {
+        let Self { budget, out, resume } = self;
+        Tuning { budget, out, resume, began, ..Tuning::default() }
+    }
 }

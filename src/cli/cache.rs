@@ -9,9 +9,11 @@ use super::output::{Output, tell};
 use crate::cache::{Cache, Entry};
 use crate::error::Result;
 use crate::machine::{Allowance, Identity};
+use crate::report::export::render;
 use crate::report::text::{count, interval, time};
 use crate::stats::Ratio;
 use crate::workflows::choose;
+use crate::workflows::export::{self, Wanted};
 
 pub(super) fn execute(command: CacheCommand, folder: Option<&Path>) -> Result<Output> {
     let cache = Cache::locate(folder);
@@ -30,6 +32,15 @@ pub(super) fn execute(command: CacheCommand, folder: Option<&Path>) -> Result<Ou
             let (config, source) = (settings.config(), origin.source().to_string());
             let text = format!("{}\nconfig  {config}\nsource  {origin}", workload.title());
             Ok(Output::new(text, json!({ "config": config, "source": source, "reason": origin.reason() })))
+        }
+        CacheCommand::Export { kernel, sizes, format, prefix, machine, cpus } => {
+            let (sizes, mut notes) = (sizes.into_pairs(), Vec::new());
+            let wanted =
+                Wanted { kernel: &kernel, sizes: &sizes, machine: machine.as_deref(), cpus: cpus.map(usize::from) };
+            let entry = export::entry(&cache, &wanted, &mut notes);
+            notes.iter().for_each(|note| tell(&format!("note: {note}")));
+            let entry = entry?;
+            Ok(Output::verbatim(render(&entry, format, &prefix)?, json!(entry)))
         }
         CacheCommand::Clear { kernel, all_machines } => {
             let removed = cache.clear(kernel.as_deref(), all_machines)?;
@@ -60,7 +71,7 @@ fn listing(cache: &Cache, wanted: &dyn Fn(&Identity, &Entry) -> bool, describe: 
         } else {
             "another machine".into()
         };
-        lines.push(format!("{}: {whose}\n{}", contents.machine.model, path.display()));
+        lines.push(format!("{} ({}): {whose}\n{}", contents.machine.model, contents.machine.key(), path.display()));
         lines.extend(entries.iter().map(describe));
         machines.push(json!({ "file": path.to_string_lossy(), "machine": contents.machine, "this_machine": is_own, "entries": entries }));
     }
@@ -75,12 +86,13 @@ fn summary(entry: &Entry) -> String {
     let problem: Vec<String> = entry.problem.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let (evidence, cpus) = (&entry.evidence, count(entry.cpus as u64, "CPU"));
     format!(
-        "  {} {} on {cpus}: {}, {:.2}x, {}",
+        "  {} {} on {cpus}: {}, {:.2}x, {}{}",
         entry.kernel,
         problem.join(" "),
         evidence.verdict,
         evidence.speedup,
-        time(evidence.median_ms)
+        time(evidence.median_ms),
+        if evidence.check == "unverified" { ", unverified" } else { "" }
     )
 }
 

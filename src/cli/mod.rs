@@ -4,25 +4,22 @@ mod arguments;
 mod cache;
 mod output;
 mod progress;
+mod running;
 mod values;
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use arguments::{Arguments, Benched, Command, Gauss3dProblem, Ran, TuningFlags};
+use arguments::{Arguments, Benched, Command, Ran};
 use clap::Parser;
 use output::{Output, tell};
 use serde_json::json;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{self, Ending, History};
-use crate::report::text::{count, time};
-use crate::report::verdict::{Summary, sentence};
-use crate::workflows::tune::{Run, Tuning};
-use crate::workflows::{apply, bench, choose, tune};
+use crate::journal;
+use crate::report::text::{count, shell, time};
+use crate::workflows::{apply, bench, choose, experiment, init, tune};
 use crate::{adapters, report};
 
 const FAILED: u8 = 1;
@@ -42,7 +39,20 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Output> {
     match command {
-        Command::Gauss3d { problem, tuning } => tune_gauss3d(problem, tuning, cache, began),
+        Command::Gauss3d { problem, tuning } => running::run(tuning.into_tuning(cache, began), |tuning, observer| {
+            tune::gauss3d(&problem.into_options(), tuning, observer)
+        }),
+        Command::Tune { file, sizes, tuning } => running::run(tuning.into_tuning(cache, began), |tuning, observer| {
+            tune::file(&file, &sizes.into_pairs(), tuning, observer)
+        }),
+        Command::Experiment { file, run } => running::run(run.into_tuning(began), |tuning, observer| {
+            experiment::run(&file, &running::built_in, tuning, observer)
+        }),
+        Command::Init { file, kind } => {
+            let [kernel, source] = init::write(&file, kind)?.map(|path| path.display().to_string());
+            let text = format!("Wrote {kernel} and {source}. Try: autotune tune {} --budget 30s", shell(&kernel));
+            Ok(Output::new(text, json!({ "kernel": kernel, "source": source })))
+        }
         Command::Run(Ran::Gauss3d { problem, choice, output }) => {
             let options = problem.into_options();
             if options.sigma.is_none() {
@@ -82,10 +92,18 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
                 json!({ "median_ms": timing.median_ms, "config": config, "source": source, "reason": reason, "floor": timing.floor }),
             ))
         }
-        Command::Report { folder } => {
+        Command::Report { folder, other: Some(other) } => {
+            let (names, runs) = (
+                [&folder, &other].map(|path| path.to_string_lossy()),
+                [journal::read(&folder)?, journal::read(&other)?],
+            );
+            let (text, json) = report::comparison::compare([(&names[0], &runs[0]), (&names[1], &runs[1])])?;
+            Ok(Output::new(text, json))
+        }
+        Command::Report { folder, other: None } => {
             let history = journal::read(&folder)?;
             report::write(&history, &folder)?;
-            Ok(results(&history, &folder))
+            Ok(running::results(&history, &folder))
         }
         Command::Space { file } => {
             let (name, space) = crate::workflows::count::space(&file)?;
@@ -100,70 +118,4 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
         Command::Cache(command) => cache::execute(command, cache),
         Command::Worker => adapters::serve().map(|()| Output::new(String::new(), json!({}))),
     }
-}
-
-fn tune_gauss3d(problem: Gauss3dProblem, flags: TuningFlags, cache: Option<&Path>, began: Instant) -> Result<Output> {
-    let TuningFlags { budget, space, strategy, seed, out, resume } = flags;
-    let tuning = Tuning {
-        budget,
-        space,
-        strategy,
-        seed,
-        out,
-        resume,
-        cache: cache.map(Path::to_owned),
-        began,
-        interrupt: catch_interrupts(),
-    };
-    let Run { out, history } = tune::gauss3d(&problem.into_options(), &tuning, &mut progress::Progress::new())?;
-    let status = match &history.ending {
-        Some(Ending::Interrupted) => {
-            tell(&format!("Interrupted. To continue, add: --resume --out {}", out.display()));
-            INTERRUPTED
-        }
-        Some(Ending::Failed(why)) => {
-            tell(&format!("error: {why}"));
-            FAILED
-        }
-        _ => 0,
-    };
-    Ok(Output { status, ..results(&history, &out) })
-}
-
-/// Ctrl-C, SIGTERM and SIGHUP ask the run to stop and report, which takes a moment.
-fn catch_interrupts() -> Arc<AtomicBool> {
-    let interrupt = Arc::new(AtomicBool::new(false));
-    let flag = interrupt.clone();
-    // Under nohup, a hang-up is meant to be ignored, and the handler would take it over.
-    #[cfg(unix)]
-    // SAFETY: ignoring a signal runs no code.
-    let hang_up_was_ignored = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
-    // Without a handler the journal still holds everything.
-    let _ = ctrlc::set_handler(move || flag.store(true, Ordering::Relaxed));
-    #[cfg(unix)]
-    if hang_up_was_ignored {
-        // SAFETY: as above.
-        unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
-    }
-    interrupt
-}
-
-fn results(history: &History, out: &Path) -> Output {
-    let (mut lines, mut results, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-    for (brief, progress) in history.problems() {
-        match &progress.left_out {
-            Some(reason) => left_out.push(json!({ "problem": brief.key, "reason": reason })),
-            None => lines.push(format!(
-                "{}\n  {}",
-                brief.title,
-                sentence(brief, progress, |settings| format!("[{settings}]"))
-            )),
-        }
-        // The only problem has a result whatever became of it, since scripts read the first.
-        if progress.left_out.is_none() || history.problems.len() == 1 {
-            results.push(Summary::new(brief, progress));
-        }
-    }
-    lines.push(format!("Report: {}", out.join(report::PAGE).display()));
-    Output::new(lines.join("\n"), json!({ "out": out.to_string_lossy(), "results": results, "left_out": left_out }))
 }

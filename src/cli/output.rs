@@ -13,12 +13,17 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(text: String, json: serde_json::Value) -> Self {
+        Self::verbatim(printable(&text), json)
+    }
+
+    /// For text that a program will read, whose values must not be changed.
+    pub(super) fn verbatim(text: String, json: serde_json::Value) -> Self {
         Self { text, json, status: 0 }
     }
 
     /// Prints it, and returns the exit status.
     pub(super) fn print(self, as_json: bool) -> Result<u8> {
-        let text = if as_json { self.json.to_string() } else { printable(&self.text) };
+        let text = if as_json { self.json.to_string() } else { self.text };
         match writeln!(std::io::stdout(), "{text}") {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
                 Err(Error::failed(format!("cannot print the result: {error}")))

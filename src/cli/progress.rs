@@ -44,6 +44,7 @@ impl Observer for Progress {
             Stage::Screen => "searching",
             Stage::Race => "racing the leaders of",
             Stage::Confirm => "confirming",
+            Stage::Compare => "measuring",
         };
         let place = if history.problems.len() > 1 {
             format!(" ({} of {})", problem + 1, history.problems.len())
@@ -52,7 +53,7 @@ impl Observer for Progress {
         };
         let left = duration((history.budget_s - history.spent_s).max(0.0));
         let state = format!("{doing} {}{place}", history.header.problems[problem].title);
-        let best = progress.best().and_then(|(trial, speedup)| {
+        let best = progress.best().filter(|_| stage != Stage::Compare).and_then(|(trial, speedup)| {
             Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
         });
         let figures =

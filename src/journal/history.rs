@@ -33,6 +33,7 @@ pub(crate) struct Progress {
     /// The processes that finished under the present plan.
     pub finished: Vec<usize>,
     pub floors: Vec<Floor>,
+    pub code_bytes: BTreeMap<TrialId, u64>,
     pub outcome: Option<Outcome>,
 }
 
@@ -77,7 +78,8 @@ impl Progress {
         let sound = |round: &Round| round.iter().try_for_each(|&(trial, ms)| known(trial).and(time(ms)));
         match event {
             Event::Probed(probe) => {
-                seconds(probe.start_s).and(seconds(probe.verify_s)).and(time(probe.call_ms))?;
+                let costs = [probe.start_s, probe.verify_s, probe.sample_s, probe.compile_s];
+                costs.into_iter().try_for_each(|cost| seconds(cost).map(drop)).and(time(probe.call_ms))?;
                 self.probe = Some(probe);
             }
             Event::LeftOut(reason) => self.left_out = Some(reason),
@@ -86,6 +88,7 @@ impl Progress {
                 self.trials.push(trial);
             }
             Event::Failed(trial, failure) => known(trial).map(|()| self.trials[trial].failure = Some(failure))?,
+            Event::Sized(trial, bytes) => known(trial).map(|()| _ = self.code_bytes.insert(trial, bytes))?,
             Event::RaceBegan => self.earlier_races.append(&mut self.race),
             Event::Raced(round) => sound(&round).map(|()| self.race.push(round))?,
             Event::Planned(plan) => {
@@ -160,6 +163,11 @@ impl Progress {
             self.trials[trial].pairs.iter().map(|[ms, _]| *ms).collect(),
         ];
         stages.iter().find(|times| !times.is_empty()).map(|times| median(times))
+    }
+
+    /// Whether all the planned processes have finished.
+    pub(crate) fn is_compared(&self) -> bool {
+        self.plan.is_some_and(|plan| self.finished.len() >= plan.processes)
     }
 
     pub(crate) fn verdict(&self) -> Verdict {

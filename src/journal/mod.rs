@@ -8,6 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 pub(crate) use history::{History, Progress, score};
+pub use record::Verdict;
 pub(crate) use record::*;
 
 use crate::error::{Error, Result};
@@ -132,6 +133,8 @@ fn difference(recorded: &Header, wanted: &Header) -> Option<String> {
             .fields()
             .with("kernel", header.kernel.as_str())
             .with("kernel revision", header.revision.as_str());
+        let job = if header.experiment.is_some() { "an experiment" } else { "tuning" };
+        let facts = facts.with("job", job).with("isolation", if header.in_process { "none" } else { "workers" });
         facts.with("number of usable CPUs", header.cpus).with("problem", titles.join("; "))
     };
     let space = |brief: &Brief| {
@@ -144,7 +147,11 @@ fn difference(recorded: &Header, wanted: &Header) -> Option<String> {
             .clone()
             .with("default", brief.default.to_string())
             .with("constraint list", format!("{:?}", brief.constraints));
-        listed.fold(facts, |facts, (name, values)| facts.with(&name, values))
+        let made_from = brief.provenance.as_ref().map(|provenance| provenance.facts.clone()).unwrap_or_default();
+        let cases = brief.cases.iter().zip(1..).map(|(case, number): (_, usize)| {
+            (format!("case {number}"), format!("{} {}", case.variant, case.config).trim().to_owned())
+        });
+        listed.chain(cases).fold(facts.overlaid(&made_from), |facts, (name, values)| facts.with(&name, values))
     };
     let spaces = recorded.problems.iter().zip(&wanted.problems).flat_map(|(a, b)| space(a).differences(&space(b)));
     facts(recorded)

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::cache::Provenance;
 use crate::config::{Config, Named};
 use crate::machine::Identity;
 use crate::measure::{Batch, Failure, Floor};
@@ -29,19 +30,50 @@ pub(crate) struct Header {
     pub seed: u64,
     pub budget_s: f64,
     pub problems: Vec<Brief>,
+    /// Whether everything ran in the caller's process, with no workers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_process: bool,
+    /// Set if the run compares given cases, and neither searches nor stores.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub experiment: Option<Question>,
+}
+
+/// What an experiment is for, in its author's words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Question {
+    pub question: String,
+    pub notes: String,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[cfg(test)]
 impl Header {
     pub(crate) fn example() -> Self {
-        let (autotune, date, kernel, revision, topology, seed, problems) = Default::default();
+        let (autotune, date, kernel, revision, topology, seed, problems, in_process, experiment) = Default::default();
         let (machine, strategy) = (Identity::current().clone(), "local".into());
-        Self { autotune, date, kernel, revision, machine, cpus: 1, topology, strategy, seed, budget_s: 30.0, problems }
+        Self {
+            autotune,
+            date,
+            kernel,
+            revision,
+            machine,
+            cpus: 1,
+            topology,
+            strategy,
+            seed,
+            budget_s: 30.0,
+            problems,
+            in_process,
+            experiment,
+        }
     }
 }
 
 /// One problem of a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Brief {
     pub title: String,
     /// The problem as the cache knows it.
@@ -53,12 +85,66 @@ pub(crate) struct Brief {
     pub constraints: Vec<String>,
     /// The number of valid configurations, if they could be counted.
     pub size: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub handling: Handling,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub work: Work,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provenance: Option<Provenance>,
+    /// What an experiment compares. The first is the baseline, whose configuration is `default`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cases: Vec<Case>,
+}
+
+/// What a user's kernel needs that the built-ins do not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Handling {
+    /// How many variants may be compiled at once; 0 if there is nothing to compile.
+    pub compilers: usize,
+    /// Each call is a process of its own, so batches and lead-ins gain nothing.
+    pub single_calls: bool,
+    pub unverified: bool,
+    /// The user's limit on a call, where the kernel cannot keep it itself.
+    pub timeout_s: Option<f64>,
+    pub least: Option<Least>,
+}
+
+/// The shortest time in which a call can have done its work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Least {
+    pub ms: f64,
+    /// What a shorter time is, as in "beyond this machine's peak".
+    pub shorter_is: String,
+    /// Whether a default that comes close gets a warning and lifts the limit, where otherwise it would fail.
+    pub yields: bool,
+}
+
+/// What one call moves and computes, as far as the user has said.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub bytes: Option<f64>,
+    pub operations: Option<f64>,
+}
+
+/// One configuration of an experiment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Case {
+    /// The name of its variant, or nothing if the experiment names none.
+    pub variant: String,
+    /// The values of the factors that are swept for it.
+    pub levels: Config,
+    pub config: Config,
 }
 
 impl Brief {
     pub(crate) fn new(title: String, key: Config, usage: String, default: Config, space: &Space) -> Self {
         let (parameters, constraints, size) = (space.parameters().to_vec(), space.constraints(), space.count());
-        Self { title, key, usage, default, parameters, constraints, size }
+        Self { title, key, usage, default, parameters, constraints, size, ..Self::default() }
+    }
+
+    pub(crate) fn check(&self) -> &'static str {
+        if self.handling.unverified { "unverified" } else { "verified" }
     }
 }
 
@@ -97,6 +183,8 @@ pub(crate) enum Event {
     Screened(Trial),
     /// A trial that passed the screen failed later.
     Failed(TrialId, Failure),
+    /// The bytes of a trial's machine code.
+    Sized(TrialId, u64),
     /// Only the rounds of the latest race count.
     RaceBegan,
     Raced(Round),
@@ -115,6 +203,20 @@ pub(crate) struct Probe {
     pub verify_s: f64,
     pub call_ms: f64,
     pub batch: Batch,
+    /// A whole sample by the wall clock, which may be much more than the calls report.
+    #[serde(default)]
+    pub sample_s: f64,
+    #[serde(default)]
+    pub compile_s: f64,
+}
+
+impl Probe {
+    pub(crate) fn whole_sample_s(self) -> f64 {
+        let calls = f64::from(self.batch.calls) + f64::from(self.batch.lead_in);
+        // A kernel's own clock may tell of a time that did not pass here.
+        (calls * self.call_ms / 1e3)
+            .clamp(self.sample_s, if self.sample_s > 0.0 { 4.0 * self.sample_s } else { f64::MAX })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -156,15 +258,27 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub(crate) fn verdict(&self) -> Verdict {
-        if self.speedup.is_win() { Verdict::Faster } else { Verdict::Tie }
+        Verdict::of(Some(self.speedup))
     }
 }
 
+/// How what is stored compares with the default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+#[non_exhaustive]
+pub enum Verdict {
+    /// Fresh samples show it to be at least 1% faster, with 95% confidence that it is faster at all.
     Faster,
+    /// They do not.
     Tie,
+    /// The run ended before that could be told, and nothing was stored.
     Unconfirmed,
+}
+
+impl Verdict {
+    /// From the confirmed speed-up of what is stored.
+    pub(crate) fn of(speedup: Option<Ratio>) -> Self {
+        speedup.map_or(Self::Unconfirmed, |speedup| if speedup.is_win() { Self::Faster } else { Self::Tie })
+    }
 }
 
 impl Named for Verdict {

@@ -57,6 +57,35 @@ pub(crate) fn operations_per_ms<T: Real>() -> f64 {
     (threads * ROUNDS * 48 * isa.vector_bytes() / size_of::<T>()) as f64 / ms
 }
 
+/// Bytes per millisecond that are loaded from, and at once stored to, the first-level caches.
+pub(crate) fn first_level_bytes_per_ms() -> f64 {
+    const VALUES: usize = 1024;
+    const PASSES: usize = 1 << 13;
+    struct Traffic;
+    impl WithSimd<f32> for Traffic {
+        type Output = ();
+
+        fn with<S: Simd<f32>>(self) {
+            let mut lines = [Line([0; LINE]); 3 * VALUES * size_of::<f32>() / LINE];
+            S::enter(
+                #[inline(always)]
+                |simd| {
+                    for _ in 0..PASSES {
+                        let (out, inputs) = bytemuck::cast_slice_mut::<_, S::Vector>(&mut black_box(&mut lines)[..])
+                            .split_at_mut(VALUES / S::LANES);
+                        let (a, b) = inputs.split_at(VALUES / S::LANES);
+                        for at in 0..VALUES / S::LANES {
+                            out[at] = simd.add(a[at], b[at]);
+                        }
+                    }
+                },
+            );
+        }
+    }
+    let (threads, ms) = on_all_cpus(|| f32::dispatch(Isa::widest(), Traffic));
+    (threads * PASSES * 3 * VALUES * size_of::<f32>()) as f64 / ms
+}
+
 /// The time to copy `from` to `to`, with streaming stores or without, whichever is faster.
 pub(crate) fn copy_ms(from: &[u8], to: &mut [u8]) -> f64 {
     struct Streamed<'a>(&'a [u8], &'a mut [u8]);

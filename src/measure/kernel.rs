@@ -5,32 +5,104 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::capture::Capture;
 use crate::config::{Config, Named};
 
-/// One problem of a kernel, with its buffers. Only `run` is timed.
-pub(crate) trait Kernel {
+/// A failure's detail keeps this much of its start and of its end.
+const DETAIL_BYTES: usize = 2000;
+
+/// One problem of a kernel, with its buffers, for a [`Tuner`](crate::Tuner) to tune. Only `run` is timed.
+///
+/// Each variant is built, run once after `poison`, and checked, before its time counts. A panic in any step is a
+/// failed trial.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use autotune::{Config, Failure, Kernel};
+///
+/// struct Double {
+///     input: Vec<f32>,
+///     output: Vec<f32>,
+/// }
+///
+/// #[derive(serde::Deserialize)]
+/// struct Settings {
+///     block: usize,
+/// }
+///
+/// impl Kernel for Double {
+///     type Variant = Settings;
+///
+///     fn build(&mut self, config: &Config) -> Result<Settings, Failure> {
+///         config.read().map_err(Failure::build)
+///     }
+///
+///     fn poison(&mut self) {
+///         self.output.fill(f32::NAN);
+///     }
+///
+///     fn run(&mut self, settings: &Settings) -> Result<Option<Duration>, Failure> {
+///         for (from, to) in self.input.chunks(settings.block).zip(self.output.chunks_mut(settings.block)) {
+///             from.iter().zip(to).for_each(|(from, to)| *to = 2.0 * from);
+///         }
+///         Ok(None)
+///     }
+///
+///     fn check(&mut self) -> Result<(), Failure> {
+///         match self.input.iter().zip(&self.output).position(|(from, to)| *to != 2.0 * from) {
+///             Some(index) => Err(Failure::wrong(format!("element {index} is not doubled"))),
+///             None => Ok(()),
+///         }
+///     }
+/// }
+/// ```
+pub trait Kernel {
+    /// A configuration that is ready to run.
     type Variant;
 
+    /// Set it to `false` if `check` cannot judge the outputs. The report and the cache then say `unverified`.
+    const VERIFIED: bool = true;
+
+    /// Does what production code would do once for a configuration.
+    ///
+    /// # Errors
+    /// If the configuration cannot be run, which makes it a failed trial. The same holds for the other methods.
     fn build(&mut self, config: &Config) -> Result<Self::Variant, Failure>;
 
     /// Fills the outputs with values that `check` refuses, so that nothing passes on an earlier variant's work.
     fn poison(&mut self);
 
-    /// Undoes what the last run left behind that would help or hurt the next.
+    /// Undoes what earlier runs left behind that would help or hurt the next batch of them.
     fn prepare(&mut self) {}
 
-    /// Runs once. A kernel with a clock of its own returns its time.
+    /// Runs once. A kernel with a clock of its own returns its time: so does one that must restore a buffer before
+    /// every call, and leaves that out.
     fn run(&mut self, variant: &Self::Variant) -> Result<Option<Duration>, Failure>;
 
     /// Judges the outputs of the last run.
     fn check(&mut self) -> Result<(), Failure>;
 
-    /// Judges a configuration on awkward problems, since an entry also serves problems that it was not tuned on.
-    fn check_elsewhere(&mut self, _: &Config) -> Result<(), Failure> {
+    /// Judges a configuration on other, awkward problems. The winner must pass before it is stored.
+    fn check_elsewhere(&mut self, _config: &Config) -> Result<(), Failure> {
         Ok(())
     }
 
+    /// Does the slow part of `build` for several configurations at once, each within `patience` if the kernel
+    /// has no limit of its own. It fails as the first of them does.
+    #[doc(hidden)]
+    fn compile(&mut self, _configs: &[Config], _patience: Option<Duration>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// The size of a variant's machine code.
+    #[doc(hidden)]
+    fn code_bytes(&mut self, _config: &Config) -> Option<u64> {
+        None
+    }
+
     /// Measures how fast this machine could possibly do the problem.
+    #[doc(hidden)]
     fn floor(&mut self) -> Option<Floor> {
         None
     }
@@ -38,7 +110,7 @@ pub(crate) trait Kernel {
 
 /// The time that a problem's arithmetic alone, and its memory traffic alone, take at this machine's best.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Floor {
+pub struct Floor {
     pub arithmetic_ms: f64,
     pub memory_ms: f64,
 }
@@ -57,18 +129,48 @@ impl Floor {
     }
 }
 
-/// What is wrong with a variant.
+/// What is wrong with a variant. It becomes a row in the report, and the run goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Failure {
-    pub status: Status,
-    pub detail: String,
+pub struct Failure {
+    pub(crate) status: Status,
+    pub(crate) detail: String,
 }
 
 impl Failure {
     pub(crate) fn new(status: Status, detail: impl Display) -> Self {
-        Self { status, detail: detail.to_string() }
+        let mut capture = Capture::new(DETAIL_BYTES, DETAIL_BYTES);
+        capture.push(detail.to_string().as_bytes());
+        Self { status, detail: capture.text() }
+    }
+
+    /// The variant could not be built.
+    pub fn build(detail: impl Display) -> Self {
+        Self::new(Status::BuildFailed, detail)
+    }
+
+    /// The variant could not finish its run.
+    pub fn crashed(detail: impl Display) -> Self {
+        Self::new(Status::Crashed, detail)
+    }
+
+    /// The variant's answer is wrong.
+    pub fn wrong(detail: impl Display) -> Self {
+        Self::new(Status::Wrong, detail)
+    }
+
+    /// This failure with `context` before its detail.
+    pub(crate) fn within(self, context: impl Display) -> Self {
+        Self::new(self.status, format!("{context}: {}", self.detail))
     }
 }
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.status.name(), self.detail)
+    }
+}
+
+impl std::error::Error for Failure {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,6 +1,9 @@
 //! Verifying and timing variants. This side only measures; the tuner decides what, and how often.
 
+mod capture;
 pub(crate) mod ceilings;
+pub(crate) mod family;
+mod in_process;
 mod kernel;
 mod process;
 mod session;
@@ -8,7 +11,10 @@ mod worker;
 
 use std::time::Duration;
 
-pub(crate) use kernel::{Failure, Floor, Kernel, Status};
+pub(crate) use capture::Capture;
+pub(crate) use in_process::InProcess;
+pub use kernel::{Failure, Kernel};
+pub(crate) use kernel::{Floor, Status};
 pub(crate) use process::Processes;
 pub(crate) use session::{Batch, Reply, Request, Session};
 pub(crate) use worker::Worker;

@@ -1,7 +1,7 @@
 //! The tuner's side of a worker: this program started again, and ended whenever it is late.
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{ChildStdin, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,15 +11,16 @@ use std::time::{Duration, Instant};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use serde::Serialize;
 
+use super::capture::Capture;
 use super::kernel::{Failure, Status};
 use super::session::{Reply, Request};
-use super::worker::MARK;
-use super::{Fault, Lab};
+use super::worker::{MARK, TUNER};
+use super::{Fault, Lab, family};
 
 /// The tuner sleeps while a worker times, and wakes only this often to look for Ctrl-C.
 const DOZE: Duration = Duration::from_millis(100);
 /// How much of a dead worker's standard error is kept, from its end.
-const LAST_WORDS: usize = 2000;
+const LAST_WORDS: usize = 1500;
 
 /// A [`Lab`] of real processes and the real clock.
 pub(crate) struct Processes {
@@ -31,9 +32,9 @@ pub(crate) struct Processes {
 }
 
 impl Processes {
-    /// Workers are this program with `argument`. Each rebuilds its kernel from one of the `descriptions`.
+    /// Workers are this program with `arguments`. Each rebuilds its kernel from one of the `descriptions`.
     pub(crate) fn new(
-        argument: &str,
+        arguments: impl IntoIterator<Item = OsString>,
         descriptions: Vec<serde_json::Value>,
         interrupt: Arc<AtomicBool>,
         began: Instant,
@@ -41,7 +42,13 @@ impl Processes {
         // The link outlives a rebuild that replaces the file during the run.
         let link = std::path::Path::new("/proc/self/exe");
         let program = if link.exists() { link.into() } else { std::env::current_exe().unwrap_or_default() };
-        Self { command: vec![program.into(), argument.into()], descriptions, interrupt, began, child: None }
+        Self {
+            command: [program.into()].into_iter().chain(arguments).collect(),
+            descriptions,
+            interrupt,
+            began,
+            child: None,
+        }
     }
 
     fn exchange(&mut self, message: &impl Serialize, deadline: Duration) -> Result<Reply, Fault> {
@@ -108,11 +115,13 @@ struct Child {
     requests: ChildStdin,
     replies: Receiver<String>,
     last_words: Receiver<String>,
+    ended: bool,
 }
 
 impl Child {
     fn spawn(command: &[OsString]) -> io::Result<Self> {
         let mut command = CommandWrap::with_new(&command[0], |child| {
+            child.env(TUNER, std::process::id().to_string());
             child.args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         });
         // In a group of its own, it does not get the terminal's Ctrl-C either.
@@ -124,7 +133,7 @@ impl Child {
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(requests), Some(stdout), Some(stderr)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };
         let ((reply_sender, replies), (words_sender, last_words)) = (channel(), channel());
-        let child = Self { process, requests, replies, last_words };
+        let child = Self { process, requests, replies, last_words, ended: false };
         std::thread::Builder::new().spawn(move || {
             for line in BufReader::new(stdout).split(b'\n').map_while(io::Result::ok) {
                 if let Some(reply) = line.strip_prefix(MARK.as_bytes()) {
@@ -132,13 +141,20 @@ impl Child {
                 }
             }
         })?;
-        std::thread::Builder::new().spawn(move || words_sender.send(tail(stderr)))?;
+        std::thread::Builder::new().spawn(move || {
+            let mut words = Capture::new(0, LAST_WORDS);
+            Capture::drain(stderr, |bytes| words.push(bytes));
+            words_sender.send(words.text())
+        })?;
         Ok(child)
     }
 
     fn obituary(&mut self) -> String {
-        let words = self.last_words.recv_timeout(DOZE).unwrap_or_default();
+        // A process that it left running may hold the pipe open until it is killed.
+        let words = self.last_words.recv_timeout(DOZE);
         let _ = self.process.start_kill();
+        let words = words.or_else(|_| self.last_words.recv_timeout(DOZE)).unwrap_or_default();
+        self.ended = true;
         let ending = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
         format!("the worker ended with {ending}\n{}", words.trim()).trim_end().to_owned()
     }
@@ -146,18 +162,13 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        let _ = self.process.start_kill();
-        let _ = self.process.wait();
+        // Once it has been waited for, its number may be another's.
+        if !self.ended {
+            family::kill(self.process.id());
+            let _ = self.process.start_kill();
+            let _ = self.process.wait();
+        }
     }
-}
-
-fn tail(mut stream: impl Read) -> String {
-    let (mut kept, mut chunk) = (Vec::new(), [0; 8192]);
-    while let Ok(count @ 1..) = stream.read(&mut chunk) {
-        kept.extend(&chunk[..count]);
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS));
-    }
-    String::from_utf8_lossy(&kept).into_owned()
 }
 
 #[cfg(all(test, unix))]
@@ -167,7 +178,7 @@ mod tests {
     /// A lab whose worker says it is ready, reads one request, and then runs `script`.
     fn started(script: &str) -> Processes {
         let script = format!("read kernel; echo chatter; echo '{MARK}{{\"Ok\":\"Done\"}}'; read request; {script}");
-        let mut lab = Processes::new("", vec![0.into()], Arc::default(), Instant::now());
+        let mut lab = Processes::new([], vec![0.into()], Arc::default(), Instant::now());
         lab.command = ["sh", "-c", &script].map(OsString::from).into();
         lab.start(0, Duration::MAX).unwrap();
         lab

@@ -1,26 +1,46 @@
 //! The timing loop: one kernel, answering one request at a time.
 
 use std::collections::HashMap;
+use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::family;
 use super::kernel::{Failure, Floor, Kernel, Status};
 use crate::config::Config;
 
 /// A sample is at least this long, so that the clock's precision and one interrupt are small beside it.
 const SHORTEST_SAMPLE_MS: f64 = 2.0;
+/// A batch is cut short for a variant whose calls would make it longer than this.
+const LONGEST_BATCH_MS: f64 = 16.0;
 /// A call shorter than this feels what the previous variant left in the caches.
 const CARRY_OVER_MS: f64 = 20.0;
 const MOST_VARIANTS_KEPT: usize = 256;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
+    /// Makes these variants quick to build, giving each at most this long.
+    Compile(Vec<Config>, Option<Duration>),
     /// Builds a variant, runs it once on poisoned outputs, and checks it.
     Verify(Config),
     Sample(Config, Batch),
     CheckElsewhere(Config),
+    CodeBytes(Config),
     Floor,
+}
+
+impl Request {
+    /// The one variant that it is about.
+    pub(crate) fn config(&self) -> Option<&Config> {
+        match self {
+            Self::Verify(config) | Self::Sample(config, _) | Self::CheckElsewhere(config) | Self::CodeBytes(config) => {
+                Some(config)
+            }
+            Self::Compile(..) | Self::Floor => None,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,6 +48,7 @@ pub(crate) enum Reply {
     Done,
     /// The time of one call.
     Milliseconds(f64),
+    Bytes(u64),
     Floor(Floor),
 }
 
@@ -49,8 +70,8 @@ impl Batch {
 
 pub(crate) struct Session<K: Kernel> {
     kernel: K,
-    /// The variants that have been built and run in this process.
-    warm: HashMap<Config, K::Variant>,
+    /// The variants that have been built and run in this process, each with the wall time of its last call.
+    warm: HashMap<Config, (K::Variant, f64)>,
 }
 
 impl<K: Kernel> Session<K> {
@@ -59,7 +80,20 @@ impl<K: Kernel> Session<K> {
     }
 
     pub(crate) fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
+        catch_unwind(AssertUnwindSafe(|| self.dispatch(request))).unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(Failure::crashed(format!("it panicked: {}", message.unwrap_or("no message"))))
+        })
+    }
+
+    pub(super) fn forget_variants(&mut self) {
+        self.warm.clear();
+    }
+
+    fn dispatch(&mut self, request: Request) -> Result<Reply, Failure> {
         match request {
+            Request::Compile(configs, patience) => self.kernel.compile(&configs, patience).map(|()| Reply::Done),
+            Request::CodeBytes(config) => Ok(self.kernel.code_bytes(&config).map_or(Reply::Done, Reply::Bytes)),
             Request::Verify(config) => self.verify(config).map(Reply::Milliseconds),
             Request::Sample(config, batch) => self.sample(config, batch).map(Reply::Milliseconds),
             Request::CheckElsewhere(config) => self.kernel.check_elsewhere(&config).map(|()| Reply::Done),
@@ -67,44 +101,49 @@ impl<K: Kernel> Session<K> {
         }
     }
 
-    fn verify(&mut self, config: Config) -> Result<f64, Failure> {
+    pub(crate) fn verify(&mut self, config: Config) -> Result<f64, Failure> {
         let variant = self.kernel.build(&config)?;
         self.kernel.poison();
-        let ms = self.time(&variant, 1)?;
+        let [ms, wall_ms] = self.time(&variant, 1)?;
         self.kernel.check()?;
-        self.keep(config, variant);
+        self.keep(config, variant, wall_ms);
         Ok(ms)
     }
 
     /// The mean time of a call in one batch.
     pub(crate) fn sample(&mut self, config: Config, batch: Batch) -> Result<f64, Failure> {
         let known = self.warm.remove(&config);
-        let lead_in = batch.lead_in || known.is_none();
-        let variant = known.map_or_else(|| self.kernel.build(&config), Ok)?;
+        let lead_in = known.as_ref().is_none_or(|(_, wall_ms)| batch.lead_in && *wall_ms < 2.0 * CARRY_OVER_MS);
+        let (variant, mut wall_ms) =
+            known.map_or_else(|| self.kernel.build(&config).map(|new| (new, f64::INFINITY)), Ok)?;
         if lead_in {
-            self.time(&variant, 1)?;
+            wall_ms = wall_ms.min(self.time(&variant, 1)?[1]);
         }
-        let ms = self.time(&variant, batch.calls)?;
-        self.keep(config, variant);
+        let [ms, wall_ms] = self.time(&variant, batch.calls.min((LONGEST_BATCH_MS / wall_ms) as u32).max(1))?;
+        self.keep(config, variant, wall_ms);
         if ms > 0.0 { Ok(ms) } else { Err(Failure::new(Status::Implausible, "the call took no time at all")) }
     }
 
-    fn time(&mut self, variant: &K::Variant, calls: u32) -> Result<f64, Failure> {
+    /// The time of a call as the kernel tells it, and by the wall clock.
+    fn time(&mut self, variant: &K::Variant, calls: u32) -> Result<[f64; 2], Failure> {
         self.kernel.prepare();
         let mut reported: Option<Duration> = None;
         let start = Instant::now();
         for _ in 0..calls {
-            if let Some(own) = self.kernel.run(variant)? {
-                *reported.get_or_insert_default() += own;
+            // Unable to know the variant or the data, the compiler cannot hoist work out of this loop.
+            if let Some(own) = black_box(&mut self.kernel).run(black_box(variant))? {
+                reported = Some(own.saturating_add(reported.unwrap_or_default()));
             }
+            family::end_if_forked();
         }
-        Ok(reported.unwrap_or_else(|| start.elapsed()).as_secs_f64() * 1e3 / f64::from(calls))
+        let wall = start.elapsed();
+        Ok([reported.unwrap_or(wall), wall].map(|time| time.as_secs_f64() * 1e3 / f64::from(calls)))
     }
 
-    fn keep(&mut self, config: Config, variant: K::Variant) {
+    fn keep(&mut self, config: Config, variant: K::Variant, wall_ms: f64) {
         if self.warm.len() >= MOST_VARIANTS_KEPT {
             self.warm.clear();
         }
-        self.warm.insert(config, variant);
+        self.warm.insert(config, (variant, wall_ms));
     }
 }

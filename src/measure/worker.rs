@@ -1,17 +1,20 @@
 //! A worker process's side of the conversation: JSON lines, first the kernel's description and then requests.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::sync::mpsc::{Receiver, channel};
 
 use serde::de::DeserializeOwned;
 
-use super::kernel::{Failure, Kernel, Status};
+use super::family;
+use super::kernel::{Failure, Kernel};
 use super::session::{Reply, Session};
 use crate::error::{Error, Result};
 
 /// Starts each reply, so that whatever the program printed before it became a worker is passed over.
 pub(super) const MARK: &str = "autotune-reply ";
+/// The variable that tells a program that it is a worker, and of which process.
+pub(super) const TUNER: &str = "AUTOTUNE_WORKER_OF";
 
 pub(crate) struct Worker {
     lines: Receiver<String>,
@@ -19,16 +22,25 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
+    /// Whether a tuner started this process. A worker's own children inherit the variable, but have another parent.
+    pub(crate) fn is_wanted() -> bool {
+        let tuner = std::env::var(TUNER).ok();
+        #[cfg(unix)]
+        let tuner = tuner.filter(|tuner| *tuner == std::os::unix::process::parent_id().to_string());
+        tuner.is_some()
+    }
+
     /// Takes over the standard input and output of this process.
     pub(crate) fn connect() -> Result<Self> {
         let (sender, lines) = channel();
+        let (requests, replies) = take_pipes().map_err(Error::failed)?;
         let listen = move || {
-            io::stdin().lines().map_while(io::Result::ok).for_each(|line| _ = sender.send(line));
+            io::BufReader::new(requests).lines().map_while(io::Result::ok).for_each(|line| _ = sender.send(line));
             // The tuner is gone, however it ended. A variant that hangs must not keep this process alive.
-            std::process::exit(0);
+            family::end_all();
         };
         std::thread::Builder::new().spawn(listen).map_err(Error::failed)?;
-        Ok(Self { lines, replies: take_stdout().map_err(Error::failed)? })
+        Ok(Self { lines, replies })
     }
 
     pub(crate) fn receive<T: DeserializeOwned>(&self) -> Result<T> {
@@ -39,7 +51,7 @@ impl Worker {
     pub(crate) fn serve<K: Kernel>(mut self, kernel: Result<K>) -> Result<()> {
         let mut session = match kernel {
             Ok(kernel) => Session::new(kernel),
-            Err(error) => return self.reply(&Err(Failure::new(Status::BuildFailed, error))),
+            Err(error) => return self.reply(&Err(Failure::build(error))),
         };
         self.reply(&Ok(Reply::Done))?;
         loop {
@@ -49,22 +61,30 @@ impl Worker {
     }
 
     fn reply(&mut self, reply: &Result<Reply, Failure>) -> Result<()> {
+        family::end_if_forked();
         let json = serde_json::to_string(reply).map_err(Error::failed)?;
         self.replies.write_all(format!("\n{MARK}{json}\n").as_bytes()).map_err(Error::failed)
     }
 }
 
-/// Keeps the real standard output for replies. What a kernel prints from now on goes to standard error.
+/// Keeps the real standard input and output. From now on a kernel reads nothing, and prints to standard error.
 #[cfg(unix)]
-fn take_stdout() -> io::Result<File> {
-    let replies = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;
-    // SAFETY: descriptor 1 stays open, so whoever uses it still may.
-    unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
-    Ok(replies.into())
+fn take_pipes() -> io::Result<(File, File)> {
+    use std::os::fd::{AsFd, AsRawFd};
+    let requests = io::stdin().as_fd().try_clone_to_owned()?.into();
+    let (replies, nothing) = (io::stdout().as_fd().try_clone_to_owned()?.into(), File::open("/dev/null")?);
+    // SAFETY: descriptors 0 and 1 stay open, so whoever uses them still may.
+    unsafe {
+        libc::dup2(nothing.as_raw_fd(), libc::STDIN_FILENO);
+        libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
+    }
+    family::found(&replies);
+    Ok((requests, replies))
 }
 
 /// Replies share the pipe with what a kernel prints, and are told apart by their mark.
 #[cfg(windows)]
-fn take_stdout() -> io::Result<File> {
-    Ok(std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned()?.into())
+fn take_pipes() -> io::Result<(File, File)> {
+    use std::os::windows::io::AsHandle;
+    Ok((io::stdin().as_handle().try_clone_to_owned()?.into(), io::stdout().as_handle().try_clone_to_owned()?.into()))
 }

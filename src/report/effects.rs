@@ -91,8 +91,7 @@ mod tests {
         let trials = [(0, 0), (0, 0), (0, 0), (0, 1), (1, 0), (1, 1), (1, 1), (1, 1)].map(trial).into();
         let parameters =
             ["b", "a"].map(|name| Parameter { name: name.into(), values: vec![0.into(), 1.into()] }).into();
-        let (title, key, usage, default, constraints, size) = Default::default();
-        let brief = Brief { title, key, usage, default, parameters, constraints, size };
+        let brief = Brief { parameters, ..Brief::default() };
         let effects = effects(&brief, &Progress { trials, ..Progress::default() });
         let worst = Vec::from_iter(
             effects.iter().map(|effect| format!("{} {:.2}", effect.parameter, effect.extremes().unwrap().1.slowdown)),

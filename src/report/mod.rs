@@ -1,6 +1,10 @@
 //! From a journal to files: a Markdown page, its SVG plots and two CSV tables.
 
+pub(crate) mod comparison;
 mod effects;
+pub(crate) mod experiment;
+pub(crate) mod export;
+mod factor_plots;
 mod noise;
 mod page;
 mod plots;
@@ -17,17 +21,24 @@ use crate::journal::History;
 
 pub(crate) const PAGE: &str = "report.md";
 const TRIALS: &str = "trials.csv";
+const CASES: &str = "cases.csv";
 const SAMPLES: &str = "samples.csv";
 
 /// Whether a report would overwrite a file of this name.
 pub(crate) fn writes(name: &str) -> bool {
-    [PAGE, TRIALS, SAMPLES].contains(&name)
-        || ["progress-", "effects-"].iter().any(|plot| name.starts_with(plot) && name.ends_with(".svg"))
+    [PAGE, TRIALS, SAMPLES, CASES].contains(&name)
+        || ["progress-", "effects-", "cases-"].iter().any(|plot| name.starts_with(plot) && name.ends_with(".svg"))
 }
 
 pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
-    let page = page::render(history);
     let mut files = vec![(TRIALS.into(), tables::trials(history)?), (SAMPLES.into(), tables::samples(history)?)];
+    let page = match &history.header.experiment {
+        Some(question) => {
+            files.push((CASES.into(), tables::cases(history)?));
+            experiment::render(history, question)
+        }
+        None => page::render(history),
+    };
     files.extend(page.plots);
     files.push((PAGE.into(), page.markdown));
     files.into_iter().try_for_each(|(name, contents): (String, String)| {

@@ -1,7 +1,7 @@
 //! `report.md`.
 
 use super::effects::{Effect, Level, effects};
-use super::text::{code, count, duration, fence, interval, markdown, time};
+use super::text::{block, code, count, duration, interval, markdown, throughput, time};
 use super::verdict::{changes, sentence};
 use super::{SAMPLES, TRIALS, noise, plots};
 use crate::config::Named;
@@ -35,7 +35,7 @@ pub(super) fn render(history: &History) -> Page {
         } else {
             "##"
         };
-        page.leaders(heading, brief, progress, number + 1);
+        page.leaders(heading, brief, progress, number + 1, history.header.in_process);
         page.parameters(heading, brief, progress, number + 1);
     }
     page.failures(history);
@@ -46,17 +46,22 @@ pub(super) fn render(history: &History) -> Page {
 }
 
 impl Page {
-    fn say(&mut self, paragraph: impl AsRef<str>) {
+    pub(super) fn say(&mut self, paragraph: impl AsRef<str>) {
         self.markdown += &format!("{}\n\n", paragraph.as_ref());
     }
 
     /// The cells are Markdown already.
     fn table<const N: usize>(&mut self, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-        let lines = [header.map(String::from), [(); N].map(|()| "---".into())].into_iter().chain(rows);
+        self.grid(header.map(String::from).into(), rows.into_iter().map(Vec::from));
+    }
+
+    /// A table whose columns are not known beforehand.
+    pub(super) fn grid(&mut self, header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) {
+        let lines = [header.clone(), vec!["---".into(); header.len()]].into_iter().chain(rows);
         self.say(Vec::from_iter(lines.map(|cells| format!("| {} |", cells.join(" | ")))).join("\n"));
     }
 
-    fn plot(&mut self, name: String, description: &str, svg: String) {
+    pub(super) fn plot(&mut self, name: String, description: &str, svg: String) {
         self.say(format!("![{description}]({name})"));
         self.plots.push((name, svg));
     }
@@ -64,7 +69,8 @@ impl Page {
     fn opening(&mut self, history: &History) {
         let kernel = markdown(&history.header.kernel);
         if let [(brief, progress)] = history.problems().collect::<Vec<_>>()[..] {
-            self.say(format!("# Tuning {kernel} on {}", markdown(&brief.title)));
+            let problem = if brief.key.is_empty() { String::new() } else { format!(" on {}", markdown(&brief.title)) };
+            self.say(format!("# Tuning {kernel}{problem}"));
             self.say(format!("**{}**", sentence(brief, progress, code)));
         } else {
             self.say(format!("# Tuning {kernel}"));
@@ -91,6 +97,23 @@ impl Page {
                 history.problems().map(row),
             );
         }
+        self.caveats(history);
+    }
+
+    /// What was left out, cut short or not checked.
+    pub(super) fn caveats(&mut self, history: &History) {
+        if history.header.problems.iter().any(|brief| brief.handling.unverified) {
+            self.say(
+                "The result is **unverified**: the kernel has no answer to compare, so a wrong variant could have won.",
+            );
+        }
+        if history.header.in_process {
+            self.say(
+                "The run was made in the caller's process. It confirmed in separated blocks and not in fresh processes, so its \
+                 interval misses what differs between processes, and it could not have survived a crash or a hang. Calling \
+                 `autotune::isolate()` first in `main` mends both.",
+            );
+        }
         for (brief, progress) in history.problems() {
             if let Some(reason) = &progress.left_out {
                 self.say(markdown(&format!("{} is left out: {reason}.", brief.title)));
@@ -98,31 +121,38 @@ impl Page {
         }
         match &history.ending {
             Some(Ending::Done) => {}
-            Some(Ending::Failed(why)) => self.say(format!("The run failed: {}", markdown(why))),
+            Some(Ending::Failed(why)) => {
+                let (first, rest) = why.split_once('\n').unwrap_or((why, ""));
+                self.say(format!("The run failed: {}", markdown(first)));
+                if !rest.is_empty() {
+                    self.say(block("text", rest));
+                }
+            }
             _ => self.say(
                 "The run did not finish. The same command with `--resume`, and this folder as `--out`, continues it.",
             ),
         }
     }
 
-    fn machine(&mut self, history: &History) {
+    pub(super) fn machine(&mut self, history: &History) {
         let (header, machine) = (&history.header, &history.header.machine);
         let caches = machine.cache_kib.iter().zip(1..).map(|(kib, level)| format!("L{level} {kib} KiB"));
         let run = format!("{} of a budget of {}", duration(history.spent_s), duration(history.budget_s));
+        let search = format!("; {} search, seed {}", header.strategy, header.seed);
         let rows = [
             ("CPU", machine.model.clone()),
             ("Usable", header.topology.clone()),
             ("Instruction sets", machine.instruction_sets.join(", ")),
             ("Caches", Vec::from_iter(caches).join(", ")),
             ("Key", machine.key()),
-            ("Run", format!("{run}; {} search, seed {}", header.strategy, header.seed)),
+            ("Run", if header.experiment.is_some() { run } else { run + &search }),
             ("Made by", format!("autotune {}, {}", header.autotune, header.date)),
         ];
         self.say("## Machine");
         self.table(["Fact", "Value"], rows.map(|(name, value)| [name.into(), markdown(&value)]));
     }
 
-    fn leaders(&mut self, heading: &str, brief: &Brief, progress: &Progress, number: usize) {
+    fn leaders(&mut self, heading: &str, brief: &Brief, progress: &Progress, number: usize, in_process: bool) {
         self.say(format!("{heading} Leaders"));
         let size = brief.size.map_or("too many configurations to count".into(), |size| count(size, "configuration"));
         let default = code(&brief.default.to_string().replace(',', ", "));
@@ -157,7 +187,7 @@ impl Page {
                         .filter(|_| progress.outcome.is_some())
                         .and_then(|trial| progress.confirmed_speedup(trial, DEFAULT)),
                 ),
-                progress.median_ms(trial).map(time).unwrap_or_default(),
+                progress.median_ms(trial).map(|ms| with_throughput(ms, brief)).unwrap_or_default(),
             ]
         };
         self.table(
@@ -168,7 +198,7 @@ impl Page {
         if progress.outcome.is_some() {
             legend += &format!(
                 " The third comes from {} and is the verdict.",
-                count(progress.finished.len() as u64, "fresh process")
+                count(progress.finished.len() as u64, if in_process { "separate block" } else { "fresh process" })
             );
         }
         self.say(legend);
@@ -208,7 +238,7 @@ impl Page {
         self.plot(format!("effects-{number}.svg"), "Extra time by parameter value", plots::effects(brief, &effects));
     }
 
-    fn failures(&mut self, history: &History) {
+    pub(super) fn failures(&mut self, history: &History) {
         let mut rows = Vec::new();
         for (brief, progress) in history.problems() {
             for (trial, failure) in progress.trials.iter().filter_map(|trial| Some((trial, trial.failure.as_ref()?))) {
@@ -220,13 +250,20 @@ impl Page {
         if matches!(history.ending, Some(Ending::Failed(_))) && rows.is_empty() {
             return self.say("The run itself failed, as said above.");
         } else if rows.is_empty() {
-            return self.say("None. Every configuration was verified before its time counted.");
+            let unverified = history.header.problems.iter().any(|brief| brief.handling.unverified);
+            return self.say(if unverified {
+                "None."
+            } else {
+                "None. Every configuration was verified before its time counted."
+            });
         }
         self.say(format!("{} failed. `{TRIALS}` has every one in full.", count(rows.len() as u64, "configuration")));
-        self.table(["Problem", "Changes from the default", "Status", "Detail"], rows.into_iter().take(FAILURES));
+        let changed =
+            if history.header.experiment.is_some() { "Changes from the baseline" } else { "Changes from the default" };
+        self.table(["Problem", changed, "Status", "Detail"], rows.into_iter().take(FAILURES));
     }
 
-    fn warnings(&mut self, history: &History) {
+    pub(super) fn warnings(&mut self, history: &History) {
         let warnings =
             noise::warnings(history).into_iter().chain(history.notes.iter().map(|note| format!("Note: {note}.")));
         let items: Vec<String> = warnings.map(|warning| format!("- {}", markdown(&warning))).collect();
@@ -239,10 +276,13 @@ impl Page {
         let stored = history.problems().filter(|(_, progress)| progress.outcome.is_some());
         match stored.last() {
             None => self.say("Nothing was stored, so programs get what they got before."),
+            Some((brief, _)) if brief.provenance.is_some() => {
+                self.say("This prints the entry for a build to use; the other formats are `cmake`, `env` and `json`:");
+                self.say(block("sh", &brief.usage));
+            }
             Some((brief, _)) => {
-                let fence = fence(&brief.usage, 3);
-                self.say("A program on this machine finds the entry when it builds its plan, as do similar problems:");
-                self.say(format!("{fence}rust\n{}\n{fence}", brief.usage));
+                self.say("A program on this machine finds the entry with:");
+                self.say(block("rust", &brief.usage));
             }
         }
         self.say(format!("Every trial is in [{TRIALS}]({TRIALS}), and every sample in [{SAMPLES}]({SAMPLES})."));
@@ -281,8 +321,14 @@ fn overall(history: &History) -> String {
     )
 }
 
-fn with_interval(ratio: Option<Ratio>) -> String {
+pub(super) fn with_interval(ratio: Option<Ratio>) -> String {
     ratio.map(|ratio| format!("{:.2} ({})", ratio.value, interval(ratio))).unwrap_or_default()
+}
+
+pub(super) fn with_throughput(ms: f64, brief: &Brief) -> String {
+    let rates = [(brief.work.bytes, "B/s"), (brief.work.operations, "op/s")];
+    let rates = rates.into_iter().filter_map(|(amount, unit)| Some(throughput(amount? / ms * 1e3, unit)));
+    Vec::from_iter([time(ms)].into_iter().chain(rates)).join(", ")
 }
 
 /// The floor over the stored configuration's time.

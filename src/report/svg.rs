@@ -10,6 +10,8 @@ const STYLE: &str = "svg{--paper:#fff;--ink:#1f2328;--faint:#d8dee4;--mark:#0969
     .paper{fill:#fff;fill:var(--paper)}.mark{fill:#0969da;fill:var(--mark)}.accent{fill:#bc4c00;fill:var(--accent)}circle.mark{opacity:.4}\
     polyline{fill:none}.grid{stroke:#d8dee4;stroke:var(--faint)}.rule{stroke:#1f2328;stroke:var(--ink);stroke-dasharray:4 3}\
     .trace{stroke:#bc4c00;stroke:var(--accent);stroke-width:2}";
+/// Colours that read on both kinds of page, and that colour-blind readers can tell apart.
+pub(super) const SERIES: [&str; 6] = ["#1f86d6", "#e07000", "#009e73", "#cc79a7", "#8a8a8a", "#b09c00"];
 
 pub(super) type Point = (f64, f64);
 
@@ -33,6 +35,28 @@ impl Canvas {
     pub(super) fn bar(&mut self, class: &str, (x, y): Point, width: f64, height: f64) {
         self.0 +=
             &format!("<rect class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height}\"/>\n");
+    }
+
+    pub(super) fn coloured_line(&mut self, colour: &str, dashed: bool, points: impl IntoIterator<Item = Point>) {
+        self.0 += &format!(
+            "<g stroke=\"{colour}\" stroke-width=\"2\" stroke-dasharray=\"{}\">",
+            if dashed { "7 4" } else { "none" }
+        );
+        self.line("", points);
+        self.0 += "</g>\n";
+    }
+
+    pub(super) fn coloured_dot(&mut self, colour: &str, point: Point) {
+        self.0 += &format!("<g fill=\"{colour}\">");
+        self.dot("", point, 3.5);
+        self.0 += "</g>\n";
+    }
+
+    /// A bar that lets the page show through.
+    pub(super) fn tint(&mut self, class: &str, opacity: f64, corner: Point, width: f64, height: f64) {
+        self.0 += &format!("<g opacity=\"{opacity:.2}\">");
+        self.bar(class, corner, width, height);
+        self.0 += "</g>\n";
     }
 
     pub(super) fn finish(self, title: &str, width: f64, height: f64) -> String {

@@ -1,5 +1,6 @@
-//! `trials.csv` and `samples.csv`.
+//! `trials.csv`, `samples.csv` and an experiment's `cases.csv`.
 
+use super::experiment::findings;
 use super::text::spreadsheet;
 use crate::config::{Named, Value};
 use crate::error::{Error, Result};
@@ -18,7 +19,6 @@ pub(super) fn trials(history: &History) -> Result<String> {
         }
     }
     let header = [&["problem", "trial"][..], &names, &["median_ms", "screened_speedup", "status", "detail"]].concat();
-    let number = |value: Option<f64>| value.map(|value| rounded(value).to_string()).unwrap_or_default();
     let mut rows = Vec::new();
     for (brief, progress) in history.problems() {
         for (id, trial) in progress.trials.iter().enumerate() {
@@ -30,6 +30,23 @@ pub(super) fn trials(history: &History) -> Result<String> {
             row.extend(
                 failure.map_or(["ok", ""], |failure| [failure.status.name(), &failure.detail]).map(String::from),
             );
+            rows.push(row);
+        }
+    }
+    to_csv(&header, rows)
+}
+
+/// One row for each problem and case of an experiment.
+pub(super) fn cases(history: &History) -> Result<String> {
+    let header =
+        ["problem", "trial", "case", "speedup", "speedup_low", "speedup_high", "median_ms", "code_bytes", "status"];
+    let mut rows = Vec::new();
+    for (brief, progress) in history.problems() {
+        for finding in findings(brief, progress) {
+            let mut row = vec![brief.title.clone(), finding.trial.to_string(), finding.label()];
+            let speedup = finding.speedup.map_or([None; 3], |ratio| [ratio.value, ratio.low, ratio.high].map(Some));
+            row.extend(speedup.into_iter().chain([finding.median_ms]).map(number));
+            row.extend([finding.code_bytes.map(|bytes| bytes.to_string()).unwrap_or_default(), finding.status.into()]);
             rows.push(row);
         }
     }
@@ -76,6 +93,10 @@ pub(super) fn samples(history: &History) -> Result<String> {
         }
     }
     to_csv(&["problem", "stage", "process", "round", "trial", "calls", "ms"], rows)
+}
+
+fn number(value: Option<f64>) -> String {
+    value.map(|value| rounded(value).to_string()).unwrap_or_default()
 }
 
 fn to_csv(header: &[&str], rows: Vec<Vec<String>>) -> Result<String> {

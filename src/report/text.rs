@@ -14,6 +14,14 @@ pub(crate) fn time(ms: f64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// "12.3 GB/s".
+pub(super) fn throughput(per_second: f64, unit: &str) -> String {
+    let steps = (per_second.max(1.0).log10() / 3.0).min(4.0) as usize;
+    let value = per_second / 1e3_f64.powi(steps as i32);
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {}{unit}", ["", "k", "M", "G", "T"][steps])
+}
+
 pub(crate) fn duration(seconds: f64) -> String {
     match seconds {
         ..9.95 => format!("{seconds:.1} s"),
@@ -58,8 +66,15 @@ pub(super) fn code(text: &str) -> String {
     format!("{fence}{gap}{text}{gap}{fence}")
 }
 
+/// A block of code or output.
+pub(super) fn block(language: &str, text: &str) -> String {
+    let lines: Vec<String> = text.lines().map(|line| line.chars().map(visible).collect()).collect();
+    let fence = fence(text, 3);
+    format!("{fence}{language}\n{}\n{fence}", lines.join("\n"))
+}
+
 /// More backticks than any run in `text`, and at least `fewest`.
-pub(super) fn fence(text: &str, fewest: usize) -> String {
+fn fence(text: &str, fewest: usize) -> String {
     "`".repeat(text.split(|letter| letter != '`').map(|run| run.len() + 1).fold(fewest, usize::max))
 }
 
@@ -71,6 +86,16 @@ pub(super) fn xml(text: &str) -> String {
 pub(super) fn spreadsheet(text: &str) -> String {
     let formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
     format!("{}{text}", if formula { "'" } else { "" })
+}
+
+/// `text` as one word of a POSIX shell.
+pub(crate) fn shell(text: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "+,-./:=@_".contains(letter);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 fn visible(letter: char) -> char {
@@ -87,6 +112,7 @@ mod tests {
             [0.000152, 0.0042, 0.99996, 23.456, 2807.0].map(time),
             ["152 ns", "4.20 µs", "1.00 ms", "23.5 ms", "2.81 s"]
         );
+        assert_eq!([12.34e9, 0.5].map(|rate| throughput(rate, "B/s")), ["12.3 GB/s", "0.50 B/s"]);
         assert_eq!([1.23, 59.6, 599.7].map(duration), ["1.2 s", "60 s", "10 min 0 s"]);
         assert_eq!([count(1, "trial"), count(1_234_567, "process")], ["1 trial", "1,234,567 processes"]);
     }

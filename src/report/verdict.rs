@@ -19,6 +19,7 @@ pub(crate) struct Summary {
     speedup_high: Option<f64>,
     median_ms: Option<f64>,
     trials: usize,
+    check: &'static str,
     /// The variant that met the default, stored or not.
     challenger: Option<Challenger>,
 }
@@ -44,6 +45,7 @@ impl Summary {
             speedup_high: confirmed.map(|ratio| ratio.high),
             median_ms: best.and_then(|(trial, _)| progress.median_ms(trial)),
             trials: progress.trials.len(),
+            check: brief.check(),
             challenger: challenger(progress).map(|(trial, ratio)| Challenger {
                 config: config(trial),
                 speedup: ratio.value,

@@ -1,24 +1,15 @@
 //! The TOML form of a search space.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
-
-use toml::Spanned;
-use toml::de::{DeString, DeTable, DeValue};
 
 use super::expression::is_name;
 use super::source::{Quote, Source, Span, unknown};
 use crate::config::Value;
+use crate::document::Item;
 use crate::error::{Error, Result};
 
-const MAX_BYTES: usize = 1 << 20;
 const MAX_PARAMETERS: usize = 256;
 const MAX_CONSTRAINTS: usize = 1024;
-const KEYS: [&str; 4] = ["name", "constraints", "parameters", "default"];
-
-type Key<'a> = Spanned<DeString<'a>>;
-type Item<'a> = Spanned<DeValue<'a>>;
 
 /// A search space as written: parsed, but not yet evaluated.
 #[derive(Clone, Debug)]
@@ -53,43 +44,42 @@ pub(super) struct Setting {
 }
 
 impl SpaceFile {
+    pub(crate) const KEYS: [&str; 4] = ["name", "constraints", "parameters", "default"];
+
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let origin = path.display().to_string();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| Error::input(format!("cannot read {origin}: {error}")))?;
-        check_size(&origin, bytes.len())?;
-        let text = String::from_utf8(bytes)
-            .map_err(|error| Error::input(format!("{origin} is not UTF-8 text ({error}); save it as UTF-8")))?;
-        Self::parse(&origin, &text)
+        Self::alone(Source::read(path)?)
     }
 
     /// `origin` is the name shown in errors.
     pub(crate) fn parse(origin: &str, text: &str) -> Result<Self> {
-        check_size(origin, text.len())?;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let source = Source { origin: origin.into(), text: text.into() };
-        let root = DeTable::parse(text).map_err(|error| match error.span() {
-            Some(span) => source.error(&span, error.message()),
-            None => Error::input(format!("{origin}: {}", error.message())),
-        })?;
-        let root = root.get_ref();
-        if let Some(key) = root.keys().find(|key| !KEYS.contains(&key.get_ref().as_ref())) {
-            return Err(source.error(&key.span(), unknown("key", key.get_ref(), KEYS)));
-        }
+        Self::alone(Source::new(origin, text)?)
+    }
+
+    fn alone(source: Source) -> Result<Self> {
+        let root = source.parse()?;
+        root.check_keys(&Self::KEYS)?;
+        Self::within(&root)
+    }
+
+    /// The space of a file that may hold other things too.
+    pub(crate) fn within(root: &Item) -> Result<Self> {
         let Some(parameters) = root.get("parameters") else {
-            return Err(Error::input(format!("{origin} has no [parameters] table")));
+            return Err(Error::input(format!("{} has no [parameters] table", root.source.origin)));
         };
-        let reader = Reader(&source);
-        let parameters = reader.declarations(parameters)?;
+        let parameters = declarations(parameters)?;
         Ok(Self {
-            name: root.get("name").map(|name| reader.quote(name)).transpose()?.map(|name| name.text),
-            constraints: root.get("constraints").map_or(Ok(Vec::new()), |list| reader.constraints(list))?,
-            default: root.get("default").map(|table| reader.settings(table, &parameters)).transpose()?,
+            name: root.optional("name", Item::text)?.map(String::from),
+            constraints: root.optional("constraints", constraints)?.unwrap_or_default(),
+            default: root.optional("default", |table| settings(table, &parameters))?,
             parameters,
-            source,
+            source: Source::clone(&root.source),
         })
+    }
+
+    /// This space with a default even if it has no `[default]`: the first value of each parameter.
+    pub(crate) fn with_default(mut self) -> Self {
+        self.default.get_or_insert_default();
+        self
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -97,87 +87,51 @@ impl SpaceFile {
     }
 }
 
-fn check_size(origin: &str, bytes: usize) -> Result<()> {
-    if bytes > MAX_BYTES {
-        return Err(Error::input(format!("{origin} is larger than a search space may be ({} MiB)", MAX_BYTES >> 20)));
-    }
-    Ok(())
+/// Refuses a key that expressions could not mention.
+pub(crate) fn check_name(key: &Quote, source: &Source) -> Result<()> {
+    let message = "a name is letters, digits and `_`; it cannot start with a digit or be a keyword";
+    if is_name(&key.text) { Ok(()) } else { Err(source.error(&key.span, message)) }
 }
 
-struct Reader<'a>(&'a Source);
-
-impl Reader<'_> {
-    fn declarations(&self, item: &Item) -> Result<Vec<Declaration>> {
-        let table = self.table(item)?;
-        if !(1..=MAX_PARAMETERS).contains(&table.len()) {
-            let message = format!("a space has 1 to {MAX_PARAMETERS} parameters, not {}", table.len());
-            return Err(self.0.error(&item.span(), message));
-        }
-        table.iter().map(|(key, item)| self.declaration(key, item)).collect()
+fn declarations(table: &Item) -> Result<Vec<Declaration>> {
+    let entries = entries(table)?;
+    if !(1..=MAX_PARAMETERS).contains(&entries.len()) {
+        return Err(table.error(format!("a space has 1 to {MAX_PARAMETERS} parameters, not {}", entries.len())));
     }
+    entries.iter().map(|(key, item)| declaration(key, item)).collect()
+}
 
-    fn declaration(&self, key: &Key, item: &Item) -> Result<Declaration> {
-        if !is_name(key.get_ref()) {
-            let message = "a name is letters, digits and `_`; it cannot start with a digit or be a keyword";
-            return Err(self.0.error(&key.span(), message));
-        }
-        let located = |item: &Item| Ok((self.value(item)?, item.span()));
-        let values = match item.get_ref() {
-            DeValue::String(_) => Values::Computed(self.quote(item)?),
-            DeValue::Array(items) => Values::Listed(items.iter().map(located).collect::<Result<_>>()?),
-            _ => Values::Listed(vec![located(item)?]),
-        };
-        Ok(Declaration { name: key.get_ref().to_string(), values, span: item.span() })
+fn declaration(key: &Quote, item: &Item) -> Result<Declaration> {
+    check_name(key, &item.source)?;
+    let located = |item: &Item| Ok((item.value()?, item.span.clone()));
+    let values = match item.as_text() {
+        Some(_) => Values::Computed(item.quote()?),
+        None => Values::Listed(item.items().iter().map(located).collect::<Result<_>>()?),
+    };
+    Ok(Declaration { name: key.text.clone(), values, span: item.span.clone() })
+}
+
+fn constraints(item: &Item) -> Result<Vec<Quote>> {
+    let items = item.as_array().ok_or_else(|| item.expected("an array of strings"))?;
+    if let Some(excess) = items.get(MAX_CONSTRAINTS) {
+        return Err(excess.error(format!("a space has at most {MAX_CONSTRAINTS} constraints")));
     }
+    items.iter().map(Item::quote).collect()
+}
 
-    fn constraints(&self, item: &Item) -> Result<Vec<Quote>> {
-        let items = item.get_ref().as_array().ok_or_else(|| self.expected("an array of strings", item))?;
-        if let Some(excess) = items.get(MAX_CONSTRAINTS) {
-            return Err(self.0.error(&excess.span(), format!("a space has at most {MAX_CONSTRAINTS} constraints")));
-        }
-        items.iter().map(|item| self.quote(item)).collect()
-    }
+fn settings(table: &Item, parameters: &[Declaration]) -> Result<Vec<Setting>> {
+    let names = || parameters.iter().map(|parameter| parameter.name.as_str());
+    let setting = |(key, item): &(Quote, Item)| match names().position(|name| name == key.text) {
+        Some(parameter) => Ok(Setting { parameter, value: item.value()?, span: item.span.clone() }),
+        None => Err(item.source.error(&key.span, unknown("parameter", &key.text, names()))),
+    };
+    entries(table)?.iter().map(setting).collect()
+}
 
-    fn settings(&self, item: &Item, parameters: &[Declaration]) -> Result<Vec<Setting>> {
-        let names = || parameters.iter().map(|parameter| parameter.name.as_str());
-        let setting = |(key, item): (&Key, &Item)| match names().position(|name| name == key.get_ref()) {
-            Some(parameter) => Ok(Setting { parameter, value: self.value(item)?, span: item.span() }),
-            None => Err(self.0.error(&key.span(), unknown("parameter", key.get_ref(), names()))),
-        };
-        self.table(item)?.iter().map(setting).collect()
-    }
-
-    fn table<'a, 'text>(&self, item: &'a Item<'text>) -> Result<&'a DeTable<'text>> {
-        let table = item.get_ref().as_table().ok_or_else(|| self.expected("a table", item))?;
-        // TOML files every line under the last header, so this would quietly become a parameter.
-        match table.keys().find(|key| key.get_ref() == "constraints") {
-            Some(key) => Err(self.0.error(&key.span(), "`constraints` must come before the first [table]")),
-            None => Ok(table),
-        }
-    }
-
-    fn quote(&self, item: &Item) -> Result<Quote> {
-        let text = item.get_ref().as_str().ok_or_else(|| self.expected("a string", item))?;
-        Ok(Quote { text: text.into(), span: item.span() })
-    }
-
-    fn value(&self, item: &Item) -> Result<Value> {
-        let value = match item.get_ref() {
-            DeValue::Boolean(switch) => Ok(Value::Bool(*switch)),
-            DeValue::String(text) => Ok(Value::Text(text.to_string())),
-            DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix())
-                .map(Value::Int)
-                .map_err(|_| "this does not fit in a 64-bit integer"),
-            DeValue::Float(float) => {
-                let finite = float.as_str().parse().ok().filter(|real: &f64| real.is_finite());
-                finite.map(Value::Float).ok_or("this is not a finite number")
-            }
-            _ => return Err(self.expected("a number, a boolean or a string", item)),
-        };
-        value.map_err(|message| self.0.error(&item.span(), message))
-    }
-
-    fn expected(&self, wanted: &str, item: &Item) -> Error {
-        self.0.error(&item.span(), format!("expected {wanted}, found this {}", item.get_ref().type_str()))
+fn entries(table: &Item) -> Result<&[(Quote, Item)]> {
+    // TOML files every line under the last header, so this would quietly become a parameter.
+    match table.entries()?.iter().find(|(key, _)| key.text == "constraints") {
+        Some((key, _)) => Err(table.source.error(&key.span, "`constraints` must come before the first [table]")),
+        None => table.entries(),
     }
 }

@@ -4,6 +4,7 @@ mod constraint;
 mod diagnose;
 mod expression;
 mod file;
+mod formula;
 mod resolve;
 mod sample;
 mod source;
@@ -17,7 +18,8 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use expression::Variables;
-pub(crate) use file::SpaceFile;
+pub(crate) use file::{SpaceFile, check_name};
+pub(crate) use formula::{Formula, Scope, Template};
 pub(crate) use resolve::Vetted;
 
 use crate::config::{Config, Value};

@@ -216,7 +216,7 @@ fn files_must_be_small_and_utf8() {
     };
     assert_eq!(read(format!("\u{feff}{SUM}").as_bytes()).unwrap().name(), Some("my-sum"));
     assert!(read(b"\xff\xfen\0").unwrap_err().contains("space.toml is not UTF-8 text"));
-    assert!(read(&vec![b'#'; 2 << 20]).unwrap_err().ends_with("is larger than a search space may be (1 MiB)"));
+    assert!(read(&vec![b'#'; 2 << 20]).unwrap_err().ends_with("is larger than such a file may be (1 MiB)"));
     assert!(read(b"").unwrap_err().ends_with("has no [parameters] table"));
     let many: String = (0..257).map(|index| format!("p{index} = 1\n")).collect();
     assert_refused(resolve(&format!("[parameters]\n{many}")), 1, "a space has 1 to 256 parameters, not 257");

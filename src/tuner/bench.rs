@@ -1,21 +1,20 @@
 //! The lab and the journal as the stages use them: one problem at a time, with times in seconds of budget.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
-use super::{Observer, Stage};
+use super::{Observer, Stage, patience};
 use crate::config::{Config, Named};
 use crate::error::{Error, Result};
-use crate::journal::{Brief, DEFAULT, Event, History, Journal, Progress, Record, Round, TrialId};
+use crate::journal::{Brief, DEFAULT, Event, History, Journal, Least, Progress, Record, Round, TrialId};
 use crate::measure::{Batch, Failure, Fault, Lab, Reply, Request, Status};
+use crate::report::text::time;
 use crate::stats::rounded;
 
-/// A variant has hung once it takes this many times the default's time, and a few seconds more.
-const PATIENCE: f64 = 30.0;
-const GRACE_S: f64 = 3.0;
 /// The share of the budget, and the most seconds, kept for writing the reports.
 const REPORT_SHARE: f64 = 0.01;
 const REPORT_S: f64 = 1.0;
@@ -42,6 +41,10 @@ pub(super) struct Bench<'a> {
     problem: usize,
     /// The problem that the lab's process was started for.
     running: Option<usize>,
+    /// The best score of the present problem, which time limits follow.
+    pub best: f64,
+    /// What this sitting has compiled, for which problem.
+    compiled: HashSet<(usize, Config)>,
 }
 
 impl<'a> Bench<'a> {
@@ -55,7 +58,18 @@ impl<'a> Bench<'a> {
         let (earlier_s, resumed) = (history.spent_s, history.spent_s > 0.0 || history.budget_s != budget_s);
         let rng = Xoshiro256PlusPlus::seed_from_u64(history.header.seed ^ earlier_s.to_bits());
         let deadline = budget_s - (REPORT_SHARE * budget_s).min(REPORT_S);
-        let mut bench = Self { lab, journal, observer, rng, earlier_s, deadline, problem: 0, running: None };
+        let mut bench = Self {
+            lab,
+            journal,
+            observer,
+            rng,
+            earlier_s,
+            deadline,
+            problem: 0,
+            running: None,
+            best: 1.0,
+            compiled: HashSet::new(),
+        };
         if resumed {
             bench.write(Record::Resumed { budget_s })?;
         }
@@ -70,8 +84,24 @@ impl<'a> Bench<'a> {
         (self.deadline - self.now()).max(0.0)
     }
 
+    /// Does `work`, cutting it short at `end`.
+    pub(super) fn at_the_latest(
+        &mut self,
+        end: f64,
+        work: impl FnOnce(&mut Self) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let deadline = self.deadline;
+        self.deadline = deadline.min(end);
+        let result = work(self);
+        self.deadline = deadline;
+        match result {
+            Err(Stop::OutOfTime) if end < deadline => Ok(()),
+            result => result,
+        }
+    }
+
     pub(super) fn turn_to(&mut self, problem: usize) {
-        self.problem = problem;
+        (self.problem, self.best) = (problem, 1.0);
     }
 
     pub(super) fn history(&self) -> &History {
@@ -131,16 +161,41 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
+    /// Compiles what is not yet compiled of `configs`, all at once. It fails as the first of them does.
+    pub(super) fn compile(&mut self, configs: &[Config]) -> Measured<()> {
+        let is_done = |config: &Config| self.compiled.contains(&(self.problem, config.clone()));
+        if self.brief().handling.compilers == 0 || configs.iter().all(is_done) {
+            return Ok(Ok(()));
+        }
+        let patience =
+            patience::to_compile(self.progress().probe).and_then(|limit| Duration::try_from_secs_f64(limit).ok());
+        let compiled = self.exchange(Request::Compile(configs.to_vec(), patience), f64::INFINITY)?;
+        self.compiled.extend(compiled.is_ok().then(|| (self.problem, configs[0].clone())));
+        Ok(compiled.map(drop))
+    }
+
     pub(super) fn ask(&mut self, request: Request) -> Measured<Reply> {
+        if let Some(config) = request.config()
+            && let Err(failure) = self.compile(std::slice::from_ref(config))?
+        {
+            return Ok(Err(failure));
+        }
+        let allowed = patience::to_answer(&request, self.brief(), self.progress().probe, self.best);
+        self.exchange(request, allowed)
+    }
+
+    fn exchange(&mut self, request: Request, allowed: f64) -> Measured<Reply> {
         if !self.lab.is_running() || self.running != Some(self.problem) {
             self.restart()?;
         }
-        let usual = |probe: crate::journal::Probe| probe.verify_s + probe.call_ms / 1e3 * f64::from(probe.batch.calls);
-        let allowed = self.progress().probe.map_or(f64::INFINITY, |probe| GRACE_S + PATIENCE * usual(probe));
         let limit = self.now() + allowed;
         match self.lab.ask(request, self.on_lab_clock(limit.min(self.deadline))) {
             Ok(reply) => Ok(Ok(reply)),
-            Err(Fault::Failed(failure)) => Ok(Err(failure)),
+            Err(Fault::Failed(failure)) => {
+                // It may have damaged the buffers that later variants are judged by, or left something running.
+                self.running = self.running.filter(|_| failure.status == Status::BuildFailed);
+                Ok(Err(failure))
+            }
             Err(Fault::Late) if limit < self.deadline => {
                 Ok(Err(Failure::new(Status::TimedOut, format!("no answer in {allowed:.1} s"))))
             }
@@ -160,7 +215,25 @@ impl<'a> Bench<'a> {
 
     pub(super) fn sample(&mut self, config: &Config) -> Measured<f64> {
         let batch = self.progress().probe.map_or(Batch::SINGLE, |probe| probe.batch);
-        self.time(Request::Sample(config.clone(), batch))
+        let sample = self.time(Request::Sample(config.clone(), batch))?;
+        // The default was judged once, when it was probed.
+        Ok(if *config == self.brief().default { sample } else { sample.and_then(|ms| self.plausible(ms)) })
+    }
+
+    pub(super) fn plausible(&self, ms: f64) -> Result<f64, Failure> {
+        match self.least().filter(|least| ms < least.ms) {
+            Some(least) => {
+                let detail = format!("{} {} (the least is {})", time(ms), least.shorter_is, time(least.ms));
+                Err(Failure::new(Status::Implausible, detail))
+            }
+            None => Ok(ms),
+        }
+    }
+
+    /// The limit on plausible times, unless it has yielded to the default.
+    pub(super) fn least(&self) -> Option<&Least> {
+        let is_clear = |least: &Least| self.progress().probe.is_some_and(|probe| probe.call_ms > 2.0 * least.ms);
+        self.brief().handling.least.as_ref().filter(|least| !least.yields || is_clear(least))
     }
 
     /// A sample of the default. An earlier variant may have damaged the process, so it gets a second chance.
@@ -175,7 +248,8 @@ impl<'a> Bench<'a> {
 
     pub(super) fn default_failed(&self, failure: &Failure) -> Stop {
         let (title, status) = (&self.brief().title, failure.status.name());
-        Error::failed(format!("the default configuration failed on {title} ({status}): {}", failure.detail)).into()
+        let default = if self.brief().cases.is_empty() { "the default configuration" } else { "the baseline" };
+        Error::failed(format!("{default} failed on {title} ({status}): {}", failure.detail)).into()
     }
 
     /// Times `trials` once each in random order. If one fails, that is recorded and there is no round.

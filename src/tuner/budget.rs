@@ -22,25 +22,27 @@ pub(super) struct Costs {
     pub start: f64,
     pub verify: f64,
     pub sample: f64,
+    /// A trial's share of the time in which several are compiled.
+    compile: f64,
     /// How many variants meet in a confirmation.
     contestants: f64,
 }
 
 impl Costs {
-    fn new(probe: Probe, task: &Task) -> Self {
-        let calls = f64::from(probe.batch.calls) + f64::from(probe.batch.lead_in);
+    pub(super) fn new(probe: Probe, task: &Task) -> Self {
         let contestants =
             if task.incumbent.as_ref().is_some_and(|config| *config != task.brief.default) { 3.0 } else { 2.0 };
         Self {
             start: probe.start_s,
             verify: probe.verify_s,
-            sample: calls * probe.call_ms / 1e3 + OVERHEAD_S,
+            sample: probe.whole_sample_s() + OVERHEAD_S,
+            compile: probe.compile_s / task.brief.handling.compilers.max(1) as f64,
             contestants,
         }
     }
 
     pub(super) fn trial(self) -> f64 {
-        self.verify + 4.0 * self.sample
+        self.compile + self.verify + 4.0 * self.sample
     }
 
     /// A confirming process, in which each variant is warmed up and the floor is measured.
@@ -126,12 +128,16 @@ pub(super) fn share(time_left: f64, remaining: &[Costs]) -> f64 {
 }
 
 /// Verifies and times the default, which becomes the first trial.
-fn probe(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
+pub(super) fn probe(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
     bench.show(Stage::Probe);
     let probe = match bench.progress().probe {
         Some(probe) => probe,
         None => first_look(bench, task)?,
     };
+    if task.brief.handling.least.is_some() && bench.least().is_none() {
+        let remedy = "give it more work, or have it print its own time for `metric`";
+        bench.note(format!("most of the time of {} goes on starting a process; {remedy}", task.brief.title))?;
+    }
     screen::ensure(bench, &task.brief.default)?;
     Ok(probe)
 }
@@ -142,20 +148,36 @@ fn first_look(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
     let began = bench.now();
     bench.restart()?;
     let started = bench.now();
+    bench.compile(&[default()])?.map_err(|failure| bench.default_failed(&failure))?;
+    let compiled = bench.now();
     let first_ms = time(bench, Request::Verify(default()))?;
-    let verify_s = bench.now() - started;
+    let verify_s = bench.now() - compiled;
+
+    let batch = |ms: f64| if task.brief.handling.single_calls { Batch::SINGLE } else { Batch::for_call(ms) };
+    let sample = |bench: &mut Bench, guess_ms: f64| {
+        let began = bench.now();
+        time(bench, Request::Sample(default(), batch(guess_ms))).map(|ms| (ms, bench.now() - began))
+    };
     // The first call is cold, so the batch is sized twice.
-    let mut call_ms = time(bench, Request::Sample(default(), Batch::for_call(first_ms)))?;
-    if Batch::for_call(call_ms).lead_in {
-        call_ms = call_ms.min(time(bench, Request::Sample(default(), Batch::for_call(call_ms)))?);
+    let (mut call_ms, mut sample_s) = sample(bench, first_ms)?;
+    if batch(call_ms).lead_in {
+        let (ms, seconds) = sample(bench, call_ms)?;
+        sample_s = if batch(call_ms) == batch(first_ms) { sample_s.min(seconds) } else { seconds };
+        call_ms = call_ms.min(ms);
     }
-    let probe = Probe { start_s: started - began, verify_s, call_ms, batch: Batch::for_call(call_ms) };
+    bench.plausible(call_ms).map_err(|failure| bench.default_failed(&failure))?;
+    // A problem that the default itself gets wrong would fail every challenger, at the very end.
+    if task.brief.provenance.is_some() && task.brief.cases.is_empty() {
+        bench.ask(Request::CheckElsewhere(default()))?.map_err(|failure| bench.default_failed(&failure))?;
+    }
+    let (start_s, compile_s) = (started - began, compiled - started);
+    let probe = Probe { start_s, verify_s, call_ms, batch: batch(call_ms), sample_s, compile_s };
     bench.record(Event::Probed(probe))?;
     Ok(probe)
 }
 
 /// A budget of at least `seconds`, as a person would type it.
-fn round_up(seconds: f64) -> String {
+pub(super) fn round_up(seconds: f64) -> String {
     match seconds {
         ..10.0 => format!("{}s", seconds.ceil()),
         ..110.0 => format!("{}s", (seconds / 5.0).ceil() * 5.0),

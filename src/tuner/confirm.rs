@@ -27,7 +27,9 @@ pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64)
         };
         match plan.processes.saturating_sub(bench.progress().finished.len()) {
             0 => return Ok(decide(bench.progress(), plan)),
-            left => process(bench, plan, bench.now() + (end - bench.now()) / left as f64)?,
+            left => {
+                process(bench, &plan.contestants(), bench.now() + (end - bench.now()) / left as f64, Stage::Confirm)?
+            }
         }
     }
 }
@@ -57,15 +59,15 @@ fn plan(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result
 }
 
 /// One fresh process. The clock alone decides its number of rounds, never the times that they show.
-fn process(bench: &mut Bench, plan: Confirmation, end: f64) -> Result<(), Stop> {
+pub(super) fn process(bench: &mut Bench, trials: &[TrialId], end: f64, stage: Stage) -> Result<(), Stop> {
     let number = bench.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
     bench.restart()?;
     let floor = if let Ok(Reply::Floor(floor)) = bench.ask(Request::Floor)? { Some(floor) } else { None };
     for rounds in 0..MOST_ROUNDS {
         let began = bench.now();
-        let Some(round) = bench.round(&plan.contestants())? else { return Ok(()) };
+        let Some(round) = bench.round(trials)? else { return Ok(()) };
         bench.record(Event::Confirming(number, round))?;
-        bench.show(Stage::Confirm);
+        bench.show(stage);
         // The first round also warms each variant up, which doubles it.
         let next = (bench.now() - began) / if rounds == 0 { 2.0 } else { 1.0 };
         if bench.now() + 1.5 * next > end {

@@ -6,10 +6,12 @@
 mod bench;
 mod budget;
 mod confirm;
+mod patience;
 mod race;
 mod screen;
 #[cfg(test)]
 mod simulation;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -46,6 +48,7 @@ pub(crate) enum Stage {
     Screen,
     Race,
     Confirm,
+    Compare,
 }
 
 /// Hears from the tuner between measurements, never during one.
@@ -53,6 +56,9 @@ pub(crate) trait Observer {
     fn progress(&mut self, _history: &History, _problem: usize, _stage: Stage) {}
     fn note(&mut self, _note: &str) {}
 }
+
+/// Nobody is listening.
+impl Observer for () {}
 
 pub(crate) struct Tuner<'a> {
     pub lab: &'a mut dyn Lab,
@@ -70,7 +76,11 @@ impl Tuner<'_> {
         let Self { lab, journal, observer, store } = self;
         let mut bench = Bench::new(lab, journal, observer, budget)?;
         let noted = notes.iter().try_for_each(|note| bench.note(note.clone()));
-        let ending = match noted.and_then(|()| tune_all(&mut bench, tasks, store)) {
+        let worked = noted.and_then(|()| match bench.history().header.experiment {
+            Some(_) => sweep::run(&mut bench, tasks),
+            None => tune_all(&mut bench, tasks, store),
+        });
+        let ending = match worked {
             Ok(()) | Err(Stop::OutOfTime) => Ending::Done,
             Err(Stop::Interrupted) => Ending::Interrupted,
             Err(Stop::Fatal(error)) => Ending::Failed(error.to_string()),
@@ -116,7 +126,8 @@ fn tune_one(bench: &mut Bench, task: &Task, costs: Costs, end: f64) -> Result<Ou
     // The cache may have changed since an earlier sitting made its plan.
     if bench.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) {
         let [screen_end, race_end] = costs.stage_ends(bench.now(), end);
-        screen::search(bench, task, method, seed, costs, screen_end)?;
+        // One slow variant must not use up the time that the verdict needs.
+        bench.at_the_latest(race_end, |bench| screen::search(bench, task, method, seed, costs, screen_end))?;
         race::run(bench, incumbent, costs, race_end)?;
     }
     confirm::run(bench, incumbent, costs, end)
@@ -138,7 +149,9 @@ fn entry(bench: &Bench, outcome: Outcome) -> Entry {
             median_ms: progress.median_ms(outcome.stored).unwrap_or_default(),
             trials: progress.trials.len(),
             date: header.date.clone(),
+            check: bench.brief().check().into(),
         },
+        provenance: bench.brief().provenance.clone(),
     }
 }
 

@@ -14,6 +14,8 @@ const STAY_WITHIN: [f64; 5] = [1.35, 1.15, 1.08, 1.05, 1.03];
 /// A first call this many times the default's is not worth a second. It is cold, so short calls are exempt.
 const HOPELESS: f64 = 5.0;
 const HOPELESS_MS: f64 = 20.0;
+/// A worker never unloads a variant's code, so it is replaced this often.
+const TRIALS_PER_PROCESS: usize = 1000;
 
 /// Tries what the strategy proposes until `end`, or until there is nothing left.
 pub(super) fn search(
@@ -38,15 +40,28 @@ pub(super) fn search(
             strategy.tell(&point, progress.score(id));
         }
     }
-    let mut best = best_score(progress);
+    bench.best = best_score(progress);
     while bench.now() + costs.trial() < end {
-        let Some(point) = strategy.ask() else { break };
-        let id = screen(bench, default.clone().overlaid(&space.config(&point)), best)?;
-        let score = bench.progress().score(id);
-        strategy.tell(&point, score);
-        best = best.min(score.unwrap_or(best));
+        let points: Vec<Point> = std::iter::from_fn(|| strategy.ask()).take(batch_size(bench, costs, end)).collect();
+        let configs = Vec::from_iter(points.iter().map(|point| default.clone().overlaid(&space.config(point))));
+        if configs.is_empty() {
+            break;
+        }
+        // A failure shows again when its variant's turn comes.
+        let _ = bench.compile(&configs)?;
+        for (point, config) in points.iter().zip(configs) {
+            let id = screen(bench, config, bench.best)?;
+            let score = bench.progress().score(id);
+            strategy.tell(point, score);
+            bench.best = bench.best.min(score.unwrap_or(f64::INFINITY));
+        }
     }
     Ok(())
+}
+
+/// Variants are proposed several at a time only to be compiled together, and no more than there is time to try.
+fn batch_size(bench: &Bench, costs: Costs, end: f64) -> usize {
+    bench.brief().handling.compilers.min(((end - bench.now()) / costs.trial() / 2.0) as usize).max(1)
 }
 
 /// The trial of `config`, screening it first if there is none.
@@ -58,7 +73,8 @@ fn best_score(progress: &Progress) -> f64 {
     (0..progress.trials.len()).filter_map(|trial| progress.score(trial)).fold(1.0, f64::min)
 }
 
-fn screen(bench: &mut Bench, config: Config, best: f64) -> Result<TrialId, Stop> {
+/// Times `config` only while it stays near the score `best`.
+pub(super) fn screen(bench: &mut Bench, config: Config, best: f64) -> Result<TrialId, Stop> {
     let id = bench.progress().trials.len();
     let mut pairs = Vec::new();
     let failure = if id == DEFAULT {
@@ -68,11 +84,9 @@ fn screen(bench: &mut Bench, config: Config, best: f64) -> Result<TrialId, Stop>
     } else {
         measure(bench, &config, best, &mut pairs)?.err()
     };
-    let suspect = failure.is_some();
     bench.record(Event::Screened(Trial { config, pairs, failure }))?;
     bench.show(Stage::Screen);
-    if suspect {
-        // It may have damaged the buffers that later variants are judged by.
+    if id > 0 && id.is_multiple_of(TRIALS_PER_PROCESS) {
         bench.restart()?;
     }
     Ok(id)

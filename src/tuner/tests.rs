@@ -5,8 +5,6 @@ use crate::journal::{Header, Verdict};
 use crate::measure::Status;
 use crate::space::{SpaceFile, Variables, Vetted};
 
-impl Observer for () {}
-
 /// A run whose default is variant 0.
 struct Scenario {
     behaviours: Vec<Behaviour>,

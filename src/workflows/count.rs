@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use crate::adapters::gauss3d;
+use crate::adapters::user::KernelFile;
+use crate::document::Source;
 use crate::error::Result;
 use crate::machine::Allowance;
 use crate::space::{Space, SpaceFile, Vetted};
@@ -10,7 +12,12 @@ use crate::space::{Space, SpaceFile, Vetted};
 /// The file's name for itself, and its space on this machine. Names such as `radius` are those of the largest
 /// problem of the Gaussian suite.
 pub(crate) fn space(path: &Path) -> Result<(Option<String>, Space)> {
-    let file = SpaceFile::read(path)?;
+    let root = Source::read(path)?.parse()?;
+    if root.check_keys(&SpaceFile::KEYS).is_err() {
+        let kernel = KernelFile::read(path)?;
+        return Ok((Some(kernel.name.clone()), kernel.space(&kernel.problem, &Allowance::current(None))?.0));
+    }
+    let file = SpaceFile::within(&root)?;
     let suite = gauss3d::Options::default().to_tune()?;
     let variables = gauss3d::variables(&suite[suite.len() - 1], &Allowance::current(None));
     let space = file.resolve(&variables, &mut |_, value| Ok(Vetted::Keep(value.clone())))?;

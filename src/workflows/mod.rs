@@ -3,6 +3,11 @@
 pub(crate) mod apply;
 pub(crate) mod bench;
 pub(crate) mod count;
+pub(crate) mod experiment;
+pub(crate) mod export;
+pub(crate) mod init;
+pub(crate) mod job;
+pub(crate) mod library;
 pub(crate) mod tune;
 
 use std::path::Path;

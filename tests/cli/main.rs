@@ -1,7 +1,11 @@
 //! The command as a user meets it.
 
 mod bad_input;
+#[cfg(unix)]
+mod commands;
 mod files;
+#[cfg(unix)]
+mod functions;
 mod sandbox;
 mod tuning;
 
@@ -29,4 +33,51 @@ impl Sandbox {
         assert!(output.status.code() == Some(2) && output.stdout.is_empty(), "{arguments}: {message}");
         message
     }
+
+    /// The message of a command that fails.
+    fn failure(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1), "{arguments}: {message}");
+        message
+    }
+
+    /// The standard output of a command that succeeds.
+    fn printed(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Checks the status, and a part of the detail, of the trials in `out` with each value of `parameter`.
+    fn assert_trials(&self, parameter: &str, expected: &[(&str, &str, &str)]) {
+        type Row = std::collections::HashMap<String, String>;
+        let rows: Vec<Row> =
+            csv::Reader::from_path(self.path("out/trials.csv")).unwrap().deserialize().flatten().collect();
+        for (value, status, detail) in expected {
+            let found = Vec::from_iter(rows.iter().filter(|row| row[parameter] == *value));
+            let fits = |row: &&Row| row["status"] == *status && row["detail"].contains(detail);
+            assert!(!found.is_empty() && found.iter().all(fits), "{value}: {found:?}");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn wait_for(condition: impl Fn() -> bool) {
+    let met = (0..12_000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        condition()
+    });
+    assert!(met, "gave up waiting");
+}
+
+#[cfg(target_os = "linux")]
+fn signal(pid: u32, signal: i32) {
+    // SAFETY: sending a signal touches no memory.
+    assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
+}
+
+#[cfg(target_os = "linux")]
+fn is_gone(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z"))
 }

@@ -115,17 +115,9 @@ fn a_budget_that_holds_nothing_stores_nothing_and_says_so() {
 mod signals {
     use std::io::Write;
     use std::process::{Child, Stdio};
-    use std::time::Duration;
 
     use super::*;
-
-    fn wait_for(condition: impl Fn() -> bool) {
-        let met = (0..12_000).any(|_| {
-            std::thread::sleep(Duration::from_millis(5));
-            condition()
-        });
-        assert!(met, "gave up waiting");
-    }
+    use crate::{is_gone, signal, wait_for};
 
     fn trials(sandbox: &Sandbox) -> usize {
         std::fs::read_to_string(sandbox.path("out/journal.jsonl")).unwrap_or_default().matches("\"screened\"").count()
@@ -145,11 +137,6 @@ mod signals {
             std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let worker = pids.find(is_worker).unwrap();
         (child, worker)
-    }
-
-    fn signal(pid: u32, signal: i32) {
-        // SAFETY: sending a signal touches no memory.
-        assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
     }
 
     const ENDLESS: &str = "gauss3d --shape 9x20x40 --out out --budget 1h --resume";
@@ -182,7 +169,7 @@ mod signals {
         );
         let (mut child, worker) = searching(&sandbox, TUNE);
         child.kill().and_then(|()| child.wait()).unwrap();
-        wait_for(|| std::fs::read_to_string(format!("/proc/{worker}/stat")).map_or(true, |stat| stat.contains(") Z")));
+        wait_for(|| is_gone(&worker.to_string()));
         let whole = sandbox.read("out/journal.jsonl");
         let mut journal = std::fs::File::options().append(true).open(sandbox.path("out/journal.jsonl")).unwrap();
         journal.write_all(b"{\"at_s\":0.5,\"problem\":[0,{\"scre").unwrap();

@@ -1,0 +1,215 @@
+//! `[command]`: a kernel that is a program. Every run's answer is checked, outside its time.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use regex_lite::{Regex, RegexBuilder};
+
+use super::file::{COMMON_KEYS, Recipe, Way};
+use super::launch::{Finished, launch, told};
+use super::step::{Invocation, Step};
+use crate::config::Config;
+use crate::document::Item;
+use crate::error::{Error, Result};
+use crate::measure::{Failure, Kernel, Status};
+use crate::npy;
+use crate::space::{Scope, Template};
+
+const KEYS: [&str; 5] = ["run", "env", "metric", "answer", "answer_file"];
+const MAX_ANSWER_BYTES: u64 = 1 << 30;
+
+#[derive(Clone)]
+pub(super) struct Command {
+    pub run: Step,
+    pub metric: Option<Regex>,
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone)]
+pub(super) enum Answer {
+    Printed(Regex),
+    File(Template),
+}
+
+impl Command {
+    pub(super) fn read(table: &Item, scope: Scope, folder: &Path) -> Result<Self> {
+        table.check_keys(&[&KEYS[..], &COMMON_KEYS].concat())?;
+        let run = Step::read(table.require("run")?, table.get("env"), scope, folder)?;
+        let answer = match (table.get("answer"), table.get("answer_file")) {
+            (Some(_), Some(file)) => return Err(file.error("give `answer` or `answer_file`, not both")),
+            (Some(printed), None) => Some(Answer::Printed(pattern(printed)?)),
+            (None, Some(file)) => Some(Answer::File(Template::new(file, scope)?)),
+            (None, None) => None,
+        };
+        Ok(Self { run, metric: table.optional("metric", pattern)?, answer })
+    }
+}
+
+fn pattern(item: &Item) -> Result<Regex> {
+    let built = RegexBuilder::new(item.text()?).multi_line(true).crlf(true).build();
+    built.map_err(|error| item.error(format!("this is not a regular expression: {error}")))
+}
+
+/// What the groups of each match hold, or each whole match if there are no groups.
+fn matches<'a>(pattern: &Regex, streams: &'a [String; 2]) -> Vec<&'a str> {
+    let groups = |stream: &'a String| {
+        let all = pattern
+            .captures_iter(stream)
+            .flat_map(|found| Vec::from_iter(found.iter().skip(usize::from(found.len() > 1)).flatten()));
+        Vec::from_iter(all.map(|group| group.as_str()))
+    };
+    streams.iter().map(groups).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+pub(super) struct Harness {
+    recipe: Recipe,
+    command: Command,
+    /// Where the right answer is kept for all of the run's workers.
+    reference: PathBuf,
+}
+
+pub(super) struct Variant {
+    invocation: Invocation,
+    answer_file: Option<PathBuf>,
+}
+
+impl Harness {
+    pub(super) fn new(recipe: Recipe) -> Result<Self> {
+        let Way::Command(command) = recipe.way.clone() else { return Err(Error::failed("it is not a command")) };
+        let workload = &recipe.workload;
+        let reference =
+            recipe.builds.place((&recipe.file.path, &workload.problem, &workload.default)).with_extension("answer");
+        Ok(Self { recipe, command, reference })
+    }
+
+    /// Runs the command, and returns its answer too.
+    fn execute(&self, variant: &Variant) -> Result<(Finished, Vec<u8>), Failure> {
+        // An earlier run's file must not pass for this one's.
+        if let Some(path) = &variant.answer_file {
+            let _ = std::fs::remove_file(path);
+        }
+        let finished = launch(&variant.invocation, self.recipe.timeout, Status::Crashed, true)?;
+        let missing = |what: String| Failure::wrong(told(&variant.invocation, &what, &finished.streams));
+        let answer = match (&self.command.answer, &variant.answer_file) {
+            (_, Some(path)) => {
+                read(path).map_err(|error| missing(format!("left no answer in {}: {error}", path.display())))?
+            }
+            (Some(Answer::Printed(pattern)), _) => match &matches(pattern, &finished.streams)[..] {
+                [] => return Err(missing(format!("printed no answer that matches `{pattern}`"))),
+                found => found.join("\n").into(),
+            },
+            _ => Vec::new(),
+        };
+        Ok((finished, answer))
+    }
+
+    fn make_reference(&mut self) -> Result<(), Failure> {
+        let default = self.build(&self.recipe.workload.default.clone())?;
+        let (_, answer) = self.execute(&default)?;
+        let written = crate::files::write_atomically(&self.reference, |out| out.write_all(&answer));
+        written.map_err(|error| Failure::crashed(format!("cannot write {}: {error}", self.reference.display())))
+    }
+
+    /// The error is the end of a sentence about the answer.
+    fn compare(&self, answer: &[u8], file: Option<&Path>) -> Result<(), String> {
+        let expected = std::fs::read(&self.reference).map_err(|error| format!("cannot be compared: {error}"))?;
+        if let Some(file) = file.filter(|_| expected.starts_with(b"\x93NUMPY")) {
+            let (actual, expected) = array(file)
+                .and_then(|actual| Ok((actual, array(&self.reference)?)))
+                .map_err(|error| format!("is unreadable: {error}"))?;
+            if actual.0 != expected.0 {
+                return Err(format!("has the shape {:?}, not {:?}", actual.0, expected.0));
+            }
+            return self.recipe.tolerance.compare_numbers(&actual.1, &expected.1);
+        }
+        match str::from_utf8(&expected) {
+            Ok(expected) if file.is_none() || !expected.contains('\0') => {
+                self.recipe.tolerance.compare_text(&String::from_utf8_lossy(answer), expected)
+            }
+            _ if answer == expected => Ok(()),
+            _ => Err(format!(
+                "differs from byte {} on",
+                answer.iter().zip(&expected).take_while(|(a, b)| a == b).count()
+            )),
+        }
+    }
+
+    fn time(&self, finished: &Finished) -> Result<Duration, (Status, String)> {
+        let Some(metric) = &self.command.metric else { return Ok(finished.wall) };
+        let found = matches(metric, &finished.streams).pop();
+        let text = found.ok_or_else(|| (Status::Wrong, format!("printed no time that matches `{metric}`")))?;
+        let ms = text.trim().parse().ok().filter(|ms: &f64| *ms < 1e11);
+        let ms = ms.ok_or_else(|| {
+            (Status::Wrong, format!("gave `{text}` as its time, which is not a number of milliseconds"))
+        })?;
+        let time = Duration::try_from_secs_f64(ms / 1e3).ok().filter(|time| !time.is_zero());
+        time.ok_or_else(|| (Status::Implausible, format!("gave its time as {text} ms, so the work was not timed")))
+    }
+}
+
+impl Kernel for Harness {
+    type Variant = Variant;
+
+    fn compile(&mut self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
+        self.recipe.compile(configs, patience)
+    }
+
+    fn build(&mut self, config: &Config) -> Result<Variant, Failure> {
+        let out = self.recipe.builds.built(config)?;
+        let invocation = self.command.run.expand(config, &out).map_err(Failure::build)?;
+        let answer_file = match &self.command.answer {
+            Some(Answer::File(path)) => {
+                Some(invocation.folder.join(path.expand(config, &out).map_err(Failure::build)?))
+            }
+            _ => None,
+        };
+        Ok(Variant { invocation, answer_file })
+    }
+
+    fn poison(&mut self) {}
+
+    fn run(&mut self, variant: &Variant) -> Result<Option<Duration>, Failure> {
+        if self.command.answer.is_some() && !self.reference.exists() {
+            self.make_reference()?;
+        }
+        let (finished, answer) = self.execute(variant)?;
+        let failure = |(status, what): (Status, String)| {
+            Failure::new(status, told(&variant.invocation, &what, &finished.streams))
+        };
+        if self.command.answer.is_some() {
+            let compared = self.compare(&answer, variant.answer_file.as_deref());
+            compared.map_err(|fault| failure((Status::Wrong, format!("gave an answer that {fault}"))))?;
+        }
+        self.time(&finished).map(Some).map_err(failure)
+    }
+
+    fn check(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn check_elsewhere(&mut self, config: &Config) -> Result<(), Failure> {
+        // Only the answer matters there: a tiny problem may well take no time.
+        self.recipe.check_elsewhere(config, |recipe| {
+            let mut harness = Self::new(recipe)?;
+            harness.command.metric = None;
+            Ok(harness)
+        })
+    }
+}
+
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() || metadata.len() > MAX_ANSWER_BYTES {
+        return Err(std::io::Error::other(format!("it is not a plain file of at most {} GiB", MAX_ANSWER_BYTES >> 30)));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// The shape and the values of a `.npy` file.
+fn array(path: &Path) -> Result<(Vec<usize>, Vec<f64>)> {
+    let shape = npy::inspect(path)?.shape;
+    let mut values = vec![0.0; shape.iter().product()];
+    npy::read_into(path, &mut values, |value| value).map(|()| (shape, values))
+}

@@ -1,0 +1,199 @@
+//! A function's arguments as the file declares them, and the values that its arrays start with.
+
+use std::path::{Path, PathBuf};
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::element::Element;
+use crate::adapters::user::answer::Number;
+use crate::config::{Config, Named, Value};
+use crate::document::Item;
+use crate::error::{Error, Result};
+use crate::machine::memory;
+use crate::npy;
+use crate::space::{Formula, Scope, Template};
+
+const ARRAY_KEYS: [&str; 10] = ["name", "type", "length", "intent", "fill", "low", "high", "file", "expected", "align"];
+/// The array, the values that it starts with, and those that it should end with.
+const COPIES: u128 = 3;
+const PAGE: usize = 4096;
+
+#[derive(Clone)]
+pub(super) enum Argument {
+    Scalar { element: Element, value: Formula },
+    Array(Array),
+}
+
+#[derive(Clone)]
+pub(super) struct Array {
+    pub name: String,
+    pub element: Element,
+    pub length: usize,
+    pub align: usize,
+    pub intent: Intent,
+    fill: Fill,
+    /// A file of the values that it must end with.
+    pub expected: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Intent {
+    In,
+    Out,
+    InOut,
+    /// Written, but no part of the answer.
+    Scratch,
+}
+
+impl Named for Intent {
+    const NAMES: &[(Self, &str)] = &[
+        (Self::In, "in"),
+        (Self::Out, "out"),
+        (Self::InOut, "in-out"),
+        (Self::Scratch, "scratch"),
+        (Self::InOut, "inout"),
+    ];
+}
+
+impl Intent {
+    pub(super) fn is_filled(self) -> bool {
+        matches!(self, Self::In | Self::InOut)
+    }
+
+    pub(super) fn is_compared(self) -> bool {
+        matches!(self, Self::Out | Self::InOut)
+    }
+}
+
+#[derive(Clone)]
+enum Fill {
+    Random { low: f64, high: f64, seed: u64 },
+    Index,
+    Constant(Number),
+    File(PathBuf),
+}
+
+impl Argument {
+    /// The argument with this `number`, from 1.
+    pub(super) fn read(table: &Item, number: u64, scope: Scope, folder: &Path) -> Result<Self> {
+        table.check_keys(&[&ARRAY_KEYS[..], &["value"]].concat())?;
+        let fixed = Scope { parameters: &[], ..scope };
+        let element = Element::read(table.require("type")?, fixed)?;
+        match table.get("value") {
+            Some(value) => {
+                table.check_keys(&["name", "type", "value"])?;
+                Ok(Self::Scalar { element, value: Formula::new(value, scope)? })
+            }
+            None => Array::read(table, number, element, fixed, folder).map(Self::Array),
+        }
+    }
+
+    /// Whether it is passed in a floating-point register.
+    pub(super) fn is_real(&self) -> bool {
+        matches!(self, Self::Scalar { element, .. } if element.is_real())
+    }
+}
+
+impl Array {
+    fn read(table: &Item, number: u64, element: Element, scope: Scope, folder: &Path) -> Result<Self> {
+        let value = |item: &Item| Formula::new(item, scope)?.value(&Config::default());
+        let count = |item: &Item| match value(item)? {
+            Value::Int(count @ 0..) => Ok(count as usize),
+            other => Err(item.error(format!("expected a whole number of at least 0, found {other}"))),
+        };
+        let mut length = table.optional("length", count)?;
+        let mut file = |item: &Item| {
+            let path = folder.join(Template::new(item, scope)?.text(&Config::default())?);
+            let held = npy::inspect(&path).map_err(|error| item.error(error))?.shape.iter().product();
+            match *length.get_or_insert(held) {
+                length if length == held => Ok(path),
+                length => Err(item.error(format!("the file has {held} values, and the array {length}"))),
+            }
+        };
+        let (start, expected) = (table.optional("file", &mut file)?, table.optional("expected", &mut file)?);
+        let length =
+            length.ok_or_else(|| table.error("an argument needs a `value`, or for an array a `length` or a `file`"))?;
+        let name = table.optional("name", Item::text)?.map_or(format!("argument {number}"), String::from);
+        memory::require(&name, COPIES * length as u128 * element.size() as u128).map_err(|error| table.error(error))?;
+
+        let intent =
+            table.optional("intent", |item| item.read(|text| Intent::named("intent", text)))?.unwrap_or(Intent::In);
+        let refuse = |keys: &[&str], why: &str| {
+            keys.iter().find_map(|key| table.get(key)).map_or(Ok(()), |item| Err(item.error(why)))
+        };
+        if !intent.is_filled() {
+            refuse(
+                &["fill", "file", "low", "high"],
+                "this array is poisoned before the call; to give it values, make it \"in-out\"",
+            )?;
+        }
+        if !intent.is_compared() {
+            refuse(&["expected"], "only an \"out\" or \"in-out\" array has expected values")?;
+        }
+        let held = |item: &Item| element.number(&value(item)?).map_err(|why| item.error(why));
+        let fill = match (start, table.get("fill").filter(|fill| fill.as_text() != Some("random"))) {
+            (Some(path), _) => {
+                refuse(&["fill", "low", "high"], "the values come from `file`").map(|()| Fill::File(path))?
+            }
+            (None, Some(fill)) => {
+                refuse(&["low", "high"], "only a random fill has a range")?;
+                if fill.as_text() == Some("index") { Fill::Index } else { Fill::Constant(held(fill)?) }
+            }
+            (None, None) => {
+                let bound = |item: &Item| value(item)?.number().ok_or_else(|| item.expected("a number"));
+                let low = table.optional("low", held)?.map_or(0.0, Number::real);
+                let high = table.optional("high", bound)?.unwrap_or(if element.is_real() { 1.0 } else { 100.0 });
+                if low >= high || element.fit(Number::Real(high.ceil() - 1.0)).is_none() {
+                    return Err(table.error(format!("{} has no random values from {low} up to {high}", element.name())));
+                }
+                Fill::Random { low, high, seed: number }
+            }
+        };
+        let align = table.optional("align", |item| {
+            let align = Some(count(item)?).filter(|align| align.is_power_of_two() && *align <= PAGE);
+            align.ok_or_else(|| item.error(format!("`align` is a power of two up to {PAGE}")))
+        })?;
+        Ok(Self { name, element, length, align: align.unwrap_or(1), intent, fill, expected })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.length * self.element.size()
+    }
+
+    /// The bytes that it starts with.
+    pub(super) fn filled(&self) -> Result<Vec<u8>> {
+        Ok(match self.fill {
+            Fill::File(ref path) => self.loaded(path)?,
+            Fill::Index => self.encoded((0..).map(Number::Whole)),
+            Fill::Constant(number) => self.encoded(std::iter::repeat(number)),
+            Fill::Random { low, high, seed } => {
+                let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+                let reals = std::iter::repeat_with(|| low + (high - low) * rng.random::<f64>());
+                self.encoded(reals.map(|real| Number::Real(if self.element.is_real() { real } else { real.floor() })))
+            }
+        })
+    }
+
+    pub(super) fn loaded(&self, path: &Path) -> Result<Vec<u8>> {
+        let mut reals = vec![0.0; self.length];
+        npy::read_into(path, &mut reals, |real| real)?;
+        match reals.iter().find(|&&real| self.element.fit(Number::Real(real)).is_none()) {
+            Some(real) => Err(Error::input(format!(
+                "{} has the value {real}, which {} cannot hold",
+                path.display(),
+                self.element.name()
+            ))),
+            None => Ok(self.encoded(reals.into_iter().map(Number::Real))),
+        }
+    }
+
+    fn encoded(&self, numbers: impl Iterator<Item = Number>) -> Vec<u8> {
+        let mut bytes = vec![0; self.bytes()];
+        bytes
+            .chunks_exact_mut(self.element.size())
+            .zip(numbers)
+            .for_each(|(bytes, number)| self.element.store(number, bytes));
+        bytes
+    }
+}

@@ -1,0 +1,100 @@
+//! Running one command to its end, or to its time limit.
+
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::step::Invocation;
+use crate::measure::{Capture, Failure, Status, family};
+use crate::report::text::time;
+
+/// How much of the start, and of the end, of each stream is kept.
+const KEPT_BYTES: usize = 256 << 10;
+/// How long output may go on arriving after the command has ended: a process that it left can hold a pipe open.
+const AFTERWORD: Duration = Duration::from_millis(500);
+
+/// A command that succeeded.
+pub(super) struct Finished {
+    pub wall: Duration,
+    /// Its standard output and its standard error.
+    pub streams: [String; 2],
+}
+
+/// `failing` is the status of a command that does not succeed. `alone` says that no other is running, so that
+/// whatever is left when it ends is its own and can be ended too.
+pub(super) fn launch(
+    invocation: &Invocation,
+    limit: Option<Duration>,
+    failing: Status,
+    alone: bool,
+) -> Result<Finished, Failure> {
+    let (ending, streams) = watch(invocation, limit, alone)
+        .map_err(|error| Failure::new(failing, format!("`{invocation}` could not start: {error}")))?;
+    let failure = |status, what: String| Err(Failure::new(status, told(invocation, &what, &streams)));
+    match ending {
+        Some((status, wall)) if status.success() => Ok(Finished { wall, streams }),
+        Some((status, _)) => failure(failing, format!("ended with {status}")),
+        None => {
+            failure(Status::TimedOut, format!("did not end in {}", time(limit.unwrap_or_default().as_secs_f64() * 1e3)))
+        }
+    }
+}
+
+/// What happened, then the command, then what it printed.
+pub(super) fn told(invocation: &Invocation, what: &str, [output, errors]: &[String; 2]) -> String {
+    let parts = [&format!("the command {what}\n$ {invocation}"), output.trim(), errors.trim()];
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
+}
+
+type Watched = (Option<(ExitStatus, Duration)>, [String; 2]);
+
+fn watch(invocation: &Invocation, limit: Option<Duration>, alone: bool) -> std::io::Result<Watched> {
+    let Invocation { program, arguments, environment, folder } = invocation;
+    let is_path = Path::new(program).components().nth(1).is_some();
+    let mut command = Command::new(if is_path { folder.join(program) } else { program.into() });
+    // The threads that listen are started first, so that they take nothing from the command's time.
+    let (closed, closings) = channel();
+    let [(output_pipe, output), (error_pipe, errors)] = [listen(closed.clone())?, listen(closed)?];
+    command.args(arguments).envs(environment.iter().cloned()).current_dir(folder);
+    command.stdin(Stdio::null()).stdout(output_pipe).stderr(error_pipe);
+
+    let ((started, start), (ended, end)) = (channel(), channel());
+    std::thread::Builder::new().spawn(move || {
+        let began = Instant::now();
+        match command.spawn() {
+            Ok(mut child) => {
+                let _ = started.send(Ok(child.id()));
+                let ending = child.wait().map(|status| (status, began.elapsed()));
+                // The command holds the pipes' other ends.
+                drop(command);
+                let _ = ended.send(ending);
+            }
+            Err(error) => _ = started.send(Err(error)),
+        }
+    })?;
+    let pid = start.recv().map_err(std::io::Error::other)??;
+    let ending = end.recv_timeout(limit.unwrap_or(Duration::MAX)).ok().transpose()?;
+    if ending.is_none() {
+        family::kill(pid);
+    }
+    if alone {
+        family::end_strays();
+    }
+    let _ = closings.recv_timeout(AFTERWORD).and_then(|()| closings.recv_timeout(AFTERWORD));
+    Ok((ending, [output, errors].map(|capture| capture.lock().unwrap_or_else(PoisonError::into_inner).text())))
+}
+
+/// A pipe to write to, and what comes out of it.
+fn listen(closed: Sender<()>) -> std::io::Result<(std::io::PipeWriter, Arc<Mutex<Capture>>)> {
+    let ((mut reader, writer), capture) =
+        (std::io::pipe()?, Arc::new(Mutex::new(Capture::new(KEPT_BYTES, KEPT_BYTES))));
+    let shared = capture.clone();
+    std::thread::Builder::new().spawn(move || {
+        Capture::drain(reader.by_ref(), |bytes| shared.lock().unwrap_or_else(PoisonError::into_inner).push(bytes));
+        closed.send(())
+    })?;
+    Ok((writer, capture))
+}

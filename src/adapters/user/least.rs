@@ -1,0 +1,86 @@
+//! The shortest time in which a call can have done its work. A shorter one means that the compiler removed the
+//! work, or moved it out of the timed loop.
+
+use std::hint::black_box;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::file::amount;
+use crate::config::Config;
+use crate::document::Item;
+use crate::error::Result;
+use crate::journal::{Least, Work};
+use crate::measure::{Batch, Failure, Kernel, Session, ceilings};
+use crate::space::Variables;
+use crate::stats::median;
+
+/// How far beyond the measured peak a time must be.
+const BEYOND_PEAK: f64 = 4.0;
+/// An empty call's own time varies this much on a shared machine.
+const BEYOND_EMPTY: f64 = 2.5;
+const BEYOND_LAUNCH: f64 = 1.5;
+const NANOSECOND_MS: f64 = 1e-6;
+const SAMPLES: usize = 7;
+
+/// What a `[work]` table states, and the limit that follows from it.
+pub(super) fn of_work(table: &Item, variables: &Variables) -> Result<(Work, Option<Least>)> {
+    table.check_keys(&["bytes", "operations", "peak_bytes_per_second", "peak_operations_per_second"])?;
+    let stated = |key: &str| Ok::<_, crate::Error>(amount(table, key, variables)?.filter(|amount| *amount > 0.0));
+    let work = Work { bytes: stated("bytes")?, operations: stated("operations")? };
+    let bound = |amount: Option<f64>, key: &str, measure: fn() -> f64, peak: &str| {
+        let (stated, Some(amount)) = (stated(key)?, amount) else { return Ok::<_, crate::Error>(None) };
+        let per_ms = stated.map_or_else(|| (0..3).map(|_| measure()).fold(0.0, f64::max), |per_s| per_s / 1e3);
+        let shorter_is = format!("is more than {BEYOND_PEAK} times beyond {peak}, so the work was not all timed");
+        Ok(Some(Least { ms: amount / per_ms / BEYOND_PEAK, shorter_is, yields: false }))
+    };
+    // Half of the measured operations are multiply-adds, which people count as two.
+    let arithmetic = || 1.5 * ceilings::operations_per_ms::<f32>();
+    let bounds = [
+        bound(work.bytes, "peak_bytes_per_second", ceilings::first_level_bytes_per_ms, "the peak bandwidth")?,
+        bound(work.operations, "peak_operations_per_second", arithmetic, "the peak arithmetic")?,
+    ];
+    Ok((work, bounds.into_iter().flatten().max_by(|a, b| a.ms.total_cmp(&b.ms))))
+}
+
+/// For a kernel that is timed as `empty` is, which does nothing and may read a clock of its own.
+pub(super) fn of_empty_call(empty: &dyn Fn() -> Option<Duration>) -> Least {
+    struct Empty<'a>(&'a dyn Fn() -> Option<Duration>);
+    impl Kernel for Empty<'_> {
+        type Variant = ();
+
+        fn build(&mut self, _: &Config) -> Result<(), Failure> {
+            Ok(())
+        }
+
+        fn poison(&mut self) {}
+
+        fn run(&mut self, (): &()) -> Result<Option<Duration>, Failure> {
+            Ok(self.0())
+        }
+
+        fn check(&mut self) -> Result<(), Failure> {
+            Ok(())
+        }
+    }
+    let mut session = Session::new(Empty(black_box(empty)));
+    let mut sample = || session.sample(Config::default(), Batch { calls: 10_000, lead_in: true }).unwrap_or(0.0);
+    let ms = BEYOND_EMPTY * median(&[(); SAMPLES].map(|()| sample())) + NANOSECOND_MS;
+    Least { ms, shorter_is: "cannot be told from an empty call, so the work was not timed".into(), yields: false }
+}
+
+/// For a command that reads a clock twice and prints the difference.
+pub(super) fn of_own_clock() -> Least {
+    of_empty_call(&|| Some(Instant::now().elapsed()))
+}
+
+/// For a command that is timed from outside.
+pub(super) fn of_launch() -> Option<Least> {
+    let (program, arguments) = if cfg!(windows) { ("cmd", &["/c", "rem"][..]) } else { ("true", &[][..]) };
+    let sample = |_| {
+        let began = Instant::now();
+        let ended = Command::new(program).args(arguments).stdin(Stdio::null()).status();
+        ended.ok().map(|_| began.elapsed().as_secs_f64() * 1e3)
+    };
+    let ms = BEYOND_LAUNCH * median(&(0..SAMPLES).map(sample).collect::<Option<Vec<_>>>()?);
+    Some(Least { ms, shorter_is: "cannot be told from starting an empty program".into(), yields: true })
+}

@@ -1,0 +1,81 @@
+//! A command as a file writes it, and as it is for one configuration.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::document::{Item, Quote};
+use crate::error::Result;
+use crate::report::text::shell;
+use crate::space::{Scope, Template};
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub program: Template,
+    arguments: Vec<Template>,
+    environment: Vec<(String, Template)>,
+    folder: PathBuf,
+}
+
+/// A program with its arguments, which no shell sees.
+#[derive(Clone, Debug, Hash)]
+pub(super) struct Invocation {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    pub environment: Vec<(String, OsString)>,
+    pub folder: PathBuf,
+}
+
+impl Step {
+    pub(super) fn read(list: &Item, environment: Option<&Item>, scope: Scope, folder: &Path) -> Result<Self> {
+        let Some((program, arguments)) = list.as_array().and_then(<[Item]>::split_first) else {
+            return Err(list.error(
+                "a command is a list of arguments, as in [\"cc\", \"-O2\", \"a.c\"]; for a shell, write [\"sh\", \"-c\", \"...\"]",
+            ));
+        };
+        let variable = |(key, item): &(Quote, Item)| {
+            if key.text.is_empty() || key.text.contains(['=', '\0']) {
+                return Err(item.source.error(&key.span, "this cannot be the name of a variable"));
+            }
+            Ok((key.text.clone(), Template::new(item, scope)?))
+        };
+        Ok(Self {
+            program: Template::new(program, scope)?,
+            arguments: arguments.iter().map(|item| Template::new(item, scope)).collect::<Result<_>>()?,
+            environment: environment.map_or(Ok(&[][..]), Item::entries)?.iter().map(variable).collect::<Result<_>>()?,
+            folder: folder.into(),
+        })
+    }
+
+    pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
+        [&self.program].into_iter().chain(&self.arguments).chain(self.environment.iter().map(|(_, value)| value))
+    }
+
+    pub(super) fn expand(&self, config: &Config, out: &Path) -> Result<Invocation> {
+        let variable = |(name, value): &(String, Template)| Ok((name.clone(), value.expand(config, out)?));
+        Ok(Invocation {
+            program: self.program.expand(config, out)?,
+            arguments: self.arguments.iter().map(|argument| argument.expand(config, out)).collect::<Result<_>>()?,
+            environment: self.environment.iter().map(variable).collect::<Result<_>>()?,
+            folder: self.folder.clone(),
+        })
+    }
+
+    /// The same without the arguments that a value left empty, which is how a flag is switched off.
+    pub(super) fn expand_flags(&self, config: &Config, out: &Path) -> Result<Invocation> {
+        let (mut invocation, mut written) = (self.expand(config, out)?, self.arguments.iter());
+        invocation.arguments.retain(|argument| written.next().is_some_and(Template::is_blank) || !argument.is_empty());
+        Ok(invocation)
+    }
+}
+
+/// As it would be typed into a POSIX shell.
+impl Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let variables =
+            self.environment.iter().map(|(name, value)| format!("{name}={}", shell(&value.to_string_lossy())));
+        let words = [&self.program].into_iter().chain(&self.arguments).map(|word| shell(&word.to_string_lossy()));
+        f.write_str(&Vec::from_iter(variables.chain(words)).join(" "))
+    }
+}

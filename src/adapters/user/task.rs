@@ -1,0 +1,138 @@
+//! A user's kernel as a task for the tuner: its space, its precautions, and what the cache knows.
+
+use super::file::{KernelFile, Recipe, Way, Workload};
+use super::{least, provenance};
+use crate::cache::Cache;
+use crate::config::Config;
+use crate::document::unknown;
+use crate::error::{Error, Result};
+use crate::journal::{Brief, Handling, Least};
+use crate::machine::Allowance;
+use crate::report::text::shell;
+use crate::space::{Space, SpaceFile, Vetted};
+use crate::tuner::Task;
+
+/// A user's kernel of the same name would take their place in the cache.
+pub(crate) const BUILT_INS: [&str; 2] = ["gauss3d", "reduce"];
+const LONGEST_NAME: usize = 200;
+
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    if BUILT_INS.contains(&name) {
+        return Err(Error::input(format!("`{name}` is the name of a built-in kernel; give yours another `name`")));
+    }
+    if name.trim().is_empty() || name.len() > LONGEST_NAME {
+        return Err(Error::input(format!("a kernel's `name` has 1 to {LONGEST_NAME} bytes")));
+    }
+    Ok(())
+}
+
+/// Where a task finds what was tuned before.
+#[derive(Clone, Copy)]
+pub(crate) struct Known<'a> {
+    pub cache: Option<&'a Cache>,
+    pub allowance: &'a Allowance,
+}
+
+/// The task of tuning `file` on `problem`, in its own space or in `other`. Without a `[command]` or a `[function]`,
+/// the kernel is in this program. `notes` gets what the user should know.
+pub(crate) fn task(
+    file: &KernelFile,
+    problem: Config,
+    other: Option<&SpaceFile>,
+    Known { cache, allowance }: Known,
+    notes: &mut Vec<String>,
+) -> Result<(Task, Workload)> {
+    let (own_space, default) = file.space(&problem, allowance)?;
+    let workload = file.workload(problem.clone(), default.clone(), allowance);
+    let title = if problem.is_empty() { file.name.clone() } else { problem.to_string().replace(',', ", ") };
+    let mut brief = Brief { title, key: problem.clone(), default, ..Brief::default() };
+    let mut least = None;
+    if let Some(table) = file.root.get("work") {
+        (brief.work, least) = least::of_work(table, &KernelFile::variables(&problem, allowance))?;
+    }
+    if file.is_runnable() {
+        let recipe = workload.recipe()?;
+        recipe.elsewhere().try_for_each(|recipe| recipe.map(drop))?;
+        brief.handling = handling(&recipe, least);
+        brief.provenance = Some(provenance::of(&recipe, &own_space)?);
+        let sizes: String =
+            problem.iter().map(|(name, value)| format!(" --set {}", shell(&format!("{name}={value}")))).collect();
+        brief.usage = format!("autotune cache export --kernel {}{sizes} --format c-header", shell(&file.name));
+        notes.extend(unused(&recipe, &own_space));
+    } else {
+        brief.handling.least = least.or_else(|| Some(least::of_empty_call(&|| None)));
+        brief.usage = lookup_code(&file.name, &problem);
+    }
+    let space = other.map_or(Ok(own_space), |other| narrowed(file, other, &problem, allowance))?;
+    let brief = Brief {
+        parameters: space.parameters().to_vec(),
+        constraints: space.constraints(),
+        size: space.count(),
+        ..brief
+    };
+
+    let entries = cache.map(|cache| cache.entries_of(&file.name)).unwrap_or_default();
+    let exact = entries.iter().find(|entry| entry.problem == problem && entry.cpus == allowance.cpus);
+    let incumbent =
+        exact.and_then(|entry| match file.staleness(entry, brief.provenance.as_ref(), &brief.default, allowance)[..] {
+            [] => Some(brief.default.clone().overlaid(&entry.config)),
+            ref reasons => {
+                notes.push(format!("the stored entry is stale, and a verdict replaces it: {}", reasons.join(" and ")));
+                None
+            }
+        });
+    let hint = exact.or(entries.last()).map(|entry| entry.config.clone());
+    Ok((Task { brief, space, incumbent, hint, work: 1.0, obstacle: None }, workload))
+}
+
+fn handling(recipe: &Recipe, least: Option<Least>) -> Handling {
+    let compilers = if recipe.builds.steps.is_empty() { 0 } else { recipe.allowance.threads() };
+    match &recipe.way {
+        Way::Command(command) => Handling {
+            compilers,
+            single_calls: true,
+            unverified: command.answer.is_none(),
+            timeout_s: None,
+            least: least
+                .or_else(|| if command.metric.is_some() { Some(least::of_own_clock()) } else { least::of_launch() }),
+        },
+        Way::Function(function) => Handling {
+            compilers,
+            single_calls: false,
+            unverified: !function.has_outputs(),
+            timeout_s: recipe.timeout.map(|timeout| timeout.as_secs_f64()),
+            least: least.or_else(|| Some(least::of_empty_call(&function.empty_call()))),
+        },
+    }
+}
+
+/// A parameter that reaches nothing is most likely a slip, and makes every variant a tie.
+fn unused(recipe: &Recipe, space: &Space) -> Option<String> {
+    let mut used: Vec<&str> =
+        recipe.builds.steps.iter().flat_map(|step| step.templates()).flat_map(|text| text.mentions()).collect();
+    match &recipe.way {
+        Way::Command(command) => used.extend(command.run.templates().flat_map(|text| text.mentions())),
+        Way::Function(function) => used.extend(function.mentions()),
+    }
+    let idle = space
+        .parameters()
+        .iter()
+        .filter(|parameter| parameter.values.len() > 1 && !used.contains(&parameter.name.as_str()));
+    let idle = Vec::from_iter(idle.map(|parameter| parameter.name.as_str()));
+    (!idle.is_empty())
+        .then(|| format!("no command or argument uses {}, so its values are all the same variant", idle.join(" or ")))
+}
+
+/// The space of `--space`, which may name only the kernel's parameters.
+fn narrowed(file: &KernelFile, other: &SpaceFile, problem: &Config, allowance: &Allowance) -> Result<Space> {
+    let names = file.parameters();
+    other.resolve(&KernelFile::variables(problem, allowance), &mut |name, value| match names.contains(&name) {
+        true => Ok(Vetted::Keep(value.clone())),
+        false => Err(Error::input(unknown("parameter", name, names.iter().copied()))),
+    })
+}
+
+fn lookup_code(name: &str, problem: &Config) -> String {
+    let sizes: String = problem.iter().map(|(name, value)| format!(".with({name:?}, {})", value.literal())).collect();
+    format!("let settings: Settings = autotune::lookup({name:?}, autotune::Config::default(){sizes});")
+}

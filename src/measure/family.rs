@@ -1,0 +1,99 @@
+//! The processes that a worker's kernel starts. None may run beside a later sample, or outlive the worker.
+//!
+//! The worker's process group, or its job object on Windows, covers most. Linux can also find those that left it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Makes this process the parent of its descendants' orphans, and keeps `replies` from the copies that it forks.
+#[cfg(unix)]
+pub(super) fn found(replies: &std::fs::File) {
+    static REPLIES: std::sync::atomic::AtomicI32 = std::sync::atomic::AtomicI32::new(-1);
+    extern "C" fn in_copy() {
+        // A copy that held the pipe open would hide the worker's death.
+        if !FORKED.swap(true, Relaxed) {
+            // SAFETY: a copy ends before it could reply, so nothing uses the descriptor again.
+            unsafe { libc::close(REPLIES.load(Relaxed)) };
+        }
+    }
+    REPLIES.store(std::os::fd::AsRawFd::as_raw_fd(replies), Relaxed);
+    // SAFETY: the handler does only what is allowed in a forked child.
+    unsafe { libc::pthread_atfork(None, None, Some(in_copy)) };
+    #[cfg(target_os = "linux")]
+    // SAFETY: sets a flag of this process.
+    unsafe {
+        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong)
+    };
+}
+
+/// Ends this process if it is a copy of the worker that a kernel forked and let return.
+#[inline(always)]
+pub(crate) fn end_if_forked() {
+    if FORKED.load(Relaxed) {
+        #[cfg(unix)]
+        // SAFETY: ends the process without running anything.
+        unsafe {
+            libc::_exit(0)
+        }
+    }
+}
+
+/// Kills the process `pid` and, where they can be found, its descendants. On Windows, only the worker's end does.
+pub(crate) fn kill(pid: u32) {
+    // Stopped, it starts no more; alive, it keeps its children where they can be found.
+    signal(pid, Signal::Stop);
+    children(pid).into_iter().for_each(kill);
+    signal(pid, Signal::Kill);
+}
+
+/// Ends whatever this worker's kernel has left running.
+pub(crate) fn end_strays() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: both calls only collect the status of children, and are given nowhere to write it.
+    while unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } != -1 {
+        let strays = children(std::process::id());
+        if strays.is_empty() {
+            break;
+        }
+        for stray in strays {
+            kill(stray);
+            // SAFETY: as above.
+            unsafe { libc::waitpid(stray as i32, std::ptr::null_mut(), 0) };
+        }
+    }
+}
+
+/// Ends this worker and all that it started.
+pub(super) fn end_all() -> ! {
+    children(std::process::id()).into_iter().for_each(kill);
+    #[cfg(unix)]
+    // SAFETY: sending a signal touches no memory. Someone who ran the worker by hand keeps their group.
+    unsafe {
+        if libc::getpgrp() == libc::getpid() {
+            libc::kill(0, libc::SIGKILL);
+        }
+    }
+    std::process::exit(0)
+}
+
+fn children(pid: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+    lists.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
+enum Signal {
+    Stop,
+    Kill,
+}
+
+fn signal(pid: u32, signal: Signal) {
+    #[cfg(unix)]
+    // SAFETY: sending a signal touches no memory.
+    unsafe {
+        libc::kill(pid as i32, if let Signal::Stop = signal { libc::SIGSTOP } else { libc::SIGKILL })
+    };
+    let _ = (pid, signal);
+}

@@ -1,0 +1,40 @@
+//! Measuring in the caller's own process, which survives a panic but not a crash or a hang.
+
+use std::time::{Duration, Instant};
+
+use super::{Fault, Kernel, Lab, Reply, Request, Session};
+
+/// Stands in for a fresh process between blocks of samples, so that they do not share one spell of noise.
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub(crate) struct InProcess<K: Kernel> {
+    session: Session<K>,
+    began: Instant,
+}
+
+impl<K: Kernel> InProcess<K> {
+    pub(crate) fn new(kernel: K, began: Instant) -> Self {
+        Self { session: Session::new(kernel), began }
+    }
+}
+
+impl<K: Kernel> Lab for InProcess<K> {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn start(&mut self, _: usize, deadline: Duration) -> Result<(), Fault> {
+        self.session.forget_variants();
+        std::thread::sleep(PAUSE.min(deadline.saturating_sub(self.now())));
+        if self.now() < deadline { Ok(()) } else { Err(Fault::Late) }
+    }
+
+    fn is_running(&self) -> bool {
+        true
+    }
+
+    fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault> {
+        let reply = (self.now() < deadline).then(|| self.session.answer(request));
+        reply.filter(|_| self.now() < deadline).ok_or(Fault::Late)?.map_err(Fault::Failed)
+    }
+}

@@ -1,0 +1,65 @@
+//! An experiment: what a factor does, where tuning asks which configuration is best.
+
+mod design;
+mod subject;
+
+use std::path::Path;
+
+use design::Design;
+pub(crate) use subject::BuiltIn;
+use subject::Subject;
+
+use super::job::{Code, Job, Run, Tuning, surroundings};
+use crate::adapters::user::BUILT_INS;
+use crate::document::{Item, Source};
+use crate::error::Result;
+use crate::files::folder_of;
+use crate::journal::Question;
+use crate::tuner::Observer;
+use crate::typed;
+
+const KEYS: [&str; 11] = [
+    "name", "question", "notes", "kernel", "budget", "problem", "problems", "fixed", "factors", "variants", "baseline",
+];
+const MOST_PROBLEMS: usize = 100;
+
+pub(crate) fn run(path: &Path, built_in: BuiltIn, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
+    let root = Source::read(path)?.parse()?;
+    root.check_keys(&KEYS)?;
+    let name = root
+        .optional("name", Item::text)?
+        .map_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy(), Into::into);
+    let notes = root.optional("notes", Item::text)?.unwrap_or_default().into();
+    let question = Question { question: root.require("question")?.text()?.into(), notes };
+    let budget = root.optional("budget", |item| item.read(typed::duration))?;
+
+    let mut problems =
+        Vec::from_iter(["problem", "problems"].iter().filter_map(|key| root.get(key)).flat_map(Item::items).map(Some));
+    if let Some(Some(excess)) = problems.get(MOST_PROBLEMS) {
+        return Err(excess.error(format!("an experiment has at most {MOST_PROBLEMS} problems")));
+    }
+    if problems.is_empty() {
+        problems.push(None);
+    }
+    let kernels = problems
+        .iter()
+        .map(|problem| problem.and_then(|table| table.get("kernel")).map_or_else(|| root.require("kernel"), Ok));
+    let kernels = Result::<Vec<&Item>>::from_iter(kernels)?;
+    let has_built_in = kernels.iter().any(|kernel| kernel.as_text().is_some_and(|name| BUILT_INS.contains(&name)));
+    let (allowance, mut notes) = surroundings(if has_built_in { Code::BuiltIn } else { Code::Elsewhere });
+
+    let (mut tasks, mut descriptions) = (Vec::new(), Vec::new());
+    for (problem, kernel) in problems.into_iter().zip(&kernels) {
+        let mut subject = Subject::new(kernel, problem, folder_of(path), built_in, &allowance)?;
+        if kernels.iter().any(|other| other.as_text() != kernel.as_text()) {
+            subject.task.brief.title = format!("{}, {}", kernel.text()?, subject.task.brief.title);
+        }
+        let Design { cases, factors } = Design::read(&root, &subject, &mut notes)?;
+        let (task, description) = subject.with_cases(cases, factors);
+        tasks.push(task);
+        descriptions.push(description);
+    }
+    let mut job = Job::new(&name, "", tasks, None, allowance, notes);
+    (job.experiment, job.usual_budget) = (Some(question), budget.unwrap_or(job.usual_budget));
+    job.run(descriptions, tuning, observer)
+}

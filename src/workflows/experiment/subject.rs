@@ -1,0 +1,100 @@
+//! One problem of an experiment's kernel, built in or the user's, and what its settings may be.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::adapters::Description;
+use crate::adapters::user::{self, KernelFile, Known};
+use crate::config::{Config, Value};
+use crate::document::{Item, Quote};
+use crate::error::Result;
+use crate::journal::Case;
+use crate::machine::Allowance;
+use crate::space::{Parameter, Variables};
+use crate::tuner::Task;
+
+/// The problem that a built-in kernel's flags describe. A problem's keys are those flags.
+pub(crate) type BuiltIn<'a> = &'a dyn Fn(&str, Vec<OsString>) -> Result<Description>;
+
+pub(super) struct Subject<'a> {
+    pub task: Task,
+    pub variables: Variables,
+    description: Description,
+    file: Option<KernelFile>,
+    allowance: &'a Allowance,
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn new(
+        kernel: &Item,
+        problem: Option<&Item>,
+        folder: &Path,
+        built_in: BuiltIn,
+        allowance: &'a Allowance,
+    ) -> Result<Self> {
+        let entries =
+            Vec::from_iter(problem.map_or(Ok(&[][..]), Item::entries)?.iter().filter(|(key, _)| key.text != "kernel"));
+        let name = kernel.text()?;
+        if user::BUILT_INS.contains(&name) {
+            let flags = entries.iter().map(|(key, item)| flag(key, item, folder)).collect::<Result<_>>()?;
+            let description = built_in(name, flags).map_err(|error| {
+                let named = entries.iter().find(|(key, _)| error.to_string().contains(&format!("`{}`", key.text)));
+                named.map(|(_, item)| item).or(problem).unwrap_or(kernel).error(error)
+            })?;
+            let (description, task, variables) = description.for_experiment(allowance)?;
+            return Ok(Self { task, variables, description, file: None, allowance });
+        }
+        if !folder.join(name).exists() {
+            return Err(kernel.error(format!(
+                "a kernel is {} or a kernel file, and there is no file {name}",
+                user::BUILT_INS.join(", ")
+            )));
+        }
+        let file = KernelFile::read(&folder.join(name))?;
+        file.way()?;
+        let problem = file.changed(&file.problem, &entries)?;
+        let variables = KernelFile::variables(&problem, allowance);
+        let (task, workload) = user::task(&file, problem, None, Known { cache: None, allowance }, &mut Vec::new())?;
+        Ok(Self { task, variables, description: Description::User(workload), file: Some(file), allowance })
+    }
+
+    /// The value in the kernel's spelling, or `None` with a note if it cannot be used here.
+    pub(super) fn vet(&self, name: &str, value: &Value, notes: &mut Vec<String>) -> Result<Option<Value>> {
+        self.description.vet(name, value, self.allowance, notes)
+    }
+
+    pub(super) fn allows(&self, config: &Config) -> bool {
+        self.file.as_ref().is_none_or(|file| file.allows(config, &self.task.brief.key, self.allowance))
+    }
+
+    /// Whether the kernel's own space has `text` among the values of `name`.
+    pub(super) fn lists(&self, name: &str, text: &str) -> bool {
+        self.values_of(name).any(|value| *value == text.into())
+    }
+
+    pub(super) fn takes_text(&self, name: &str) -> bool {
+        self.values_of(name).any(|value| matches!(value, Value::Text(_)))
+    }
+
+    fn values_of(&self, name: &str) -> impl Iterator<Item = &Value> {
+        let listed = self.task.brief.parameters.iter().find(|parameter| parameter.name == name);
+        listed.into_iter().flat_map(|parameter| &parameter.values).chain(self.task.brief.default.get(name))
+    }
+
+    pub(super) fn with_cases(mut self, cases: Vec<Case>, factors: Vec<Parameter>) -> (Task, Description) {
+        let brief = &mut self.task.brief;
+        (brief.default, brief.size) = (cases[0].config.clone(), Some(cases.len() as u64));
+        (brief.cases, brief.parameters) = (cases, factors);
+        (self.task, self.description)
+    }
+}
+
+/// `--key=value`, with a list as one value and a file found from the experiment's folder.
+fn flag(key: &Quote, item: &Item, folder: &Path) -> Result<OsString> {
+    let values =
+        Result::<Vec<String>>::from_iter(item.items().iter().map(|item| Ok(item.value()?.to_string())))?.join(",");
+    let is_file = values.to_lowercase().ends_with(".npy") || key.text == "input";
+    let mut flag = OsString::from(format!("--{}=", key.text));
+    flag.push(if is_file { folder.join(values) } else { values.into() });
+    Ok(flag)
+}

@@ -1,0 +1,231 @@
+//! A run: check everything, open the journal, measure, and write the reports however the run ended.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::adapters::Description;
+use crate::cache::Cache;
+use crate::config::Named;
+use crate::error::{Error, Result};
+use crate::journal::{self, Header, History, Journal, Question};
+use crate::machine::{Allowance, Identity, Topology, affinity};
+use crate::measure::{Lab, Processes};
+use crate::report::{self, text::count};
+use crate::search::Method;
+use crate::tuner::{Observer, Task, Tuner};
+
+/// The argument that makes this program a worker.
+pub(crate) const WORKER: &str = "worker";
+const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
+/// The part of a run's folder that holds builds while it lasts.
+const SCRATCH: &str = ".autotune-builds";
+
+/// What is left unset is the default or, when resuming, what the run had.
+#[derive(Clone, Debug)]
+pub(crate) struct Tuning {
+    pub budget: Option<Duration>,
+    pub space: Option<PathBuf>,
+    pub strategy: Option<Method>,
+    pub seed: Option<u64>,
+    pub out: Option<PathBuf>,
+    pub cache: Option<PathBuf>,
+    pub resume: bool,
+    /// When the budget began to run.
+    pub began: Instant,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        let (budget, space, strategy, seed, out, cache, resume, interrupt) = Default::default();
+        Self { budget, space, strategy, seed, out, cache, resume, began: Instant::now(), interrupt }
+    }
+}
+
+pub(crate) struct Run {
+    pub out: PathBuf,
+    pub history: History,
+}
+
+/// Whose code is timed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Code {
+    BuiltIn,
+    /// The user's, in this program.
+    Linked,
+    Elsewhere,
+}
+
+/// The allowance, and what about this process could make its results differ from production's.
+pub(super) fn surroundings(code: Code) -> (Allowance, Vec<String>) {
+    let mut allowance = Allowance::current(None);
+    let mut notes = allowance.notes.clone();
+    if allowance.unpinned_because.is_none() && !affinity::pinning_works() {
+        allowance.unpinned_because = Some("it is refused or not supported on this system");
+    }
+    if let Some(reason) = allowance.unpinned_because.filter(|_| allowance.threads() > 1 && code == Code::BuiltIn) {
+        notes.push(format!("pinning is not searched: {reason}"));
+    }
+    // What is best under a cap must not replace the entry for all the CPUs.
+    if allowance.threads() < allowance.cpus {
+        allowance.cpus = allowance.threads();
+        notes.push(format!(
+            "because of AUTOTUNE_THREADS, this tunes the entry for {}",
+            count(allowance.cpus as u64, "CPU")
+        ));
+    }
+    if cfg!(debug_assertions) && code != Code::Elsewhere {
+        notes.push(
+            "this is a debug build, whose times say little about a release build; use cargo run --release".into(),
+        );
+    }
+    (allowance, notes)
+}
+
+/// A kernel's problems, ready to measure.
+pub(super) struct Job {
+    kernel: String,
+    revision: String,
+    tasks: Vec<Task>,
+    /// An experiment has none.
+    cache: Option<Cache>,
+    allowance: Allowance,
+    notes: Vec<String>,
+    pub in_process: bool,
+    pub experiment: Option<Question>,
+    /// The budget of a new run that is given none.
+    pub usual_budget: Duration,
+}
+
+impl Job {
+    pub(super) fn new(
+        kernel: &str,
+        revision: &str,
+        tasks: Vec<Task>,
+        cache: Option<Cache>,
+        allowance: Allowance,
+        notes: Vec<String>,
+    ) -> Self {
+        let (kernel, revision, usual_budget) = (kernel.into(), revision.into(), DEFAULT_BUDGET);
+        Self { kernel, revision, tasks, cache, allowance, notes, in_process: false, experiment: None, usual_budget }
+    }
+
+    /// Runs it in this command's workers, with one description for each task.
+    pub(super) fn run(
+        self,
+        descriptions: Vec<Description>,
+        tuning: &Tuning,
+        observer: &mut dyn Observer,
+    ) -> Result<Run> {
+        self.run_in(tuning, observer, |scratch| {
+            let placed = descriptions.into_iter().map(|description| serde_json::to_value(description.placed(scratch)));
+            let descriptions = placed.collect::<Result<_, _>>().map_err(Error::failed)?;
+            Ok(Processes::new([WORKER.into()], descriptions, tuning.interrupt.clone(), tuning.began))
+        })
+    }
+
+    /// Runs it in the `lab` that is made for a folder to build in.
+    pub(super) fn run_in<L: Lab>(
+        mut self,
+        tuning: &Tuning,
+        observer: &mut dyn Observer,
+        lab: impl FnOnce(&Path) -> Result<L>,
+    ) -> Result<Run> {
+        if let (true, Some(obstacle)) = (self.tasks.iter().all(|task| task.obstacle.is_some()), &self.tasks[0].obstacle)
+        {
+            return Err(Error::input(obstacle));
+        }
+        if let Some(out) = &tuning.out {
+            check_unused(out, tuning.resume)?;
+        }
+        self.cache.iter().try_for_each(Cache::check_writable)?;
+        let header = self.header(tuning);
+        let out = create_folder(tuning.out.as_deref(), &header)?;
+        let mut journal = Journal::open(&out, header.clone())?;
+        let recorded = &journal.history().header;
+        if tuning.seed.is_some() && recorded.seed != header.seed
+            || tuning.strategy.is_some() && recorded.strategy != header.strategy
+        {
+            let began_with = format!("--strategy {} --seed {}", recorded.strategy, recorded.seed);
+            return Err(Error::input(format!("the run in {} began with {began_with}, and keeps them", out.display())));
+        }
+        let budget = tuning.budget.unwrap_or(Duration::from_secs_f64(journal.history().budget_s));
+        let mut seen = std::collections::HashSet::new();
+        self.notes.retain(|note| seen.insert(note.clone()));
+
+        // What a killed run left may be of sources that have changed since.
+        let scratch = std::path::absolute(out.join(SCRATCH)).map_err(Error::failed)?;
+        let _ = std::fs::remove_dir_all(&scratch);
+        let mut lab = lab(&scratch)?;
+        let store = &mut |entry: &_| self.cache.iter().try_for_each(|cache| cache.store(entry).map(drop));
+        let tuned =
+            Tuner { lab: &mut lab, journal: &mut journal, observer, store }.run(&self.tasks, budget, &self.notes);
+        drop(lab);
+        let _ = std::fs::remove_dir_all(&scratch);
+        tuned.and(report::write(journal.history(), &out))?;
+        Ok(Run { out, history: journal.into_history() })
+    }
+
+    fn header(&self, tuning: &Tuning) -> Header {
+        let topology = Topology::current(&self.allowance.mask);
+        let nodes = std::collections::HashSet::<usize>::from_iter(topology.cpus.iter().map(|cpu| cpu.domain.0)).len();
+        let [cpus, cores, nodes] =
+            [(self.allowance.cpus, "CPU"), (topology.cores(|_| true), "core"), (nodes, "NUMA node")]
+                .map(|(number, noun)| count(number as u64, noun));
+        Header {
+            autotune: env!("CARGO_PKG_VERSION").into(),
+            date: humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string(),
+            kernel: self.kernel.clone(),
+            revision: self.revision.clone(),
+            machine: Identity::current().clone(),
+            cpus: self.allowance.cpus,
+            topology: format!("{cpus}, on {cores} and {nodes}"),
+            strategy: tuning.strategy.unwrap_or(Method::Local).name().into(),
+            seed: tuning.seed.unwrap_or(0),
+            budget_s: tuning.budget.unwrap_or(self.usual_budget).as_secs_f64(),
+            problems: self.tasks.iter().map(|task| task.brief.clone()).collect(),
+            in_process: self.in_process,
+            experiment: self.experiment.clone(),
+        }
+    }
+}
+
+/// Refuses a folder in which the run would overwrite something.
+fn check_unused(out: &Path, resume: bool) -> Result<()> {
+    let mut names = std::fs::read_dir(out)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let holds =
+        |what: &str| Err(Error::input(format!("{} already holds {what}, or choose another --out", out.display())));
+    match (out.join(journal::FILE_NAME).exists(), names.find(|name| report::writes(name))) {
+        (true, _) if !resume => holds("a run; continue it with --resume"),
+        (false, Some(name)) => holds(&format!("a {name}; move it")),
+        _ => Ok(()),
+    }
+}
+
+/// The folder named, or else a new one under `reports/`.
+fn create_folder(named: Option<&Path>, header: &Header) -> Result<PathBuf> {
+    let refused = |folder: &Path, error: std::io::Error| {
+        Error::input(format!("cannot create the folder {}: {error}; choose another with --out", folder.display()))
+    };
+    let parent = named.unwrap_or(Path::new("reports"));
+    std::fs::create_dir_all(parent).map_err(|error| refused(parent, error))?;
+    if named.is_some() {
+        return Ok(parent.into());
+    }
+    let kernel = header.kernel.replace(|letter: char| !letter.is_alphanumeric() && letter != '_', "-");
+    let name = format!("{}-{}", kernel.trim_start_matches('-'), header.date.replace('T', "-").replace([':', 'Z'], ""));
+    let (mut folder, mut attempt) = (parent.join(&name), 1);
+    loop {
+        match std::fs::create_dir(&folder) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => attempt += 1,
+            created => return created.map(|()| folder.clone()).map_err(|error| refused(&folder, error)),
+        }
+        folder = parent.join(format!("{name}-{attempt}"));
+    }
+}

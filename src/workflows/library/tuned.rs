@@ -1,0 +1,85 @@
+//! What a run made of a user's kernel.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::journal::{Ending, Verdict};
+use crate::report::{self, verdict::sentence};
+use crate::stats::Ratio;
+use crate::workflows::job::Run;
+
+/// The result of a [`Tuner`](crate::Tuner). It prints as the verdict in words, any notes, and where the report is.
+#[derive(Clone, Debug)]
+pub struct Tuned(pub(super) Facts);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Facts {
+    config: Config,
+    speedup: Option<Ratio>,
+    median_ms: Option<f64>,
+    /// A path, in a form that survives JSON.
+    out: OsString,
+    text: String,
+}
+
+impl Tuned {
+    pub(super) fn of(Run { out, history }: Run) -> Result<Self> {
+        if let Some(Ending::Failed(why)) = &history.ending {
+            return Err(Error::failed(why));
+        }
+        let (brief, progress) = (&history.header.problems[0], &history.problems[0]);
+        let best = progress.best().map(|(trial, _)| trial);
+        let mut lines = vec![sentence(brief, progress, |settings| format!("[{settings}]"))];
+        lines.extend(history.notes.iter().chain(&progress.left_out).map(|note| format!("Note: {note}.")));
+        lines.push(format!("Report: {}", out.join(report::PAGE).display()));
+        Ok(Self(Facts {
+            config: best.map_or(&brief.default, |trial| &progress.trials[trial].config).clone(),
+            speedup: progress.outcome.map(|outcome| outcome.speedup),
+            median_ms: best.and_then(|trial| progress.median_ms(trial)),
+            out: out.into(),
+            text: lines.join("\n"),
+        }))
+    }
+
+    /// Whether [`config`](Self::config) beats the default.
+    pub fn verdict(&self) -> Verdict {
+        Verdict::of(self.0.speedup)
+    }
+
+    /// What is stored or, if unconfirmed, what looked best.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// The default's time over that configuration's, unless it is unconfirmed.
+    pub fn speedup(&self) -> Option<f64> {
+        self.0.speedup.map(|ratio| ratio.value)
+    }
+
+    /// The 95% interval of the speed-up.
+    pub fn speedup_interval(&self) -> Option<(f64, f64)> {
+        self.0.speedup.map(|ratio| (ratio.low, ratio.high))
+    }
+
+    /// The median time of a call with that configuration.
+    pub fn median(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.0.median_ms? / 1e3).ok()
+    }
+
+    /// The folder that holds the journal and the reports.
+    pub fn out(&self) -> &Path {
+        Path::new(&self.0.out)
+    }
+}
+
+impl Display for Tuned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.text)
+    }
+}

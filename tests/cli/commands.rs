@@ -1,0 +1,284 @@
+//! `[command]` kernels. The fixtures print made-up times, so no result depends on the clock.
+
+use autotune::{Config, Lookup, Source};
+
+use crate::Sandbox;
+
+const TUNE: &str = "tune kernel.toml --out out --budget 10m";
+
+/// A kernel whose variant `v` runs `script` with `v` as its argument. `rest` continues the `[command]` table.
+fn scripted(values: &str, script: &str, rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("run.sh", script);
+    let command = r#"run = ["sh", "run.sh", "{v}", "{n}", "{out}"]
+        sources = ["run.sh"]
+        metric = 'ms=(\S+)'"#;
+    sandbox.write(
+        "kernel.toml",
+        format!("name = 'k'\n[parameters]\nv = {values}\n[problem]\nn = 8\n[command]\n{command}\n{rest}"),
+    );
+    sandbox
+}
+
+const ANSWER: &str = r"answer = 'sum=(\S+)'";
+
+#[test]
+fn twenty_identical_variants_tie_through_noise_drift_and_cold_starts() {
+    // The time falls all through the run, varies by 20% from call to call, and is doubled on a variant's first.
+    let script = "read calls seed < state; seed=$((seed * 48271 % 2147483647)); echo $((calls + 1)) $seed > state
+        cold=2; [ -e \"$3/warm\" ] && cold=1; : > \"$3/warm\"
+        echo sum=1 ms=$((cold * (4000 + 400000 / (100 + calls)) * (900 + seed % 200)))e-7";
+    let sandbox = scripted("'range(20)'", script, ANSWER);
+    sandbox.write("state", "0 1\n");
+    let result = &sandbox.json(&format!("{TUNE} --strategy exhaustive"))["results"][0];
+    assert_eq!((&result["verdict"], &result["config"]["v"], &result["trials"]), (&"tie".into(), &0.into(), &20.into()));
+}
+
+#[test]
+fn every_fault_is_a_named_row_that_a_resumed_run_skips() {
+    let script = r#"echo $1 >> calls
+        case $1 in
+            best) echo sum=1.0000001 ms=0.5 ;;
+            hopeless) echo sum=1 ms=500 ;;
+            crash) echo farewell >&2; kill -SEGV $$ ;;
+            hang) sleep 600 ;;
+            flood) yes ;;
+            loud) head -c 20000000 /dev/zero; echo sum=1 ms=9; echo sum=2 >&2 ;;
+            fork) sleep 600 & echo $! >> strays; echo sum=1 ms=9 ;;
+            off) echo sum=1.1 ms=0.1 ;;
+            nan) echo sum=nan ms=0.1 ;;
+            silent) echo ms=0.1 ;;
+            untimed) echo sum=1 ;;
+            zero) echo sum=1 ms=0 ;;
+            removed) echo sum=1 ms=0.00001 ;;
+            brittle) echo sum=$(($2 == 8)) ms=0.2 ;;
+            flaky) echo sum=$(($(grep -c flaky calls) < 4)) ms=0.2 ;;
+            *) echo sum=1 ms=1 ;;
+        esac"#;
+    let expected = [
+        ("default", "ok", ""),
+        ("best", "ok", ""),
+        ("hopeless", "ok", ""),
+        ("crash", "crashed", "farewell"),
+        ("hang", "timed_out", "did not end in 2.00 s"),
+        ("flood", "timed_out", "bytes are left out"),
+        ("loud", "ok", ""),
+        ("fork", "ok", ""),
+        ("off", "wrong", "is 1.1, not 1"),
+        ("nan", "wrong", "is NaN"),
+        ("silent", "wrong", "printed no answer"),
+        ("untimed", "wrong", "printed no time"),
+        ("zero", "implausible", "0 ms"),
+        ("removed", "implausible", "cannot be told from an empty call"),
+        ("brittle", "wrong", "with n=3: the command gave an answer that is 0, not 1"),
+        ("flaky", "wrong", "is 0, not 1"),
+    ];
+    let sandbox = scripted(
+        &format!("{:?}", expected.map(|(name, ..)| name)),
+        script,
+        &format!("{ANSWER}\ntimeout = '2s'\n[[awkward]]\nn = 3"),
+    );
+    let tuned = sandbox.json(TUNE);
+    let result = &tuned["results"][0];
+    assert_eq!(
+        (&result["verdict"], &result["config"]["v"], &result["speedup"]),
+        (&"faster".into(), &"best".into(), &2.0.into())
+    );
+    sandbox.assert_trials("v", &expected);
+    assert!(sandbox.read("out/trials.csv").len() < 50_000);
+    let calls = sandbox.read("calls");
+    assert_eq!(["hopeless", "crash", "hang"].map(|name| calls.matches(name).count()), [1; 3]);
+    #[cfg(target_os = "linux")]
+    assert!(sandbox.read("strays").lines().all(crate::is_gone));
+
+    // Without its verdict, the run takes up again after the search.
+    let journal = sandbox.read("out/journal.jsonl");
+    let searched = journal.lines().take_while(|line| !line.contains("race_began"));
+    sandbox.write("out/journal.jsonl", searched.map(|line| format!("{line}\n")).collect::<String>());
+    assert_eq!(sandbox.json(&format!("{TUNE} --resume"))["results"][0]["config"], result["config"]);
+    assert_eq!(["crash", "hang"].map(|name| sandbox.read("calls").matches(name).count()), [1; 2]);
+}
+
+#[test]
+fn builds_are_shared_run_together_and_never_beside_a_sample() {
+    let sandbox = Sandbox::new();
+    // All but the default's wait a while for company.
+    let build = r#"touch "busy.$1"; echo "$#:$1" >> builds
+        [ $1 = 1 ] || for _ in $(seq 50); do set -- $1 "$2" busy.*; [ $# -gt 3 ] && touch company; [ -e company ] && break; sleep 0.1; done
+        rm "busy.$1"; [ $1 = 3 ] && echo 'syntax error' && exit 1; [ $1 = 4 ] && sleep 600; echo $1 > "$2/built""#;
+    sandbox.write("build.sh", build);
+    sandbox.write("run.sh", r#"ls busy.* && exit 1; read b < "$1/built"; echo sum=1 ms=$((10 - b - R))"#);
+    let file = r#"[parameters]
+        r = [0, 1]
+        b = [1, 2, 3, 4, 5]
+        flag = [""]
+        [command]
+        build = [["true"], ["sh", "build.sh", "{b}", "{flag}", "{out}"]]
+        build_timeout = "7s"
+        run = ["sh", "run.sh", "{out}"]
+        env = { R = "{r}" }
+        metric = 'ms=(\S+)'"#;
+    sandbox.write("kernel.toml", file);
+    let tuned =
+        crate::sandbox::json(sandbox.command(&format!("{TUNE} --strategy exhaustive")).env("AUTOTUNE_CPUS", "4"));
+    assert_eq!(tuned["results"][0]["config"], serde_json::json!({ "b": 5, "r": 1, "flag": "" }));
+    let mut builds = Vec::from_iter(sandbox.read("builds").lines().map(String::from));
+    builds.sort();
+    assert!(builds == ["2:1", "2:2", "2:3", "2:4", "2:5"] && sandbox.path("company").exists(), "{builds:?}");
+    sandbox
+        .assert_trials("b", &[("2", "ok", ""), ("3", "build_failed", "syntax error"), ("4", "timed_out", "build.sh")]);
+}
+
+#[test]
+fn an_answer_file_is_compared_and_an_old_one_never_counts() {
+    let script = "echo ms=1; [ $1 = absent ] || case $1 in close) echo 1.0000001 x ;; far) echo 1 y ;; *) echo 1.0 x ;; esac > answer.txt";
+    let sandbox = scripted("['default', 'absent', 'close', 'far']", script, "answer_file = 'answer.txt'");
+    sandbox.json(TUNE);
+    sandbox.assert_trials(
+        "v",
+        &[("absent", "wrong", "left no answer"), ("close", "ok", ""), ("far", "wrong", "at word 2 is `y`, not `x`")],
+    );
+}
+
+#[test]
+fn a_failing_default_stops_the_run_with_its_command_and_output() {
+    let sandbox = scripted("['a b', 'c']", "echo $1 >> calls; echo no licence; exit 3", ANSWER);
+    let message = sandbox.failure(TUNE);
+    assert!(message.contains("exit status: 3\n$ sh run.sh 'a b' 8 ") && message.contains("\nno licence"), "{message}");
+    assert_eq!(sandbox.read("calls"), "a b\n");
+}
+
+#[test]
+fn hostile_text_stays_text_on_its_way_to_a_command_a_report_and_a_build() {
+    let text = "=1+1; $(touch owned) `x` <b>|\"'\\ {n}\t*/";
+    let values = format!("['plain', '<i>', {}]", serde_json::Value::from(text));
+    let script =
+        r#"[ "$1" = '<i>' ] && echo '<script>|' && exit 1; printf %s "$1" | cmp -s - wanted && echo ms=1 || echo ms=2"#;
+    let sandbox = scripted(&values, script, "");
+    sandbox.write("wanted", text);
+    assert_eq!(sandbox.json(TUNE)["results"][0]["config"]["v"], text);
+    assert!(sandbox.read("out/trials.csv").contains(",\"'=1+1;"));
+    assert!(
+        sandbox.read("out/report.md").contains(r"\<script\>\|") && !sandbox.read("out/effects-1.svg").contains("<b>")
+    );
+
+    sandbox.write("tuned.env", sandbox.printed("cache export --kernel k --format env"));
+    sandbox.write("tuned.h", sandbox.printed("cache export --kernel k --format c-header --prefix K_"));
+    sandbox
+        .write("main.c", "#include <stdio.h>\n#include \"tuned.h\"\nint main(void) { return fputs(K_V, stdout) < 0; }");
+    let both = ". ./tuned.env && printf %s \"$V\" && cc main.c -o main && ./main";
+    let output = std::process::Command::new("sh").args(["-c", both]).current_dir(sandbox.path("")).output().unwrap();
+    assert!(output.stdout == text.repeat(2).as_bytes() && !sandbox.path("owned").exists(), "{output:?}");
+}
+
+#[test]
+fn an_entry_is_keyed_by_its_sizes_and_goes_stale_with_what_it_was_made_from() {
+    let sandbox = scripted(
+        "[1, 2]",
+        "echo ms=$(($1 * 8 == $2 ? 1 : 2))",
+        "build = ['sh', 'cc.sh']\ncompiler = ['cat', 'version']",
+    );
+    sandbox.write("cc.sh", "");
+    sandbox.write("version", "1.0");
+    assert!(sandbox.failure("cache export --kernel k").contains("no entry for `k`"));
+    sandbox.json(TUNE);
+    sandbox.json("tune kernel.toml --set n=1.6e1 --budget 10m");
+    let export = |flags: &str| sandbox.printed(&format!("cache export --format env --kernel {flags}"));
+    assert_eq!([export("k"), export("k --set n=16"), export("kernel.toml --set n=16")], ["V=1\n", "V=2\n", "V=2\n"]);
+    assert!(sandbox.failure("cache export --kernel k --set n=9").contains("tuned for n=16 and n=8"));
+    assert!(sandbox.refusal("tune kernel.toml --set m=9").contains("unknown problem size `m`"));
+
+    let look_up = |n: i32| Lookup::new("k", [("n", n)]).cache(sandbox.path("cache"));
+    assert_eq!(look_up(16).load::<Config>().0, Config::from([("v", 2)]));
+    for (missed, why) in [(look_up(9), "not 9"), (look_up(16).revision("2"), "its revision is \"\", not \"2\"")] {
+        let (config, origin) = missed.load::<Config>();
+        assert!(
+            config == Config::default() && origin.source() == Source::Default && origin.reason().contains(why),
+            "{origin}"
+        );
+    }
+
+    for (file, from, to, field) in [
+        ("version", "1.0", "2.0", "compiler"),
+        ("kernel.toml", "'cc.sh'", "'cc.sh', '-O3'", "build command"),
+        ("run.sh", "echo", " echo", "source run.sh"),
+    ] {
+        let before = sandbox.read(file);
+        sandbox.write(file, before.replace(from, to));
+        assert!(sandbox.failure("cache export --kernel k").contains(&format!("stale, so tune it again: its {field}")));
+        assert!(sandbox.refusal(&format!("{TUNE} --resume")).contains(field));
+        sandbox.write(file, before);
+    }
+    sandbox.write("run.sh", "echo ms=1");
+    assert_eq!(sandbox.json("tune kernel.toml --set n=16 --out again")["results"][0]["config"]["v"], 1);
+    assert!(sandbox.read("again/report.md").contains("its source run.sh has changed"));
+}
+
+#[test]
+fn another_machines_entry_is_exported_by_its_key() {
+    let sandbox = scripted("[1]", "echo ms=1", "");
+    sandbox.json(TUNE);
+    let file = sandbox.json("cache list")["machines"][0]["file"].as_str().unwrap().to_owned();
+    let mut contents: serde_json::Value = serde_json::from_str(&sandbox.read(&file)).unwrap();
+    (contents["machine"]["model"], contents["entries"][0]["config"]["v"]) = ("Compute Node".into(), 7.into());
+    contents["entries"][0]["cpus"] = 512.into();
+    sandbox.write("cache/other.json", contents.to_string());
+    assert!(sandbox.printed("cache export --kernel k --format cmake --machine compute-node").ends_with("\nset(V 7)\n"));
+    assert!(sandbox.printed("cache export --kernel k --format cmake").ends_with("\nset(V 1)\n"));
+    assert!(sandbox.failure("cache export --kernel k --machine login").contains("compute-node"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn nothing_outlives_a_tuner_that_is_interrupted_or_killed_and_the_run_resumes() {
+    use std::process::Stdio;
+
+    use crate::wait_for;
+
+    let script = "[ $1 = 2 ] && [ ! -e released ] && { setsid sleep 600 & echo $! $$ $PPID > next; mv next pids; sleep 600; }; echo ms=$((3 - $1))";
+    for signal in [libc::SIGINT, libc::SIGKILL] {
+        let sandbox = scripted("[0, 1, 2]", script, "");
+        let arguments = format!("{TUNE} --strategy exhaustive --resume");
+        let mut tuner = sandbox.command(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        wait_for(|| sandbox.path("pids").exists());
+        crate::signal(tuner.id(), signal);
+        assert_eq!(tuner.wait().unwrap().code(), (signal == libc::SIGINT).then_some(130));
+        wait_for(|| sandbox.read("pids").split_whitespace().all(crate::is_gone));
+        let journal = sandbox.read("out/journal.jsonl");
+        sandbox.write("released", "");
+        assert_eq!(sandbox.json(&arguments)["results"][0]["config"]["v"], 2);
+        assert!(journal.matches("screened").count() == 2 && sandbox.read("out/journal.jsonl").starts_with(&journal));
+    }
+}
+
+#[test]
+fn a_mistake_in_the_file_is_shown_with_its_line() {
+    for (rest, message) in [
+        ("build = 'cc a.c'", "a list of arguments"),
+        ("build = ['cc', '-DV={v}']", "must write into {out}"),
+        ("build = ['cc', '{w}']", "`w`"),
+        ("anwser = 'x'", "did you mean `answer`?"),
+        ("answer = '('", "not a regular expression"),
+        ("timeout = 'soon'", "a time above zero"),
+        ("rtol = -1", "at least 0"),
+        ("[[awkward]]\nm = 1", "unknown problem size"),
+        ("[work]\nbytes = 'n / 0'", "zero"),
+        ("[function]", "not both"),
+    ] {
+        let refusal = scripted("[1, 2]", "", rest).refusal(TUNE);
+        assert!(refusal.contains(message) && refusal.contains("kernel.toml:1"), "{refusal}");
+    }
+}
+
+#[test]
+fn what_init_writes_tunes_as_it_is_and_overwrites_nothing() {
+    for kind in ["command", "function"] {
+        let sandbox = Sandbox::new();
+        sandbox.json(&format!("init --kind {kind}"));
+        assert!(sandbox.refusal(&format!("init --kind {kind}")).contains("exists"));
+        assert!(sandbox.json("space kernel.toml")["valid"].as_u64() > Some(10));
+        sandbox.write("few.toml", "[parameters]\nopt = ['-O2']");
+        let result = &sandbox.json(&format!("{TUNE} --space few.toml"))["results"][0];
+        assert_eq!((&result["verdict"], &result["check"]), (&"tie".into(), &"verified".into()));
+    }
+}

@@ -1,0 +1,141 @@
+//! Tuning from Rust. It has no test harness, because a worker is this whole program started again.
+
+use std::hint::black_box;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use autotune::{Config, ErrorKind, Failure, Kernel, Lookup, Source, Tuner, Verdict};
+
+#[derive(Debug, Default, PartialEq, serde::Deserialize)]
+struct Settings {
+    way: String,
+}
+
+/// Its times are made up.
+struct Scripted {
+    written: bool,
+}
+
+impl Kernel for Scripted {
+    type Variant = Settings;
+
+    fn build(&mut self, config: &Config) -> Result<Settings, Failure> {
+        config.read().map_err(Failure::build)
+    }
+
+    fn poison(&mut self) {
+        self.written = false;
+    }
+
+    fn run(&mut self, settings: &Settings) -> Result<Option<Duration>, Failure> {
+        match settings.way.as_str() {
+            "panic" => panic!("out of bounds"),
+            "abort" => std::process::abort(),
+            "hang" => std::thread::sleep(Duration::MAX),
+            "idle" => {}
+            _ => self.written = true,
+        }
+        Ok(Some(Duration::from_millis(if settings.way == "default" { 8 } else { 4 })))
+    }
+
+    fn check(&mut self) -> Result<(), Failure> {
+        if self.written { Ok(()) } else { Err(Failure::wrong("nothing was written")) }
+    }
+}
+
+fn folder() -> PathBuf {
+    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("library")
+}
+
+fn tuner(name: &str, ways: &[&str]) -> Tuner {
+    let tuner = Tuner::new(name).problem("n", 8).parameter("way", ways.iter().copied());
+    tuner.budget(Duration::from_secs(600)).cache(folder().join("cache")).out(folder().join(name))
+}
+
+/// A file of the run `name`.
+fn read(name: &str, file: &str) -> String {
+    std::fs::read_to_string(folder().join(name).join(file)).unwrap()
+}
+
+fn assert_statuses(name: &str, expected: &[(&str, &str)]) {
+    let trials = read(name, "trials.csv");
+    for (way, status) in expected {
+        assert!(trials.lines().any(|row| row.contains(&format!(",{way},")) && row.contains(status)), "{way}: {trials}");
+    }
+}
+
+fn in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do() {
+    let tuned = tuner("here", &["default", "panic", "idle", "good"]).run(Scripted { written: false }).unwrap();
+    assert_eq!(
+        (tuned.verdict(), tuned.speedup(), tuned.median()),
+        (Verdict::Faster, Some(2.0), Some(Duration::from_millis(4)))
+    );
+    assert_statuses("here", &[("panic", "crashed,it panicked: out of bounds"), ("idle", "wrong,nothing was written")]);
+    assert!(read("here", "report.md").contains("separated blocks"));
+
+    let look_up = |n: usize| Lookup::new("here", [("n", n)]).cache(folder().join("cache"));
+    assert_eq!(
+        (look_up(8).load::<Settings>().0.way.as_str(), look_up(9).load::<Settings>().0),
+        ("good", Settings::default())
+    );
+    let (misfit, origin) = look_up(8).load::<(u8, u8)>();
+    assert!(misfit == (0, 0) && origin.source() == Source::Default && origin.reason().contains("does not fit"));
+}
+
+fn a_closures_result_is_compared_and_its_missing_work_is_noticed() {
+    let call = |settings: &Settings| match settings.way.as_str() {
+        "off" => vec![1.0, 2.1],
+        _ => vec![1.0, (0..1000).fold(2.0, |value, _| black_box(value))],
+    };
+    tuner("closure", &["default", "off"]).tune(call).unwrap();
+    assert_statuses("closure", &[("off", "the result[1] is 2.1, not 2.0")]);
+
+    let spin =
+        |settings: &Settings| (0..if settings.way.len() > 4 { 10_000 } else { 0 }).for_each(|i| _ = black_box(i));
+    assert_eq!(
+        tuner("unit", &["default", "none"])
+            .operations(100_000_000)
+            .resume(folder().join("big"))
+            .tune(spin)
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Failed
+    );
+    assert_eq!(tuner("unit", &["default", "none"]).tune(spin).unwrap().config(), &Config::from([("way", "default")]));
+    assert_statuses("unit", &[("none", "implausible")]);
+    assert!(read("unit", "report.md").contains("**unverified**"));
+}
+
+fn a_bad_description_is_refused() {
+    let refusal = |tuner: Tuner| tuner.tune(|_: &Config| 0).unwrap_err().to_string();
+    assert!(refusal(tuner("bad", &["a"]).constraint("wya == 'a'")).contains("did you mean `way`?"));
+    assert!(refusal(tuner("bad", &[])).contains("`way` has no values"));
+    assert!(refusal(tuner("bad", &["a"]).parameter("x", [f64::NAN])).contains("not a finite number"));
+    assert!(refusal(tuner("bad", &["a"]).budget(Duration::MAX)).contains("limit of a year"));
+    assert!(refusal(tuner("gauss3d", &["a"])).contains("built-in"));
+}
+
+fn workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs() {
+    let first = tuner("first", &["default", "good"]).run(Scripted { written: false }).unwrap();
+    // The second run's workers must come to the same space.
+    let winner = first.config().read::<Settings>().unwrap().way;
+    let second =
+        tuner("second", &["default", "abort", "hang", "panic", &winner]).run(Scripted { written: false }).unwrap();
+    assert_eq!((second.verdict(), second.config()), (Verdict::Faster, first.config()));
+    assert_statuses("second", &[("abort", "crashed"), ("hang", "timed_out"), ("panic", "crashed")]);
+    assert!(read("second", "report.md").contains("fresh processes and is the verdict"));
+}
+
+fn main() {
+    const ISOLATED: &str = "--isolated";
+    if std::env::args().any(|argument| argument == ISOLATED) {
+        autotune::isolate();
+        return workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs();
+    }
+    let _ = std::fs::remove_dir_all(folder());
+    in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do();
+    a_closures_result_is_compared_and_its_missing_work_is_noticed();
+    a_bad_description_is_refused();
+    assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(ISOLATED).status().unwrap().success());
+    println!("test library ... ok");
+}
