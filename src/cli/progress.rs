@@ -41,6 +41,7 @@ impl Observer for Progress {
         let progress = &history.problems[problem];
         let doing = match stage {
             Stage::Probe => "sizing up",
+            Stage::Screen if history.header.experiment.is_some() => "verifying",
             Stage::Screen => "searching",
             Stage::Race => "racing the leaders of",
             Stage::Confirm => "confirming",
@@ -53,7 +54,7 @@ impl Observer for Progress {
         };
         let left = duration((history.budget_s - history.spent_s).max(0.0));
         let state = format!("{doing} {}{place}", history.header.problems[problem].title);
-        let best = progress.best().filter(|_| stage != Stage::Compare).and_then(|(trial, speedup)| {
+        let best = progress.best().filter(|_| history.header.experiment.is_none()).and_then(|(trial, speedup)| {
             Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
         });
         let figures =

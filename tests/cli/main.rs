@@ -3,6 +3,7 @@
 mod bad_input;
 #[cfg(unix)]
 mod commands;
+mod experiments;
 mod files;
 #[cfg(unix)]
 mod functions;
