@@ -1,6 +1,8 @@
 //! Runs numbered tasks with a thread count, a schedule and a pinning policy.
 
+mod notice;
 mod pinning;
+mod published;
 mod schedule;
 mod team;
 
@@ -8,6 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use pinning::Pinning;
 use pinning::Placement;
+pub(crate) use published::Published;
 use schedule::Queue;
 pub(crate) use schedule::Schedule;
 #[cfg(feature = "tuner")]

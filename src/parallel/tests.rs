@@ -34,6 +34,28 @@ fn calls_from_many_threads_and_from_a_rayon_pool_all_finish() {
 }
 
 #[test]
+fn more_seats_than_a_notice_holds_are_all_worked() {
+    assert_each_task_runs_once(&executor(2 * notice::SEATS + 2, Schedule::Static, Pinning::None), 1000);
+}
+
+#[test]
+fn a_task_may_run_tasks_of_its_own() {
+    let executor = executor(3, Schedule::Dynamic, Pinning::None);
+    executor.run(50, &|tasks| assert_each_task_runs_once(&executor, tasks));
+}
+
+#[test]
+fn a_caller_that_fell_asleep_is_woken_by_the_last_helper() {
+    let (both_present, finished) = (Barrier::new(2), AtomicUsize::new(0));
+    executor(2, Schedule::Static, Pinning::None).run(2, &|task| {
+        both_present.wait();
+        std::thread::sleep(100 * task as u32 * team::LINGER);
+        finished.fetch_add(1, Relaxed);
+    });
+    assert_eq!(finished.into_inner(), 2);
+}
+
+#[test]
 fn a_panic_in_a_task_reaches_the_caller_and_the_team_survives() {
     let executor = executor(3, Schedule::Static, Pinning::None);
     assert!(std::panic::catch_unwind(|| executor.run(3, &|task| assert_ne!(task, 2))).is_err());
