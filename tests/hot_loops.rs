@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use iced_x86::{Decoder, DecoderOptions, Instruction, Register};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Register};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 /// The instruction mix of one function.
@@ -16,6 +16,22 @@ struct Mix {
     /// Between the first and the last fused multiply-add.
     calls: usize,
     spills: usize,
+    /// The vector instructions of each loop that has no call, no inner branch and nothing on the stack, with their
+    /// size in bytes.
+    clean_loops: Vec<Vec<(String, usize)>>,
+}
+
+fn clean_loops(code: &[Instruction]) -> Vec<Vec<(String, usize)>> {
+    let body = |(end, jump): (usize, &Instruction)| {
+        let start =
+            code[..end].iter().rposition(|each| each.flow_control() != FlowControl::Next).map_or(0, |at| at + 1);
+        let is_target = |each: &Instruction| each.ip() == jump.near_branch_target();
+        let body = &code[start + code[start..end].iter().position(is_target)?..end];
+        let vectors = body.iter().map(|each| (format!("{:?}", each.mnemonic()), each.op0_register().size()));
+        let spills = body.iter().any(|each| each.memory_base() == Register::RSP);
+        (!spills).then(|| vectors.filter(|(_, size)| *size >= 32).collect())
+    };
+    code.iter().enumerate().filter(|(_, each)| each.is_jcc_short_or_near()).filter_map(body).collect()
 }
 
 fn mix(code: &[u8]) -> Mix {
@@ -23,7 +39,7 @@ fn mix(code: &[u8]) -> Mix {
     let name = |instruction: &Instruction| format!("{:?}", instruction.mnemonic());
     let is_fma = |instruction: &Instruction| name(instruction).starts_with("Vfmadd");
     let Some((first, last)) = code.iter().position(is_fma).zip(code.iter().rposition(is_fma)) else {
-        return Mix::default();
+        return Mix { clean_loops: clean_loops(&code), ..Mix::default() };
     };
     let count = |wanted: &dyn Fn(&Instruction) -> bool| code[first..=last].iter().filter(|each| wanted(each)).count();
     let kind = |fma: &Instruction| (fma.op0_register().size(), name(fma).ends_with('d'));
@@ -32,6 +48,7 @@ fn mix(code: &[u8]) -> Mix {
         additions: code.iter().filter(|each| name(each).starts_with("Vaddp")).count(),
         calls: count(&|each| name(each) == "Call"),
         spills: count(&|each| each.memory_base() == Register::RSP && each.op1_register().size() >= 32),
+        clean_loops: clean_loops(&code),
     }
 }
 
@@ -49,8 +66,11 @@ fn functions() -> Vec<(String, Mix)> {
 
 #[test]
 fn no_vector_operation_is_left_as_a_function_of_its_own() {
-    let is_float_intrinsic = |name: &str| name.contains("_mm") && (name.contains("_ps") || name.contains("_pd"));
-    let is_operation = |name: &str| is_float_intrinsic(name) || name.contains("autotune..simd..Simd$LT$");
+    let is_intrinsic =
+        |name: &str| name.contains("_mm") && ["_ps", "_pd", "_epi", "_epu"].iter().any(|end| name.contains(end));
+    let is_operation = |name: &str| {
+        is_intrinsic(name) || name.contains("autotune..simd..Simd$LT$") || name.contains("autotune..simd..lanes..Lanes")
+    };
     let outlined: Vec<String> =
         functions().into_iter().map(|(name, _)| name).filter(|name| is_operation(name)).collect();
     assert!(outlined.is_empty(), "{outlined:#?}");
@@ -68,6 +88,36 @@ fn every_radius_has_straight_line_vector_code_without_calls_and_with_few_spills(
             );
             let clean = kernels.iter().filter(|&&(calls, spills)| calls == 0 && spills <= radius / 2).count();
             assert!(clean >= 2, "radius {radius} on {kind:?} lacks a clean pass; calls and spills: {kernels:?}");
+        }
+    }
+}
+
+#[test]
+fn every_reduction_has_a_loop_of_nothing_but_its_arithmetic_for_each_unroll_factor() {
+    let loops = Vec::from_iter(functions().into_iter().flat_map(|(_, mix)| mix.clean_loops));
+    let arithmetic: [&[&str]; 11] = [
+        &["Vaddps"],
+        &["Vaddpd"],
+        &["Vfmadd231ps"],
+        &["Vfmadd231pd"],
+        &["Vpaddd"],
+        &["Vpaddq"],
+        &["Vpmaxsd"],
+        &["Vpminsd"],
+        &["Vpmaxud"],
+        &["Vpmaxud", "Vpmaxsd"],
+        &["Vpmaxud", "Vpminud"],
+    ];
+    for (names, bytes) in arithmetic.into_iter().flat_map(|names| [(names, 32), (names, 64)]) {
+        for unroll in [1, 2, 4] {
+            let vectors = unroll * 256 / bytes;
+            let is_it = |body: &Vec<(String, usize)>| {
+                let count = |name: &str| body.iter().filter(|each| each.0.starts_with(name) && each.1 == bytes).count();
+                names.iter().all(|name| count(name) == vectors)
+                    && count("Vmov") <= vectors
+                    && count("Vmov") + names.len() * vectors == body.len()
+            };
+            assert!(loops.iter().any(is_it), "no loop takes {unroll} rows with {names:?} on {bytes} bytes");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use autotune::Gauss3d;
+use autotune::{Gauss3d, Reduction, op};
 
 /// These tests look at the whole process, so they take turns.
 static TURN: Mutex<()> = Mutex::new(());
@@ -77,17 +77,37 @@ mod linux {
         assert!(eventually(|| helpers() == first));
     }
 
+    /// Reading a thread's state could miss one that wakes now and then, so this counts its turns on a CPU.
+    #[test]
+    fn an_idle_program_uses_no_cpu() {
+        let _turn = TURN.lock();
+        let total = Reduction::builder(op::Sum, 0).config("threads=2".parse().unwrap()).build().unwrap();
+        (0..100).for_each(|_| assert_eq!(total.run(&[1.0; 50_000]), 5e4));
+        assert!(eventually(|| !helpers().is_empty() && helpers().iter().all(|(_, state)| *state == 'S')));
+        let switches = || {
+            let status = |id| std::fs::read_to_string(format!("/proc/self/task/{id}/status")).unwrap_or_default();
+            let statuses = String::from_iter(helpers().into_iter().map(|(id, _)| status(id)));
+            String::from_iter(statuses.lines().filter(|line| line.contains("ctxt_switches") || line.contains("State")))
+        };
+        let before = switches();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        assert_eq!(switches(), before);
+    }
+
     #[test]
     fn a_forked_child_gets_threads_of_its_own() {
         let _turn = TURN.lock();
         let plan = plan("threads=2,rows=8");
         let expected = run(&plan);
-        // SAFETY: the child only runs the plan and exits, and glibc's allocator survives a fork.
+        let ones = vec![1; 70_000];
+        assert_eq!(autotune::max(&ones), Some(1));
+        // SAFETY: the child only runs kernels and exits, and glibc's allocator survives a fork.
         unsafe {
             let child = libc::fork();
             if child == 0 {
                 libc::alarm(60);
-                libc::_exit(i32::from(run(&plan) != expected || !eventually(|| helpers().len() == 1)));
+                let right = run(&plan) == expected && eventually(|| helpers().len() == 1);
+                libc::_exit(i32::from(!right || (autotune::max(&ones), autotune::sum(&ones)) != (Some(1), 70_000)));
             }
             let mut status = -1;
             assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));

@@ -14,13 +14,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
 
+from figures import Ratio, print_table
 from halide_peer import blur_halide
 from peers import BLURS, THREADS, Array, Blur, Run, aligned, blur_numba, blur_opencv, blur_scipy, uniform
 
@@ -36,28 +36,6 @@ SAMPLE_SECONDS = 0.02
 PAUSE_SECONDS = 0.03
 # The peers far behind are timed in only this many rounds.
 SLOW_ROUNDS = 6
-
-
-@dataclass(frozen=True)
-class Ratio:
-    """A mean log ratio, with its standard error and degrees of freedom."""
-
-    log: float
-    error: float
-    freedom: int
-
-    @classmethod
-    def of(cls, logs: list[float]) -> Ratio:
-        return cls(statistics.fmean(logs), statistics.stdev(logs) / math.sqrt(len(logs)), len(logs) - 1)
-
-    @classmethod
-    def geometric_mean(cls, ratios: list[Ratio]) -> Ratio:
-        error = math.hypot(*(ratio.error for ratio in ratios)) / len(ratios)
-        return cls(statistics.fmean(ratio.log for ratio in ratios), error, min(ratio.freedom for ratio in ratios))
-
-    def __str__(self) -> str:
-        margin = self.error * stats.t.ppf(0.975, self.freedom)
-        return f"{math.exp(self.log):.2f} ({math.exp(self.log - margin):.2f}-{math.exp(self.log + margin):.2f})"
 
 
 class Autotune:
@@ -133,12 +111,6 @@ def over_floor(autotune: Autotune, w: Blur) -> list[str]:
     benched = autotune.command(w, "bench", "gauss3d")
     arithmetic, memory = benched["floor"]["arithmetic_ms"], benched["floor"]["memory_ms"]
     return [f"{arithmetic:.3g}", f"{memory:.3g}", f"{benched['median_ms'] / max(arithmetic, memory):.2f}"]
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for cells in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(cells), "|")
-    print()
 
 
 def main() -> None:

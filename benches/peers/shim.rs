@@ -1,4 +1,6 @@
-//! Lets `compare.py` call the library in its own process, on the very buffers that the peers get.
+//! Lets the Python benchmarks call the library in their own process, on the very buffers that the peers get.
+
+use std::hint::black_box;
 
 use autotune::{Config, Gauss3d, Source};
 
@@ -16,4 +18,25 @@ pub extern "C" fn plan(shape: &[usize; 3], sigma: &[f64; 3], tuned: bool) -> Opt
 pub unsafe extern "C" fn run(plan: &Gauss3d, input: *const f32, output: *mut f32, len: usize) -> bool {
     // SAFETY: the caller's promise.
     unsafe { plan.run(std::slice::from_raw_parts(input, len), std::slice::from_raw_parts_mut(output, len)).is_ok() }
+}
+
+/// Makes `calls` plain calls of sum, dot, max or the wrapping sum, by number, and returns the last result. It loops
+/// here as the C peers do, since a call from Python takes longer than a short reduction.
+///
+/// # Safety
+/// `a` and `b` hold `len` values each.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reduce(op: usize, a: *const f32, b: *const f32, len: usize, calls: usize) -> f64 {
+    fn repeat<R: Into<f64>>(calls: usize, call: impl Fn() -> Option<R>) -> f64 {
+        (0..calls).fold(None, |_, _| black_box(call())).map_or(f64::NAN, R::into)
+    }
+    // SAFETY: the caller's promise.
+    let (a, b) = unsafe { (std::slice::from_raw_parts(a, len), std::slice::from_raw_parts(b, len)) };
+    let integers: &[i32] = bytemuck::cast_slice(a);
+    match op {
+        0 => repeat(calls, || Some(autotune::sum(black_box(a)))),
+        1 => repeat(calls, || autotune::dot(black_box(a), b).ok()),
+        2 => repeat(calls, || autotune::max(black_box(a))),
+        _ => repeat(calls, || Some(autotune::wrapping_sum(black_box(integers)))),
+    }
 }

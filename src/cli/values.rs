@@ -27,6 +27,22 @@ pub(super) fn shape(text: &str) -> Result<List<usize>> {
     list(text, &['x', 'X', '×', ','], length)
 }
 
+/// A count, with or without an exponent, and a decimal or binary unit.
+pub(super) fn length(text: &str) -> Result<usize> {
+    const UNITS: [(&str, usize); 6] =
+        [("ki", 1 << 10), ("mi", 1 << 20), ("gi", 1 << 30), ("k", 1_000), ("m", 1_000_000), ("g", 1_000_000_000)];
+    let bare = text.to_lowercase().replace(['_', ' '], "");
+    let with_unit = UNITS.iter().find_map(|&(name, unit)| Some((bare.strip_suffix(name)?, unit)));
+    let (number, unit) = with_unit.unwrap_or((&bare, 1));
+    let count = number.parse().map_or(f64::NAN, |number: f64| number * unit as f64);
+    // 1.001k is a rounding error away from 1001.
+    let is_whole = (count - count.round()).abs() <= count * f64::EPSILON;
+    let whole = Some(count.round()).filter(|count| is_whole && *count < 2_f64.powi(53));
+    whole.and_then(|count| usize::try_from(count as u64).ok()).ok_or_else(|| {
+        Error::input(format!("`{text}` is not a length; write a whole number such as 100000, 1e6, 1_000_000 or 64Mi"))
+    })
+}
+
 pub(super) fn real(text: &str) -> Result<f64> {
     let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
     number.ok_or_else(|| Error::input(format!("`{text}` is not a finite number")))
@@ -79,6 +95,15 @@ mod tests {
             ["0", "-5s", "", "soon", "nan", "1e99", "99y", "18446744073709551615s 1000000000ns"]
                 .iter()
                 .all(|text| budget(text).is_err())
+        );
+    }
+
+    #[test]
+    fn lengths_take_exponents_separators_and_units() {
+        let lengths = ["0", "1e6", "1_000_000", "64Mi", "4 ki", "1.5M", "1.001k"].map(|text| length(text).unwrap());
+        assert_eq!(lengths, [0, 1_000_000, 1_000_000, 64 << 20, 4096, 1_500_000, 1001]);
+        assert!(
+            ["", "-1", "1.5", "Mi", "nan", "inf", "1e30", "64MiB", "1e-3"].iter().all(|text| length(text).is_err())
         );
     }
 

@@ -1,3 +1,5 @@
 //! The built-in kernels. A problem and a configuration make a plan, and a plan runs.
 
+pub(crate) mod choice;
 pub(crate) mod gauss3d;
+pub(crate) mod reduce;

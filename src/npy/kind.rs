@@ -18,6 +18,28 @@ pub(crate) enum Kind {
     F64,
 }
 
+/// What values are read as: `f64`, which rounds integers beyond 2^53, or `i128`, which drops fractions.
+pub(crate) trait Decoded: Copy + Default {
+    fn whole(value: i128) -> Self;
+    fn real(value: f64) -> Self;
+}
+
+macro_rules! decoded {
+    ($($type:ty)*) => {$(
+        impl Decoded for $type {
+            fn whole(value: i128) -> Self {
+                value as Self
+            }
+
+            fn real(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+decoded!(f64 i128);
+
 impl Kind {
     /// The error says what such values are instead.
     pub(super) fn of(dtype: &TypeStr) -> Result<Self, &'static str> {
@@ -51,33 +73,33 @@ impl Kind {
         }
     }
 
-    pub(super) fn decode(self, bytes: &[u8], big_endian: bool, reals: &mut [f64]) {
+    pub(super) fn decode<R: Decoded>(self, bytes: &[u8], big_endian: bool, reals: &mut [R]) {
         let block = Block { bytes, big_endian, reals };
         match self {
-            Self::Bool => block.decode(|[byte]| f64::from(byte != 0)),
-            Self::U8 => block.decode(|bytes| u8::from_le_bytes(bytes).into()),
-            Self::U16 => block.decode(|bytes| u16::from_le_bytes(bytes).into()),
-            Self::U32 => block.decode(|bytes| u32::from_le_bytes(bytes).into()),
-            Self::U64 => block.decode(|bytes| u64::from_le_bytes(bytes) as f64),
-            Self::I8 => block.decode(|bytes| i8::from_le_bytes(bytes).into()),
-            Self::I16 => block.decode(|bytes| i16::from_le_bytes(bytes).into()),
-            Self::I32 => block.decode(|bytes| i32::from_le_bytes(bytes).into()),
-            Self::I64 => block.decode(|bytes| i64::from_le_bytes(bytes) as f64),
-            Self::F16 => block.decode(|bytes| half::f16::from_le_bytes(bytes).to_f64_const()),
-            Self::F32 => block.decode(|bytes| f32::from_le_bytes(bytes).into()),
-            Self::F64 => block.decode(f64::from_le_bytes),
+            Self::Bool => block.decode(|[byte]| R::whole((byte != 0).into())),
+            Self::U8 => block.decode(|bytes| R::whole(u8::from_le_bytes(bytes).into())),
+            Self::U16 => block.decode(|bytes| R::whole(u16::from_le_bytes(bytes).into())),
+            Self::U32 => block.decode(|bytes| R::whole(u32::from_le_bytes(bytes).into())),
+            Self::U64 => block.decode(|bytes| R::whole(u64::from_le_bytes(bytes).into())),
+            Self::I8 => block.decode(|bytes| R::whole(i8::from_le_bytes(bytes).into())),
+            Self::I16 => block.decode(|bytes| R::whole(i16::from_le_bytes(bytes).into())),
+            Self::I32 => block.decode(|bytes| R::whole(i32::from_le_bytes(bytes).into())),
+            Self::I64 => block.decode(|bytes| R::whole(i64::from_le_bytes(bytes).into())),
+            Self::F16 => block.decode(|bytes| R::real(half::f16::from_le_bytes(bytes).to_f64_const())),
+            Self::F32 => block.decode(|bytes| R::real(f32::from_le_bytes(bytes).into())),
+            Self::F64 => block.decode(|bytes| R::real(f64::from_le_bytes(bytes))),
         }
     }
 }
 
-struct Block<'a> {
+struct Block<'a, R> {
     bytes: &'a [u8],
     big_endian: bool,
-    reals: &'a mut [f64],
+    reals: &'a mut [R],
 }
 
-impl Block<'_> {
-    fn decode<const SIZE: usize>(self, from_little_endian: impl Fn([u8; SIZE]) -> f64) {
+impl<R> Block<'_, R> {
+    fn decode<const SIZE: usize>(self, from_little_endian: impl Fn([u8; SIZE]) -> R) {
         for (real, &(mut bytes)) in self.reals.iter_mut().zip(self.bytes.as_chunks::<SIZE>().0) {
             if self.big_endian {
                 bytes.reverse();

@@ -16,6 +16,7 @@ pub(crate) use kind::Kind;
 
 use crate::error::{Error, Result};
 use crate::files::write_atomically;
+use kind::Decoded;
 use reader::Reader;
 
 /// Reads only the header, and checks that the file holds all the values it promises.
@@ -23,13 +24,13 @@ pub(crate) fn inspect(path: &Path) -> Result<Header> {
     Ok(Reader::open(path).map_err(|cause| unreadable(path, cause))?.layout.header)
 }
 
-/// Fills `values` in C order, whatever the file's order and byte order. Integers beyond 2^53 are rounded.
-pub(crate) fn read_into<T>(path: &Path, values: &mut [T], convert: impl Fn(f64) -> T) -> Result<()> {
+/// Fills `values` in C order, whatever the file's order and byte order.
+pub(crate) fn read_into<T, R: Decoded>(path: &Path, values: &mut [T], convert: impl Fn(R) -> T) -> Result<()> {
     let reader = Reader::open(path).map_err(|cause| unreadable(path, cause))?;
     if reader.layout.count() != values.len() {
         return Err(unreadable(path, io::Error::other("its size has changed since it was first read")));
     }
-    let mut store = |start: usize, run: &[f64]| {
+    let mut store = |start: usize, run: &[R]| {
         values[start..].iter_mut().zip(run).for_each(|(value, &real)| *value = convert(real));
     };
     reader.for_each_run(&mut store).map_err(|cause| unreadable(path, cause))

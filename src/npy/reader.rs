@@ -9,6 +9,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::header::{Layout, refusal};
+use super::kind::Decoded;
 
 /// Not a power of two, which would put a tile's planes in the same cache sets.
 const LONGEST_STRETCH: usize = 2_040;
@@ -32,7 +33,7 @@ impl Reader {
     }
 
     /// Hands over every value once, in runs that each come with their first index in C order.
-    pub(super) fn for_each_run(mut self, visit: &mut dyn FnMut(usize, &[f64])) -> io::Result<()> {
+    pub(super) fn for_each_run<R: Decoded>(mut self, visit: &mut dyn FnMut(usize, &[R])) -> io::Result<()> {
         let count = self.layout.count();
         if count == 0 {
             return Ok(());
@@ -43,7 +44,7 @@ impl Reader {
         let plane_length = count / planes;
         let stretch = plane_length.min(LONGEST_STRETCH);
         let band = planes.min(TILE_VALUES / stretch);
-        let (mut tile, mut run) = (vec![0.0; band * stretch], vec![0.0; band]);
+        let (mut tile, mut run) = (vec![R::default(); band * stretch], vec![R::default(); band]);
 
         for first_plane in (0..planes).step_by(band) {
             let run = &mut run[..band.min(planes - first_plane)];
@@ -66,7 +67,7 @@ impl Reader {
     }
 
     /// Fills `reals` from the file's value number `first` on.
-    fn fetch(&mut self, first: usize, reals: &mut [f64]) -> io::Result<()> {
+    fn fetch(&mut self, first: usize, reals: &mut [impl Decoded]) -> io::Result<()> {
         let kind = self.layout.header.kind;
         self.bytes.resize(reals.len() * kind.size(), 0);
         self.file.seek(SeekFrom::Start(self.layout.data_start + first as u64 * kind.size() as u64))?;

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod denormals;
+mod lanes;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod native;
 mod portable;
@@ -14,6 +15,7 @@ use std::fmt::Debug;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use denormals::flushing_denormals;
+pub(crate) use lanes::{Lanes, WithLanes, from_lanes, lane};
 
 use crate::machine::Isa;
 
@@ -151,6 +153,16 @@ pub(crate) fn prefetch(address: *const u8) {
 #[inline(always)]
 pub(crate) fn keep_loads_apart() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+/// Stops the compiler from unrolling the loop around it, so that an unroll factor means what it says.
+#[inline(always)]
+pub(crate) fn keep_rolled() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags))
+    }
 }
 
 /// Repeats `$body` with `$index` as each constant below `$count`, which is at most 16.

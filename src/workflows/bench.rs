@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use crate::adapters::gauss3d::{Dtype, Harness, Workload};
+use crate::adapters::reduce;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::kernels::gauss3d::Element;
-use crate::measure::{Batch, Failure, Floor, Reply, Request, Session};
+use crate::measure::{Batch, Failure, Floor, Kernel, Reply, Request, Session};
 use crate::stats::{median, quantile};
 
 /// Sampling goes on in stints, with the floor measured after each.
@@ -22,18 +23,27 @@ pub(crate) struct Timing {
 
 pub(crate) fn gauss3d(workload: &Workload, dtype: Dtype, config: &Config) -> Result<Timing> {
     match dtype {
-        Dtype::F32 => time::<f32>(workload, config),
-        Dtype::F64 => time::<f64>(workload, config),
-        Dtype::U8 => time::<u8>(workload, config),
-        Dtype::U16 => time::<u16>(workload, config),
-        Dtype::I16 => time::<i16>(workload, config),
+        Dtype::F32 => time_filter::<f32>(workload, config),
+        Dtype::F64 => time_filter::<f64>(workload, config),
+        Dtype::U8 => time_filter::<u8>(workload, config),
+        Dtype::U16 => time_filter::<u16>(workload, config),
+        Dtype::I16 => time_filter::<i16>(workload, config),
     }
 }
 
-fn time<T: Element>(workload: &Workload, config: &Config) -> Result<Timing> {
+fn time_filter<T: Element>(workload: &Workload, config: &Config) -> Result<Timing> {
     workload.check_timeable(2)?;
+    time(Harness::<T>::new(workload)?, config)
+}
+
+pub(crate) fn reduce(workload: &reduce::Workload, config: &Config) -> Result<Timing> {
+    workload.check_timeable()?;
+    reduce::with_type!(workload.problem.dtype, T => time(reduce::Harness::<T>::new(workload)?, config))
+}
+
+fn time(kernel: impl Kernel, config: &Config) -> Result<Timing> {
     let failed = |failure: Failure| Error::failed(failure.detail);
-    let mut session = Session::new(Harness::<T>::new(workload)?);
+    let mut session = Session::new(kernel);
     let batch = Batch::for_call(session.sample(config.clone(), Batch::SINGLE).map_err(failed)?);
     let (mut samples, mut floors) = (Vec::new(), Vec::new());
     for _ in 0..STINTS {

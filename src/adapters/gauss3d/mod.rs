@@ -5,5 +5,7 @@ mod task;
 mod workload;
 
 pub(crate) use harness::Harness;
-pub(crate) use task::{REVISION, space_file, task, variables};
+pub(crate) use task::{REVISION, space_file};
 pub(crate) use workload::{Dtype, Options, Workload};
+
+pub(crate) use super::builtin::{task, variables};

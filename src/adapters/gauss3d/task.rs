@@ -1,17 +1,12 @@
-//! A workload as a task for the tuner: its space on this machine, its default, and what the cache knows.
+//! What the tuner is told of a workload.
 
 use std::path::Path;
 
 use super::Workload;
-use crate::cache::{Cache, Source, Subject};
-use crate::config::{Named, Value};
+use crate::adapters::builtin::{Builtin, Outline};
 use crate::error::Result;
-use crate::journal::Brief;
-use crate::kernels::gauss3d::{Settings, cached};
-use crate::machine::{Allowance, Isa, Topology};
-use crate::parallel::Pinning;
-use crate::space::{SpaceFile, Variables, Vetted};
-use crate::tuner::Task;
+use crate::kernels::gauss3d::Problem;
+use crate::space::{SpaceFile, Variables};
 
 /// Changes when the kernel changes so much that old times no longer compare. Old entries stay in use.
 pub(crate) const REVISION: &str = "1";
@@ -26,75 +21,32 @@ pub(crate) fn space_file(path: Option<&Path>) -> Result<SpaceFile> {
     )
 }
 
-/// `notes` gets a line for each value of the space that cannot be searched here.
-pub(crate) fn task(
-    workload: &Workload,
-    file: &SpaceFile,
-    (cache, named_folder): (&Cache, Option<&Path>),
-    allowance: &Allowance,
-    notes: &mut Vec<String>,
-) -> Result<Task> {
-    let problem = &workload.problem;
-    let default = Settings::heuristic(problem, allowance.threads());
-    let mut vet = |name: &str, value: &Value| {
-        let settings = default.with_value(name, value)?;
-        let Some(reason) = objection(&settings, allowance) else {
-            return Ok(Vetted::Keep(settings.config().get(name).unwrap_or(value).clone()));
-        };
-        notes.push(format!("{name}={value} is left out of the search: {reason}"));
-        Ok(Vetted::LeaveOut)
-    };
-    let space = file.resolve(&variables(workload, allowance), &mut vet)?;
-    let (known, origin) = cached(problem, cache, &Allowance { unpinned_because: None, ..allowance.clone() });
-    // An entry is replaced only by what beats it, so it must be possible to time it as it is.
-    let pinned = origin.source() == Source::Tuned && known.pinning != Pinning::None;
-    let untimeable = allowance.unpinned_because.filter(|_| pinned).map(|reason| {
-        format!("the stored entry is pinned and cannot be timed here ({reason}); allow pinning or clear the cache")
-    });
-    let from = |source: Source| (origin.source() == source).then(|| known.config());
-    Ok(Task {
-        brief: Brief::new(workload.title(), problem.key(), workload.usage(named_folder), default.config(), &space),
-        space,
-        incumbent: from(Source::Tuned),
-        hint: from(Source::Nearest),
-        work: workload.work(),
-        obstacle: workload.check_timeable(COPIES).err().map(|error| error.to_string()).or(untimeable),
-    })
-}
+impl Builtin for Workload {
+    type Problem = Problem;
 
-fn objection(settings: &Settings, allowance: &Allowance) -> Option<&'static str> {
-    if !settings.isa.is_available() {
-        Some("this CPU does not have it")
-    } else if !settings.isa.is_candidate() {
-        Some("it has no fused multiply-add, so its results differ in the last bits")
-    } else if allowance.cap.is_some_and(|cap| settings.threads > cap) {
-        Some("AUTOTUNE_THREADS is lower")
-    } else {
-        allowance.unpinned_because.filter(|_| settings.pinning != Pinning::None)
+    fn problem(&self) -> &Problem {
+        &self.problem
     }
-}
 
-/// The names that a space's expressions may use.
-pub(crate) fn variables(workload: &Workload, allowance: &Allowance) -> Variables {
-    let [z, y, x] = workload.problem.shape();
-    let radius = workload.problem.axes.iter().map(|axis| axis.reach()).max().unwrap_or(0);
-    let pinnings =
-        Pinning::NAMES.iter().filter(|(pinning, _)| *pinning == Pinning::None || allowance.unpinned_because.is_none());
-    Variables::default()
-        .with("z", z)
-        .with("y", y)
-        .with("x", x)
-        .with("radius", radius)
-        .with("cpus", allowance.cpus)
-        .with_list("thread_counts", Topology::current(&allowance.mask).thread_counts(allowance.threads()))
-        .with_list("isas", Isa::available().filter(|isa| isa.is_candidate()).map(Isa::name))
-        .with_list("pinnings", pinnings.map(|(_, name)| *name))
+    fn variables(&self, machine: Variables) -> Variables {
+        let [z, y, x] = self.problem.shape();
+        let radius = self.problem.axes.iter().map(|axis| axis.reach()).max().unwrap_or(0);
+        machine.with("z", z).with("y", y).with("x", x).with("radius", radius)
+    }
+
+    fn outline(&self, cache: Option<&Path>) -> Outline {
+        let tunable = self.check_timeable(COPIES);
+        Outline { title: self.title(), usage: self.usage(cache), work: self.work(), tunable }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::adapters::gauss3d::Options;
+    use crate::adapters::gauss3d::{Options, task};
+    use crate::cache::Cache;
+    use crate::machine::Allowance;
+    use crate::tuner::Task;
 
     fn resolve(shape: [usize; 3], file: &SpaceFile, allowance: &Allowance) -> (Task, Vec<String>) {
         let workload = Options { shape: Some(shape.into()), ..Options::default() }.single().unwrap().0;

@@ -135,7 +135,7 @@ impl Workload {
     /// The file's values, or seeded random ones.
     pub(crate) fn load<T: Element>(&self, values: &mut [T]) -> Result<()> {
         match &self.input {
-            Some(path) => npy::read_into(Path::new(path), values, T::from_real),
+            Some(path) => npy::read_into(Path::new(path), values, T::from_real::<f64>),
             None => {
                 fill_randomly(values);
                 Ok(())

@@ -7,11 +7,9 @@ use super::element::Element;
 use super::filter::Filter;
 use super::plan::Gauss3d;
 use super::problem::{Axis, Problem};
-use super::settings::Settings;
-use crate::cache::{Cache, Origin, Source};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::machine::Allowance;
+use crate::kernels::choice::Wishes;
 
 /// One value for all axes, or an array, slice or `Vec` with one for each.
 pub trait PerAxis<T> {
@@ -69,9 +67,7 @@ pub struct Gauss3dBuilder {
     taps: Vec<(usize, Vec<f64>)>,
     mode: Vec<Mode>,
     cval: f64,
-    config: Option<Config>,
-    cache: Option<PathBuf>,
-    max_threads: Option<usize>,
+    wishes: Wishes,
 }
 
 impl Gauss3dBuilder {
@@ -85,9 +81,7 @@ impl Gauss3dBuilder {
             taps: Vec::new(),
             mode: vec![Mode::default()],
             cval: 0.0,
-            config: None,
-            cache: None,
-            max_threads: None,
+            wishes: Wishes::default(),
         }
     }
 
@@ -136,18 +130,21 @@ impl Gauss3dBuilder {
     }
 
     /// Uses `config` and leaves the cache unread. Parameters that it lacks come from the heuristic.
-    pub fn config(self, config: Config) -> Self {
-        Self { config: Some(config), ..self }
+    pub fn config(mut self, config: Config) -> Self {
+        self.wishes.config = Some(config);
+        self
     }
 
     /// Reads the cache in `folder`, not the one in `AUTOTUNE_CACHE` or the user's data folder.
-    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cache: Some(folder.into()), ..self }
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.wishes.cache = Some(folder.into());
+        self
     }
 
     /// Uses no more than this many threads, the caller's included, whatever was tuned.
-    pub fn max_threads(self, threads: usize) -> Self {
-        Self { max_threads: Some(threads), ..self }
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.wishes.max_threads = Some(threads);
+        self
     }
 
     /// Makes a plan for `f32` volumes.
@@ -164,14 +161,7 @@ impl Gauss3dBuilder {
     /// As for [`build`](Self::build).
     pub fn build_for<T: Element>(self) -> Result<Gauss3d<T>> {
         let problem = self.problem(size_of::<T::Real>() == size_of::<f64>())?;
-        if self.max_threads == Some(0) {
-            return Err(Error::input("max_threads must be at least 1"));
-        }
-        let allowance = Allowance::current(self.max_threads);
-        let (settings, origin) = match &self.config {
-            Some(config) => given(&problem, config, &allowance)?,
-            None => cached(&problem, &Cache::locate(self.cache.as_deref()), &allowance),
-        };
+        let (settings, origin, allowance) = self.wishes.choose(&problem)?;
         Ok(Gauss3d::new(&problem, settings, origin, &allowance))
     }
 
@@ -208,28 +198,4 @@ impl Gauss3dBuilder {
             }
         }
     }
-}
-
-/// The caller's configuration. It may have more threads than there are CPUs, but not more than the cap.
-pub(crate) fn given(problem: &Problem, config: &Config, allowance: &Allowance) -> Result<(Settings, Origin)> {
-    let settings = Settings::heuristic(problem, allowance.threads()).with_given(config)?.within(allowance);
-    let origin = if config.iter().next().is_some() {
-        Origin::new(Source::Given, "the caller chose it")
-    } else {
-        Origin::new(Source::Default, "the caller asked for the heuristic")
-    };
-    Ok((settings, origin))
-}
-
-/// What the cache holds for `problem`, fitted to the CPUs at hand, or else the heuristic.
-pub(crate) fn cached(problem: &Problem, cache: &Cache, allowance: &Allowance) -> (Settings, Origin) {
-    let heuristic = Settings::heuristic(problem, allowance.threads());
-    let (entry, origin) = cache.look_up(problem, allowance);
-    let Some(entry) = entry else { return (heuristic, origin) };
-    let mut settings = heuristic.with_stored(&entry.config).unwrap_or(heuristic);
-    if let (Source::Nearest, Some(tuned_for)) = (origin.source(), Problem::standing_for(&entry.problem)) {
-        settings = settings.carried_over(Settings::heuristic(&tuned_for, entry.cpus.max(1)), heuristic);
-        settings.threads = settings.threads.min(allowance.cpus);
-    }
-    (settings.within(allowance), origin)
 }

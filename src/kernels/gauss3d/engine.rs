@@ -60,7 +60,7 @@ impl<T: Real> Engine<T> {
             cval: T::from_f64(problem.cval),
             settings,
         };
-        let executor = Executor::new(settings.threads, settings.schedule, settings.pinning, allowance);
+        let executor = settings.execution.executor(allowance);
         let mut engine = Self { pipeline, shape, tiling: None, executor };
         engine.tiling = (problem.voxels() > 0).then(|| engine.tiling_of(0..shape[0]));
         engine
@@ -124,7 +124,7 @@ impl<T: Real> Engine<T> {
     }
 
     fn rows<'a, E: Element>(&self, start: *mut E) -> Rows<'a, T> {
-        Rows::new(start, self.shape, self.pipeline.settings.isa)
+        Rows::new(start, self.shape, self.pipeline.settings.execution.isa)
     }
 
     fn tiling_of(&self, planes: Range<usize>) -> Tiling {

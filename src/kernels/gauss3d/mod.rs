@@ -36,7 +36,6 @@ pub use element::Element;
 pub use plan::Gauss3d;
 #[cfg(feature = "tuner")]
 pub(crate) use {
-    builder::{cached, given},
     filter::Filter,
     problem::{KERNEL, Problem},
     settings::Settings,

@@ -10,6 +10,7 @@ use super::settings::Settings;
 use crate::cache::Origin;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::kernels::choice::Parameters;
 use crate::machine::Allowance;
 
 /// A separable Gaussian filter for volumes of one shape, with the best known configuration for this machine.

@@ -6,9 +6,10 @@ use super::boundary::Mode;
 use super::filter::Filter;
 use super::settings::Settings;
 use super::taps::reach;
-use crate::cache::Subject;
+use crate::cache::{Entry, Subject};
 use crate::config::{Config, Value};
 use crate::error::{Error, Result};
+use crate::kernels::choice::{Parameters, Tunable};
 
 pub(crate) const KERNEL: &str = "gauss3d";
 /// How far a tuned problem's entry carries, as factors either way.
@@ -58,7 +59,7 @@ impl Problem {
     }
 
     /// A problem with the shape, radii and type of a stored `key`.
-    pub(super) fn standing_for(key: &Config) -> Option<Self> {
+    fn standing_for(key: &Config) -> Option<Self> {
         let numbers = |name: &str| -> Option<[usize; 3]> {
             let text = key.get(name)?.to_string();
             text.split(['x', ',']).map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
@@ -147,5 +148,18 @@ impl Subject for Problem {
 
     fn accept(&self, config: &Config) -> Result<()> {
         Settings::heuristic(self, 1).with_stored(config).map(drop)
+    }
+}
+
+impl Tunable for Problem {
+    type Settings = Settings;
+
+    fn heuristic(&self, threads: usize) -> Settings {
+        Settings::heuristic(self, threads)
+    }
+
+    fn carry_over(&self, tuned: Settings, entry: &Entry, heuristic: Settings) -> Settings {
+        let Some(other) = Self::standing_for(&entry.problem) else { return tuned };
+        tuned.carried_over(other.heuristic(entry.cpus.max(1)), heuristic)
     }
 }

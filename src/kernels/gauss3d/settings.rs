@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 
 use super::passes::{ACCUMULATORS, UNROLLS, X_ACCUMULATORS};
-use super::problem::Problem;
-use crate::config::{Config, Named, Value};
-use crate::error::{Error, Result, suggestion};
-use crate::machine::{Allowance, Isa, MAX_THREADS};
+use super::problem::{KERNEL, Problem};
+use crate::config::Config;
+use crate::error::Result;
+use crate::kernels::choice::{Execution, Parameters, Setting};
+use crate::machine::Isa;
 use crate::parallel::{Pinning, Schedule};
 
 const TILE_SIZES: RangeInclusive<usize> = 1..=1 << 20;
@@ -17,7 +18,6 @@ const WORK_PER_THREAD: usize = 1 << 20;
 /// One way to run any problem. `search-spaces/gauss3d.toml` says what each parameter does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Settings {
-    pub isa: Isa,
     pub unroll: usize,
     pub accumulators: usize,
     pub x_accumulators: usize,
@@ -27,9 +27,7 @@ pub(crate) struct Settings {
     pub stage: bool,
     pub prefetch: bool,
     pub stream: bool,
-    pub threads: usize,
-    pub schedule: Schedule,
-    pub pinning: Pinning,
+    pub execution: Execution,
 }
 
 impl Settings {
@@ -48,7 +46,6 @@ impl Settings {
             _ => 4,
         };
         Self {
-            isa,
             unroll: 16,
             accumulators,
             x_accumulators: match row_vectors {
@@ -65,15 +62,43 @@ impl Settings {
             stage: row_bytes.is_multiple_of(2048) && y_radius > 4,
             prefetch: bytes > 256 << 10,
             stream: bytes >= 16 << 20 && row_bytes >= 256,
-            threads: (problem.voxels().saturating_mul(problem.taps()) / WORK_PER_THREAD).clamp(1, threads),
-            schedule: Schedule::Dynamic,
-            pinning: Pinning::None,
+            execution: Execution {
+                isa,
+                threads: (problem.voxels().saturating_mul(problem.taps()) / WORK_PER_THREAD).clamp(1, threads),
+                schedule: Schedule::Dynamic,
+                pinning: Pinning::None,
+            },
         }
     }
 
-    pub(crate) fn config(&self) -> Config {
-        Config::default()
-            .with("isa", self.isa.name())
+    /// These settings, tuned where the heuristic gave `there`, for a problem where it gives `here`. A choice that
+    /// has a cliff is kept only if both problems are on the same side of it.
+    pub(super) fn carried_over(self, there: Self, here: Self) -> Self {
+        let kept = |part: fn(&Self) -> usize| if part(&there) == part(&here) { self } else { here };
+        let tuned = self.execution.threads;
+        // An entry that used all the threads that made sense says nothing against using more.
+        let threads = if tuned >= there.execution.threads { tuned.max(here.execution.threads) } else { tuned };
+        Self {
+            accumulators: kept(|settings| settings.accumulators).accumulators,
+            x_accumulators: kept(|settings| settings.x_accumulators).x_accumulators,
+            stage: kept(|settings| settings.stage.into()).stage,
+            stream: kept(|settings| settings.stream.into()).stream,
+            execution: Execution { threads, ..self.execution },
+            ..self
+        }
+    }
+}
+
+impl Parameters for Settings {
+    const KERNEL: &str = KERNEL;
+
+    fn execution(&mut self) -> &mut Execution {
+        &mut self.execution
+    }
+
+    fn config(&self) -> Config {
+        self.execution
+            .config()
             .with("unroll", self.unroll)
             .with("accumulators", self.accumulators)
             .with("x_accumulators", self.x_accumulators)
@@ -83,84 +108,22 @@ impl Settings {
             .with("stage", self.stage)
             .with("prefetch", self.prefetch)
             .with("stream", self.stream)
-            .with("threads", self.threads)
-            .with("schedule", self.schedule.name())
-            .with("pinning", self.pinning.name())
     }
 
-    /// These settings with one changed. The instruction set need not be one that this CPU has.
-    pub(crate) fn with_value(mut self, name: &str, value: &Value) -> Result<Self> {
-        let refusal = |expected: String| Error::input(format!("`{name}` must be {expected}, not `{value}`"));
-        let number = || if let Value::Int(number) = *value { usize::try_from(number).ok() } else { None };
-        let one_of = |choices: &[usize]| {
-            number().filter(|number| choices.contains(number)).ok_or_else(|| refusal(format!("one of {choices:?}")))
-        };
-        let within = |range: RangeInclusive<usize>| {
-            let expected = || refusal(format!("a whole number from {} to {}", range.start(), range.end()));
-            number().filter(|number| range.contains(number)).ok_or_else(expected)
-        };
-        let switch =
-            || if let Value::Bool(switch) = *value { Ok(switch) } else { Err(refusal("true or false".into())) };
-        match name {
-            "isa" => self.isa = Isa::named(name, &value.to_string())?,
-            "unroll" => self.unroll = one_of(&UNROLLS)?,
-            "accumulators" => self.accumulators = one_of(&ACCUMULATORS)?,
-            "x_accumulators" => self.x_accumulators = one_of(&X_ACCUMULATORS)?,
-            "block" => self.block = within(TILE_SIZES)?,
-            "rows" => self.rows = within(TILE_SIZES)?,
-            "planes" => self.planes = within(TILE_SIZES)?,
-            "stage" => self.stage = switch()?,
-            "prefetch" => self.prefetch = switch()?,
-            "stream" => self.stream = switch()?,
-            "threads" => self.threads = within(1..=MAX_THREADS)?,
-            "schedule" => self.schedule = Schedule::named(name, &value.to_string())?,
-            "pinning" => self.pinning = Pinning::named(name, &value.to_string())?,
-            _ => {
-                let hint = suggestion(name, self.config().iter().map(|(name, _)| name));
-                return Err(Error::input(format!("gauss3d has no parameter `{name}`; {hint}")));
-            }
+    fn set(&mut self, setting: Setting) -> Result<()> {
+        match setting.name {
+            "unroll" => self.unroll = setting.one_of(&UNROLLS)?,
+            "accumulators" => self.accumulators = setting.one_of(&ACCUMULATORS)?,
+            "x_accumulators" => self.x_accumulators = setting.one_of(&X_ACCUMULATORS)?,
+            "block" => self.block = setting.within(TILE_SIZES)?,
+            "rows" => self.rows = setting.within(TILE_SIZES)?,
+            "planes" => self.planes = setting.within(TILE_SIZES)?,
+            "stage" => self.stage = setting.switch()?,
+            "prefetch" => self.prefetch = setting.switch()?,
+            "stream" => self.stream = setting.switch()?,
+            _ => self.set_shared(setting)?,
         }
-        Ok(self)
-    }
-
-    /// These settings with the values of `config`, all of which must be known and able to run here.
-    pub(crate) fn with_given(self, config: &Config) -> Result<Self> {
-        let settings = config.iter().try_fold(self, |settings, (name, value)| settings.with_value(name, value))?;
-        if !settings.isa.is_available() {
-            return Err(Error::input(format!("this CPU does not have the instruction set `{}`", settings.isa.name())));
-        }
-        Ok(settings)
-    }
-
-    /// The same for an entry, which another release may have written with parameters that this one lacks.
-    pub(crate) fn with_stored(self, config: &Config) -> Result<Self> {
-        let own = self.config();
-        let known = config.iter().filter(|(name, _)| own.get(name).is_some());
-        self.with_given(&known.fold(Config::default(), |config, (name, value)| config.with(name, value.clone())))
-    }
-
-    /// These settings, tuned where the heuristic gave `there`, for a problem where it gives `here`. A choice that
-    /// has a cliff is kept only if both problems are on the same side of it.
-    pub(super) fn carried_over(self, there: Self, here: Self) -> Self {
-        let kept = |part: fn(&Self) -> usize| if part(&there) == part(&here) { self } else { here };
-        Self {
-            accumulators: kept(|settings| settings.accumulators).accumulators,
-            x_accumulators: kept(|settings| settings.x_accumulators).x_accumulators,
-            stage: kept(|settings| settings.stage.into()).stage,
-            stream: kept(|settings| settings.stream.into()).stream,
-            // An entry that used all the threads that made sense says nothing against using more.
-            threads: if self.threads >= there.threads { self.threads.max(here.threads) } else { self.threads },
-            ..self
-        }
-    }
-
-    /// These settings under the user's cap on threads, and unpinned where pinning is not allowed.
-    pub(crate) fn within(mut self, allowance: &Allowance) -> Self {
-        self.threads = self.threads.min(allowance.cap.unwrap_or(usize::MAX));
-        if allowance.unpinned_because.is_some() {
-            self.pinning = Pinning::None;
-        }
-        self
+        Ok(())
     }
 }
 
@@ -175,8 +138,9 @@ mod tests {
             Settings::heuristic(&Gauss3d::builder(shape).sigma(2.0).problem(false).unwrap(), cpus)
         };
         let (there, here) = (heuristic([200, 500, 500], 2), heuristic([200, 512, 512], 8));
-        let tuned = Settings { block: 128, stream: false, schedule: Schedule::Guided, ..there };
-        assert_eq!(tuned.carried_over(there, here), Settings { stage: true, threads: 8, ..tuned });
-        assert_eq!(Settings { threads: 1, ..tuned }.carried_over(there, here).threads, 1);
+        let changed = |settings: Settings, text: &str| settings.with_given(&text.parse().unwrap()).unwrap();
+        let tuned = changed(there, "block=128,stream=false,schedule=guided");
+        assert_eq!(tuned.carried_over(there, here), changed(tuned, "stage=true,threads=8"));
+        assert_eq!(changed(tuned, "threads=1").carried_over(there, here).execution.threads, 1);
     }
 }

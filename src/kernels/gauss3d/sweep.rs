@@ -26,7 +26,7 @@ pub(super) unsafe fn sweep<T: Real>(
 ) -> Result<()> {
     let layout = Layout::new(pipeline, tile, batch, [input, output]);
     with_scratch(layout.len, |scratch| {
-        let lanes = pipeline.settings.isa.vector_bytes() / size_of::<T>();
+        let lanes = pipeline.settings.execution.isa.vector_bytes() / size_of::<T>();
         let sweep = Sweep { pipeline, tile, layout, scratch: scratch.as_mut_ptr(), lanes, input, output };
         let (mut filler, mut finisher) = (Filler::new(&sweep), Finisher::new(&sweep));
         for start in tile[1].clone().step_by(batch) {

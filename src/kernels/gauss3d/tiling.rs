@@ -86,18 +86,19 @@ impl Tiling {
             let [strips, slabs] = choice;
             let (rows, depth) = (strips.longest(), slabs.longest());
             let swept = depth + if slabs.parts > 1 { halos[1] } else { 0 };
-            let rounds = tasks(choice).div_ceil(settings.threads);
+            let rounds = tasks(choice).div_ceil(settings.execution.threads);
             rounds as u128 * (swept as u128 * (10 * rows + halos[0]) as u128 + 20 * (rows * depth) as u128)
         };
-        let more = settings.threads.min(256) - 1;
+        let more = settings.execution.threads.min(256) - 1;
         // Where strips alone cannot feed the threads, somewhat wider ones may divide the work more evenly.
-        let fewest = if strips.parts < settings.threads { (2 * strips.parts).div_ceil(3) } else { strips.parts };
+        let fewest =
+            if strips.parts < settings.execution.threads { (2 * strips.parts).div_ceil(3) } else { strips.parts };
         let wider = (fewest..strips.parts).map(|parts| Split { parts, ..strips.clone() });
         let widths = strips.refinements(more, halos[0]).chain(wider);
         let choices =
             widths.flat_map(|strips| slabs.refinements(more, halos[1]).map(move |slabs| [strips.clone(), slabs]));
         let [strips, slabs] = choices
-            .min_by_key(|choice| (tasks(choice) < settings.threads, duration(choice)))
+            .min_by_key(|choice| (tasks(choice) < settings.execution.threads, duration(choice)))
             .unwrap_or([strips.clone(), slabs.clone()]);
         Self { splits: [strips, slabs, columns], planes }
     }
@@ -122,8 +123,9 @@ mod tests {
     fn tiles(shape: [usize; 3], radius: usize, threads: usize) -> Vec<Tile> {
         let problem = Gauss3d::builder(shape).sigma(1.0).radius(radius).problem(false).unwrap();
         let region = [0..shape[1], 0..shape[0], 0..shape[2]];
-        let tiling =
-            Tiling::new(&region, [radius; 3], [4, 4], 4, &Settings { threads, ..Settings::heuristic(&problem, 1) });
+        let mut settings = Settings::heuristic(&problem, 1);
+        settings.execution.threads = threads;
+        let tiling = Tiling::new(&region, [radius; 3], [4, 4], 4, &settings);
         (0..tiling.tasks()).map(|task| tiling.tile(task)).collect()
     }
 

@@ -72,14 +72,14 @@ pub(super) struct AlongPass<T> {
 
 impl<T: Real> AcrossPass<T> {
     pub(super) fn new(taps: Taps<T>, settings: &Settings) -> Self {
-        let (run, group) = T::dispatch(settings.isa, ChooseAcross(&taps, settings));
+        let (run, group) = T::dispatch(settings.execution.isa, ChooseAcross(&taps, settings));
         Self { taps, run, group }
     }
 }
 
 impl<T: Real> AlongPass<T> {
     pub(super) fn new(taps: Taps<T>, settings: &Settings) -> Self {
-        let (run, vectors) = T::dispatch(settings.isa, ChooseAlong(&taps, settings));
+        let (run, vectors) = T::dispatch(settings.execution.isa, ChooseAlong(&taps, settings));
         Self { order: along::order(taps.radius()), taps, run, vectors }
     }
 }

@@ -1,0 +1,96 @@
+//! Getting values of each type from files and from the generator, and showing results.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+
+use crate::error::{Error, Result};
+use crate::kernels::reduce::oracle::Oracle;
+use crate::npy;
+
+/// Evaluates `$body` with `$T` as the type that `$dtype` names.
+macro_rules! with_type {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::adapters::reduce::with_type!($dtype, $T => $body; F32 f32, F64 f64, I32 i32, I64 i64)
+    };
+    ($dtype:expr, $T:ident => $body:expr; $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::kernels::reduce::Dtype::$variant => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_type;
+
+pub(crate) trait Data: Oracle {
+    /// The lowest and the highest value, and for floats a NaN.
+    const SPECIAL: &[Self];
+
+    fn from_random_bits(bits: u64) -> Self;
+
+    /// Integers are read exactly or not at all.
+    fn read(path: &Path, values: &mut [Self]) -> Result<()>;
+
+    /// A result as the caller of the library gets it, for people and for JSON.
+    fn show(result: Self::Wide) -> (String, serde_json::Value);
+
+    /// Floats from -1 to 1, and integers of every size.
+    fn fill_randomly(values: &mut [Self], seed: u64) {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        values.fill_with(|| Self::from_random_bits(rng.next_u64()));
+    }
+}
+
+macro_rules! float {
+    ($($type:ident)*) => {$(
+        impl Data for $type {
+            const SPECIAL: &[Self] = &[Self::NEG_INFINITY, Self::INFINITY, Self::NAN];
+
+            fn from_random_bits(bits: u64) -> Self {
+                bits as i64 as Self / i64::MAX as Self
+            }
+
+            fn read(path: &Path, values: &mut [Self]) -> Result<()> {
+                npy::read_into(path, values, |real: f64| real as Self)
+            }
+
+            /// JSON has no number for NaN or infinity.
+            fn show(result: f64) -> (String, serde_json::Value) {
+                let (result, text) = (result as Self, format!("{:?}", result as Self));
+                (text.clone(), if result.is_finite() { f64::from(result).into() } else { text.into() })
+            }
+        }
+    )*};
+}
+
+float!(f32 f64);
+
+macro_rules! integer {
+    ($($type:ident)*) => {$(
+        impl Data for $type {
+            const SPECIAL: &[Self] = &[Self::MIN, Self::MAX];
+
+            fn from_random_bits(bits: u64) -> Self {
+                bits as Self
+            }
+
+            fn read(path: &Path, values: &mut [Self]) -> Result<()> {
+                let misfit = Cell::new(None);
+                let convert = |whole: i128| whole.try_into().inspect_err(|_| misfit.set(Some(whole))).unwrap_or(0);
+                npy::read_into(path, values, convert)?;
+                let refusal = |whole| format!("{} holds {whole}, which does not fit in {}", path.display(), stringify!($type));
+                misfit.get().map_or(Ok(()), |whole| Err(Error::input(refusal(whole))))
+            }
+
+            fn show(result: i64) -> (String, serde_json::Value) {
+                (result.to_string(), result.into())
+            }
+        }
+    )*};
+}
+
+integer!(i32 i64);

@@ -1,0 +1,12 @@
+//! Reductions as something to tune: their workloads, their search space, and their buffers and checks.
+
+mod data;
+mod floor;
+mod harness;
+mod task;
+mod workload;
+
+pub(crate) use data::{Data, with_type};
+pub(crate) use harness::Harness;
+pub(crate) use task::{REVISION, space_file};
+pub(crate) use workload::{LONGEST, Options, Workload};

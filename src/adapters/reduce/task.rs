@@ -1,0 +1,64 @@
+//! What the tuner is told of a workload.
+
+use std::path::Path;
+
+use super::Workload;
+use crate::adapters::builtin::{Builtin, Outline};
+use crate::error::Result;
+use crate::kernels::reduce::Problem;
+use crate::space::{SpaceFile, Variables};
+
+/// Changes when the kernel changes so much that old times no longer compare. Old entries stay in use.
+pub(crate) const REVISION: &str = "1";
+
+/// The file at `path`, or the one that is built in.
+pub(crate) fn space_file(path: Option<&Path>) -> Result<SpaceFile> {
+    path.map_or_else(
+        || SpaceFile::parse("search-spaces/reduce.toml", include_str!("../../../search-spaces/reduce.toml")),
+        SpaceFile::read,
+    )
+}
+
+impl Builtin for Workload {
+    type Problem = Problem;
+
+    fn problem(&self) -> &Problem {
+        &self.problem
+    }
+
+    fn variables(&self, machine: Variables) -> Variables {
+        machine.with("length", self.problem.len)
+    }
+
+    fn outline(&self, cache: Option<&Path>) -> Outline {
+        let work = self.problem.bytes() as f64;
+        Outline { title: self.title(), usage: self.usage(cache), work, tunable: self.check_timeable() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapters::builtin::task;
+    use crate::adapters::reduce::Options;
+    use crate::cache::Cache;
+    use crate::kernels::reduce::Dtype;
+    use crate::machine::Allowance;
+
+    #[test]
+    fn the_built_in_space_holds_the_default_for_any_length_and_machine() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, file) = (Cache::locate(Some(folder.path())), space_file(None).unwrap());
+        let suite = |dtype| Options { dtype: Some(dtype), ..Options::default() }.to_tune().unwrap();
+        let one = Options { len: Some(1), ..Options::default() }.to_tune().unwrap();
+        for cpus in [1, 3, 64] {
+            let (allowance, mut notes) = (Allowance::new((0..cpus).collect(), None, None, &|_| None), Vec::new());
+            for workload in [suite(Dtype::F32), suite(Dtype::I64), one.clone()].concat() {
+                let task = task(&workload, &file, (&cache, None), &allowance, &mut notes).unwrap();
+                assert_eq!(task.brief.parameters.len(), task.brief.default.iter().count());
+                assert!(task.space.point(&task.brief.default).is_some(), "{}", task.brief.default);
+                assert!(task.brief.size > Some(1) && notes.is_empty());
+            }
+        }
+    }
+}

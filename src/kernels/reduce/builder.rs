@@ -1,0 +1,63 @@
+//! Describing a reduction, and choosing its configuration.
+
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use super::number::Number;
+use super::op::Operation;
+use super::plan::Reduction;
+use super::problem::Problem;
+use crate::config::Config;
+use crate::error::Result;
+use crate::kernels::choice::Wishes;
+
+/// Describes a [`Reduction`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ReductionBuilder<O> {
+    operation: PhantomData<O>,
+    len: usize,
+    wishes: Wishes,
+}
+
+impl<O: Operation> ReductionBuilder<O> {
+    pub(super) fn new(len: usize) -> Self {
+        Self { operation: PhantomData, len, wishes: Wishes::default() }
+    }
+
+    /// Uses `config` and leaves the cache unread. Parameters that it lacks come from the heuristic.
+    pub fn config(mut self, config: Config) -> Self {
+        self.wishes.config = Some(config);
+        self
+    }
+
+    /// Reads the cache in `folder`, not the one in `AUTOTUNE_CACHE` or the user's data folder.
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.wishes.cache = Some(folder.into());
+        self
+    }
+
+    /// Uses no more than this many threads, the caller's included, whatever was tuned.
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.wishes.max_threads = Some(threads);
+        self
+    }
+
+    /// Makes a plan for `f32` values.
+    ///
+    /// # Errors
+    /// If the given configuration is not valid, or for a wrapping sum of floats. A missing or damaged cache is no
+    /// error: see [`Reduction::origin`].
+    pub fn build(self) -> Result<Reduction<O>> {
+        self.build_for()
+    }
+
+    /// Makes a plan for values of `T`.
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build).
+    pub fn build_for<T: Number>(self) -> Result<Reduction<O, T>> {
+        let (settings, origin, allowance) = self.wishes.choose(&Problem::new(O::OP, T::DTYPE, self.len)?)?;
+        Ok(Reduction::new(settings, origin, &allowance))
+    }
+}

@@ -1,0 +1,117 @@
+//! The tree above the leaves, and its division among threads and streams.
+//!
+//! A subtree is split at the largest power of two below its length. So every run of 2^k leaves that starts at a
+//! multiple of 2^k is a subtree, and can be reduced on its own.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use bytemuck::cast;
+
+use super::leaves::{Loops, MOST_STREAMS};
+use super::number::{Sealed, Wide};
+use super::problem::Op;
+use super::settings::Settings;
+use super::walk::LEAF_BYTES;
+use crate::error::{Error, Result};
+use crate::machine::Allowance;
+use crate::parallel::Executor;
+
+/// One operation with one configuration, ready for inputs of any length.
+pub(crate) struct Engine<T: Sealed> {
+    loops: Loops<T>,
+    op: Op,
+    unroll: usize,
+    streams: usize,
+    /// The values in a task. With one thread, everything is one task.
+    block: usize,
+    executor: Executor,
+}
+
+impl<T: Sealed> Engine<T> {
+    const LEAF: usize = LEAF_BYTES / size_of::<T>();
+
+    pub(crate) fn new(op: Op, settings: &Settings, allowance: &Allowance) -> Self {
+        let block = if settings.execution.threads > 1 { settings.block } else { usize::MAX };
+        let executor = settings.execution.executor(allowance);
+        Self { loops: T::loops(op, settings), op, unroll: settings.unroll, streams: settings.streams, block, executor }
+    }
+
+    /// The result, or `None` without values. The inputs are of one length, and only a dot product reads `b`.
+    #[inline]
+    pub(crate) fn run(&self, a: &[T], b: &[T]) -> Option<T::Wide> {
+        let result = match a.len() {
+            0 => return None,
+            len if len <= Self::LEAF => (self.loops.one)(a, b, self.unroll),
+            len if len <= self.block => self.subtree(a, b),
+            _ => self.in_blocks(a, b),
+        };
+        // The leaves of a wrapping sum have wrapped, but not yet their sum.
+        Some(if self.op == Op::WrappingSum { T::narrow(result).into() } else { result.settled(self.op) })
+    }
+
+    fn in_blocks(&self, a: &[T], b: &[T]) -> T::Wide {
+        let results = Vec::from_iter((0..a.len().div_ceil(self.block)).map(|_| AtomicU64::new(0)));
+        let results = &results[..];
+        // By value, so that a helper finds all it needs in one place.
+        self.executor.run(results.len(), &move |task| {
+            let block = task * self.block..a.len().min((task + 1) * self.block);
+            results[task].store(cast(self.subtree(&a[block.clone()], &b[block])), Relaxed);
+        });
+        self.pairwise(results, &|result| cast(result.load(Relaxed)))
+    }
+
+    #[inline]
+    fn subtree(&self, a: &[T], b: &[T]) -> T::Wide {
+        if a.len() <= Self::LEAF { (self.loops.one)(a, b, self.unroll) } else { self.branches(a, b) }
+    }
+
+    fn branches(&self, a: &[T], b: &[T]) -> T::Wide {
+        if let Some(abreast) = self.loops.abreast
+            && a.len().is_power_of_two()
+            && a.len() >= self.streams * Self::LEAF
+        {
+            let stride = a.len() / self.streams;
+            let span = a.len() - stride + Self::LEAF;
+            let leaves = |start: usize| abreast(&a[start..][..span], &b[start..][..span], stride);
+            return self.pairwise(&self.abreast(&leaves, 0, stride)[..self.streams], &|&result| result);
+        }
+        let half = a.len().next_power_of_two() / 2;
+        Wide::merge(self.op, self.subtree(&a[..half], &b[..half]), self.subtree(&a[half..], &b[half..]))
+    }
+
+    /// A subtree of `len` values from `start` in each stream. Reading several places at once keeps more requests to
+    /// memory in flight than the CPU's prefetcher does for one.
+    fn abreast(
+        &self,
+        leaves: &impl Fn(usize) -> [T::Wide; MOST_STREAMS],
+        start: usize,
+        len: usize,
+    ) -> [T::Wide; MOST_STREAMS] {
+        if len == Self::LEAF {
+            return leaves(start);
+        }
+        let (left, right) = (self.abreast(leaves, start, len / 2), self.abreast(leaves, start + len / 2, len / 2));
+        std::array::from_fn(|stream| Wide::merge(self.op, left[stream], right[stream]))
+    }
+
+    fn pairwise<R>(&self, results: &[R], value: &impl Fn(&R) -> T::Wide) -> T::Wide {
+        match results {
+            [only] => value(only),
+            [left, right] => Wide::merge(self.op, value(left), value(right)),
+            _ => {
+                let (left, right) = results.split_at(results.len().next_power_of_two() / 2);
+                Wide::merge(self.op, self.pairwise(left, value), self.pairwise(right, value))
+            }
+        }
+    }
+}
+
+/// Refuses a dot product of unequal lengths.
+#[inline]
+pub(crate) fn check_lengths(a: usize, b: usize) -> Result<()> {
+    #[cold]
+    fn unequal(a: usize, b: usize) -> Error {
+        Error::input(format!("a dot product needs inputs of one length, and these have {a} and {b} values"))
+    }
+    if a == b { Ok(()) } else { Err(unequal(a, b)) }
+}

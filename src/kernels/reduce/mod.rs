@@ -1,0 +1,41 @@
+//! Sum, dot product, minimum and maximum.
+//!
+//! The plain algorithm is a loop with one running total. That is slow, and for floats inaccurate, but any other order
+//! rounds differently. So one tree of additions is fixed, and `oracle` states it without regard to speed:
+//!
+//! - A leaf is 64 rows of 256 bytes. Each column is added from top to bottom, and the columns by halving, all in the
+//!   values' own type.
+//! - Leaves are added pairwise in `f64`.
+//!
+//! A configuration only decides how the tree is walked: which columns and leaves together (`walk`), and which
+//! subtrees on which thread (`engine`). `sums` and `extremes` hold each operation's arithmetic.
+
+mod builder;
+mod engine;
+mod extremes;
+mod fold;
+mod leaves;
+mod number;
+pub mod op;
+#[cfg(any(test, feature = "tuner"))]
+pub(crate) mod oracle;
+mod plain;
+mod plan;
+mod problem;
+mod settings;
+mod sums;
+mod table;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+pub use builder::ReductionBuilder;
+pub use number::{Integer, Number};
+pub use plain::{dot, max, min, sum, wrapping_sum};
+pub use plan::Reduction;
+#[cfg(feature = "tuner")]
+pub(crate) use {
+    engine::{Engine, check_lengths},
+    problem::{Dtype, KERNEL, Op, Problem},
+    settings::Settings,
+};

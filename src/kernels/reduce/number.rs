@@ -1,0 +1,134 @@
+//! The types that can be reduced, and the wide types in which the results of leaves are combined.
+
+use std::fmt::Debug;
+
+use bytemuck::Pod;
+
+use super::extremes::{ExtremeF32, ExtremeF64, ExtremeI32, ExtremeI64};
+use super::leaves::{Loops, choose};
+use super::problem::{Dtype, Op};
+use super::settings::Settings;
+use super::sums::{DotF32, DotF64, DotI32, DotI64, SumF32, SumF64, SumI32, SumI64, WrappingSumI32};
+use super::table::Table;
+
+/// A type that can be reduced: `f32`, `f64`, `i32` or `i64`.
+pub trait Number: Sealed {
+    /// The type of a sum or dot product: `i64` for `i32`, and otherwise the type itself.
+    type Total: Copy + Debug + PartialOrd + Narrow<Self::Wide>;
+}
+
+/// A [`Number`] that has a wrapping sum: `i32` or `i64`.
+pub trait Integer: Number {}
+
+impl Integer for i32 {}
+impl Integer for i64 {}
+
+/// Not exported, so that no other type can be a [`Number`].
+pub trait Sealed: Pod + Debug + Send + Sync + Narrow<Self::Wide> + Into<Self::Wide> {
+    type Wide: Wide;
+    const DTYPE: Dtype;
+
+    /// Not generic, so that the loops are compiled once, with this crate.
+    fn loops(op: Op, settings: &Settings) -> Loops<Self>;
+    fn table() -> &'static Table<Self>;
+}
+
+pub(super) type WideOf<T> = <T as Sealed>::Wide;
+
+macro_rules! number {
+    ($($type:ty, $dtype:ident, $wide:ty, $total:ty: $sum:ty, $wrapping:ty, $dot:ty, $extreme:ident;)*) => {$(
+        impl Number for $type {
+            type Total = $total;
+        }
+
+        impl Sealed for $type {
+            type Wide = $wide;
+            const DTYPE: Dtype = Dtype::$dtype;
+
+            fn loops(op: Op, settings: &Settings) -> Loops<Self> {
+                match op {
+                    Op::Sum => choose::<$sum>(settings),
+                    Op::WrappingSum => choose::<$wrapping>(settings),
+                    Op::Dot => choose::<$dot>(settings),
+                    Op::Min => choose::<$extreme<false>>(settings),
+                    Op::Max => choose::<$extreme<true>>(settings),
+                }
+            }
+
+            #[inline]
+            fn table() -> &'static Table<Self> {
+                static TABLE: Table<$type> = Table::new();
+                &TABLE
+            }
+        }
+    )*};
+}
+
+number! {
+    f32, F32, f64, f32: SumF32, SumF32, DotF32, ExtremeF32;
+    f64, F64, f64, f64: SumF64, SumF64, DotF64, ExtremeF64;
+    i32, I32, i64, i64: SumI32, WrappingSumI32, DotI32, ExtremeI32;
+    i64, I64, i64, i64: SumI64, SumI64, DotI64, ExtremeI64;
+}
+
+/// `f64` or `i64`.
+pub trait Wide: Pod + Debug + Default + PartialEq + Send + Sync {
+    /// The result for two neighbouring subtrees together.
+    fn merge(op: Op, left: Self, right: Self) -> Self;
+
+    /// The same result without what depends on the walk: which NaN it is, and the sign of a sum that is zero.
+    fn settled(self, _: Op) -> Self {
+        self
+    }
+}
+
+impl Wide for f64 {
+    #[inline]
+    fn merge(op: Op, left: Self, right: Self) -> Self {
+        match op {
+            Op::Sum | Op::WrappingSum | Op::Dot => left + right,
+            _ if left.is_nan() || right.is_nan() => Self::NAN,
+            Op::Min => std::cmp::min_by(left, right, Self::total_cmp),
+            Op::Max => std::cmp::max_by(left, right, Self::total_cmp),
+        }
+    }
+
+    #[inline]
+    fn settled(self, op: Op) -> Self {
+        match op {
+            // On the bits, since the compiler may take one NaN for another.
+            _ if self.abs().to_bits() > Self::INFINITY.to_bits() => Self::NAN,
+            Op::Min | Op::Max => self,
+            _ => self + 0.0,
+        }
+    }
+}
+
+impl Wide for i64 {
+    #[inline]
+    fn merge(op: Op, left: Self, right: Self) -> Self {
+        match op {
+            Op::Sum | Op::WrappingSum | Op::Dot => left.wrapping_add(right),
+            Op::Min => left.min(right),
+            Op::Max => left.max(right),
+        }
+    }
+}
+
+/// Rounding or wrapping a wide result to the type that the caller gets.
+pub trait Narrow<W> {
+    fn narrow(wide: W) -> Self;
+}
+
+macro_rules! narrow {
+    ($($wide:ty => $type:ty),*) => {$(
+        impl Narrow<$wide> for $type {
+            #[inline]
+            fn narrow(wide: $wide) -> Self {
+                wide as Self
+            }
+        }
+    )*};
+}
+
+narrow!(f64 => f32, f64 => f64, i64 => i32, i64 => i64);

@@ -1,0 +1,73 @@
+//! The result of each operation, stated plainly. Every configuration must give these bits.
+
+use super::number::Number;
+use super::problem::Op;
+
+/// A [`Number`] whose results the oracle knows.
+pub(crate) trait Oracle: Number {
+    /// Without `fused`, a product is rounded before it is added, as in portable code.
+    fn expected(op: Op, a: &[Self], b: &[Self], fused: bool) -> Option<Self::Wide>;
+}
+
+macro_rules! float {
+    ($($type:ident, $columns:literal;)*) => {$(
+        impl Oracle for $type {
+            fn expected(op: Op, a: &[Self], b: &[Self], fused: bool) -> Option<f64> {
+                let leaf = |(a, b): (&[Self], &[Self])| {
+                    let mut columns: [Self; $columns] = [0.0; $columns];
+                    for (index, (a, b)) in a.iter().zip(b).enumerate() {
+                        let total = &mut columns[index % $columns];
+                        *total = match op {
+                            Op::Dot if fused => a.mul_add(*b, *total),
+                            Op::Dot => a * b + *total,
+                            _ => a + *total,
+                        };
+                    }
+                    for half in (0..usize::ilog2($columns)).rev().map(|power| 1 << power) {
+                        (0..half).for_each(|column| columns[column] += columns[column + half]);
+                    }
+                    f64::from(columns[0])
+                };
+                let result = match op {
+                    Op::Min | Op::Max if a.iter().any(|value| value.is_nan()) => f64::NAN,
+                    Op::Min => a.iter().copied().min_by(Self::total_cmp)?.into(),
+                    Op::Max => a.iter().copied().max_by(Self::total_cmp)?.into(),
+                    _ => pairwise(a.chunks(64 * $columns).zip(b.chunks(64 * $columns)).map(leaf).collect())? + 0.0,
+                };
+                Some(if result.abs().to_bits() > f64::INFINITY.to_bits() { f64::NAN } else { result })
+            }
+        }
+    )*};
+}
+
+float! {
+    f32, 64;
+    f64, 32;
+}
+
+/// Adds neighbours until one is left. An odd one out moves up as it is.
+fn pairwise(mut level: Vec<f64>) -> Option<f64> {
+    while level.len() > 1 {
+        level = level.chunks(2).map(|pair| pair.iter().sum()).collect();
+    }
+    level.pop()
+}
+
+macro_rules! integer {
+    ($($type:ty)*) => {$(
+        impl Oracle for $type {
+            fn expected(op: Op, a: &[Self], b: &[Self], _: bool) -> Option<i64> {
+                let values = a.iter().map(|&value| i64::from(value));
+                match op {
+                    Op::Sum => values.reduce(i64::wrapping_add),
+                    Op::WrappingSum => a.iter().copied().reduce(Self::wrapping_add).map(i64::from),
+                    Op::Dot => values.zip(b).map(|(a, &b)| a.wrapping_mul(b.into())).reduce(i64::wrapping_add),
+                    Op::Min => values.min(),
+                    Op::Max => values.max(),
+                }
+            }
+        }
+    )*};
+}
+
+integer!(i32 i64);

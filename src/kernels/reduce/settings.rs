@@ -1,0 +1,121 @@
+//! The kernel's parameters: their names, their limits, and the heuristic that sets them when nothing is tuned.
+
+use super::leaves::{ACCUMULATORS, MOST_STREAMS, STREAMS};
+use super::problem::{Dtype, KERNEL, Op, Problem};
+use super::walk::{LEAF_BYTES, ROW_BYTES, UNROLLS};
+use crate::config::Config;
+use crate::error::Result;
+use crate::kernels::choice::{Execution, Parameters, Setting};
+use crate::machine::Isa;
+use crate::parallel::{Pinning, Schedule};
+
+/// A block is a whole subtree, whatever the type.
+const SMALLEST_BLOCK: usize = LEAF_BYTES / size_of::<f32>();
+const LARGEST_BLOCK: usize = 1 << 30;
+/// What pays for one more thread, if it is awake.
+const BYTES_PER_THREAD: usize = 128 << 10;
+/// Enough that the threads' shares differ little.
+const TASKS_PER_THREAD: usize = 16;
+/// Beyond this the values are unlikely to be in a cache.
+const CACHED_BYTES: usize = 16 << 20;
+
+/// One way to run any problem. `search-spaces/reduce.toml` says what each parameter does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    pub(crate) unroll: usize,
+    pub(crate) accumulators: usize,
+    pub(crate) streams: usize,
+    pub(crate) block: usize,
+    pub(crate) execution: Execution,
+}
+
+impl Settings {
+    pub(super) fn heuristic(problem: &Problem, threads: usize) -> Self {
+        let isa = Isa::widest();
+        let threads = (problem.bytes() / BYTES_PER_THREAD).clamp(1, threads);
+        let cached = problem.bytes() <= CACHED_BYTES;
+        let rounds = problem.dtype.is_float() && matches!(problem.op, Op::Sum | Op::Dot);
+        let per_task = problem.len / (TASKS_PER_THREAD * threads);
+        Self {
+            unroll: if isa == Isa::Portable { 1 } else { 4 },
+            accumulators: match problem.dtype {
+                _ if isa == Isa::Portable => 8,
+                _ if rounds => ROW_BYTES / isa.vector_bytes(),
+                Dtype::I64 if isa.vector_bytes() < 64 => 8,
+                Dtype::F32 => 2,
+                _ => 4,
+            },
+            streams: if cached || isa == Isa::Portable { 1 } else { MOST_STREAMS / problem.inputs() },
+            block: if threads > 1 { per_task.next_power_of_two() } else { 0 }.clamp(SMALLEST_BLOCK, 1 << 20),
+            execution: Execution {
+                isa,
+                threads,
+                // A thread that gets the same share every time finds it in its own cache.
+                schedule: if cached || threads == 1 { Schedule::Static } else { Schedule::Dynamic },
+                pinning: Pinning::None,
+            },
+        }
+    }
+
+    /// These settings, tuned on `cpus`, for a length that is 2^`octaves` times theirs and whose heuristic is `here`.
+    pub(super) fn carried_over(mut self, octaves: f64, cpus: usize, here: Self) -> Self {
+        let tuned = self.execution.threads;
+        // Within a factor of two the measurement decides, which puts the switch to threads between two tuned lengths.
+        self.execution.threads = match octaves {
+            ..-1.0 => tuned.min(here.execution.threads),
+            // An entry that used every CPU says nothing against using more.
+            ..=1.0 if tuned < cpus => tuned,
+            _ => tuned.max(here.execution.threads),
+        };
+        self.block = if self.execution.threads == tuned {
+            ((self.block as f64 * octaves.round().exp2()) as usize).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
+        } else {
+            here.block
+        };
+        self
+    }
+}
+
+impl Parameters for Settings {
+    const KERNEL: &str = KERNEL;
+
+    fn execution(&mut self) -> &mut Execution {
+        &mut self.execution
+    }
+
+    fn config(&self) -> Config {
+        self.execution
+            .config()
+            .with("unroll", self.unroll)
+            .with("accumulators", self.accumulators)
+            .with("streams", self.streams)
+            .with("block", self.block)
+    }
+
+    fn set(&mut self, setting: Setting) -> Result<()> {
+        match setting.name {
+            "unroll" => self.unroll = setting.one_of(&UNROLLS)?,
+            "accumulators" => self.accumulators = setting.one_of(&ACCUMULATORS)?,
+            "streams" => self.streams = setting.one_of(&STREAMS)?,
+            "block" => self.block = setting.power_of_two(SMALLEST_BLOCK..=LARGEST_BLOCK)?,
+            _ => self.set_shared(setting)?,
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_near_entry_decides_the_threads_only_close_to_its_length() {
+        let heuristic = |len| Settings::heuristic(&Problem { op: Op::Sum, dtype: Dtype::F32, len }, 4);
+        let (serial, threaded) = (heuristic(1 << 12), heuristic(1 << 20));
+        let threads = |tuned: Settings, octaves, cpus, here| tuned.carried_over(octaves, cpus, here).execution.threads;
+        assert_eq!([threads(threaded, -1.0, 4, serial), threads(threaded, -1.1, 4, serial)], [4, 1]);
+        assert_eq!([threads(serial, 1.0, 4, threaded), threads(serial, 1.1, 4, threaded)], [1, 4]);
+        assert_eq!(threads(serial, 0.0, 1, threaded), 4);
+        assert_eq!(threaded.carried_over(2.2, 4, threaded).block, 4 * threaded.block);
+    }
+}
