@@ -77,3 +77,4 @@ pub use cache::{Origin, Source};
 pub use config::{Config, Value};
 pub use error::{Error, ErrorKind};
 pub use kernels::gauss3d::{Element, Gauss3d, Gauss3dBuilder, Mode, PerAxis};
+pub use kernels::reduce::{Integer, Number, Reduction, ReductionBuilder, dot, max, min, op, sum, wrapping_sum};

@@ -1,6 +1,8 @@
 //! Kernels as the tuner sees them.
 
+pub(crate) mod builtin;
 pub(crate) mod gauss3d;
+pub(crate) mod reduce;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,7 @@ use crate::measure::Worker;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Description {
     Gauss3d(gauss3d::Workload),
+    Reduce(reduce::Workload),
 }
 
 /// Makes this process a worker until its tuner hangs up.
@@ -21,5 +24,8 @@ pub(crate) fn serve() -> Result<()> {
             worker.serve(gauss3d::Harness::<f64>::new(&workload))
         }
         Description::Gauss3d(workload) => worker.serve(gauss3d::Harness::<f32>::new(&workload)),
+        Description::Reduce(workload) => {
+            reduce::with_type!(workload.problem.dtype, T => worker.serve(reduce::Harness::<T>::new(&workload)))
+        }
     }
 }

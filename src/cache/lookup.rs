@@ -1,7 +1,7 @@
 //! Choosing an entry, and saying why. Nothing here writes, prints, locks or fails.
 
 use std::fmt::{self, Display};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::file::{Contents, Entry, Unusable};
 use super::{Cache, files_of};
@@ -77,18 +77,42 @@ pub(crate) trait Subject {
     fn accept(&self, config: &Config) -> Result<()>;
 }
 
+/// This machine's entries as they were read at one moment, by folder, and what was amiss.
+pub(crate) struct Snapshot(Vec<(PathBuf, Vec<Entry>)>, Vec<String>);
+
+impl Snapshot {
+    /// The problems of `kernel` that have entries.
+    pub(crate) fn problems(&self, kernel: &str) -> impl Iterator<Item = &Config> {
+        let entries = self.0.iter().flat_map(|(_, entries)| entries);
+        entries.filter(move |entry| entry.kernel == kernel).map(|entry| &entry.problem)
+    }
+}
+
 impl Cache {
+    pub(crate) fn read(&self) -> Snapshot {
+        let mut remarks = Vec::new();
+        Snapshot(self.folders().map(|folder| (folder.into(), self.entries_in(folder, &mut remarks))).collect(), remarks)
+    }
+
     /// The best entry for `subject`, if any is good enough.
     pub(crate) fn look_up(&self, subject: &dyn Subject, allowance: &Allowance) -> (Option<Entry>, Origin) {
+        self.look_up_in(&self.read(), subject, allowance)
+    }
+
+    pub(crate) fn look_up_in(
+        &self,
+        snapshot: &Snapshot,
+        subject: &dyn Subject,
+        allowance: &Allowance,
+    ) -> (Option<Entry>, Origin) {
         let (key, cpus) = (subject.key(), allowance.cpus);
-        let mut remarks = Vec::new();
+        let mut remarks = snapshot.1.clone();
         let mut candidates = Vec::new();
-        for folder in self.folders() {
-            let entries = self.entries_in(folder, &mut remarks);
-            for entry in entries.into_iter().filter(|entry| entry.kernel == subject.kernel()) {
+        for (folder, entries) in &snapshot.0 {
+            for entry in entries.iter().filter(|entry| entry.kernel == subject.kernel()) {
                 let distance = subject.distance(&entry.problem);
                 match subject.accept(&entry.config) {
-                    Ok(()) => candidates.push((distance, entry, folder)),
+                    Ok(()) => candidates.push((distance, entry.clone(), folder.as_path())),
                     Err(_) if distance.is_err() => {}
                     Err(error) => remarks.push(format!("the entry for {} cannot be used: {error}", entry.problem)),
                 }

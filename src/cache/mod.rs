@@ -10,10 +10,11 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+pub(crate) use file::Entry;
 #[cfg(feature = "tuner")]
-pub(crate) use file::{Entry, Evidence};
-pub(crate) use lookup::Subject;
+pub(crate) use file::Evidence;
 pub use lookup::{Origin, Source};
+pub(crate) use lookup::{Snapshot, Subject};
 
 use crate::machine::Identity;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::reduce::{ReduceProblem, Shown};
 use super::values::{self, List};
 use crate::adapters::gauss3d::{Dtype, Options};
 use crate::config::{Config, Named};
@@ -32,6 +33,13 @@ pub(super) enum Command {
     Gauss3d {
         #[command(flatten)]
         problem: Gauss3dProblem,
+        #[command(flatten)]
+        tuning: TuningFlags,
+    },
+    /// Tune a sum, dot product, minimum or maximum for one length or, without one, for a suite of them
+    Reduce {
+        #[command(flatten)]
+        problem: ReduceProblem,
         #[command(flatten)]
         tuning: TuningFlags,
     },
@@ -71,6 +79,13 @@ pub(super) enum Ran {
         #[command(flatten)]
         problem: Gauss3dProblem,
     },
+    /// Print a sum, dot product, minimum or maximum
+    Reduce {
+        #[command(flatten)]
+        choice: Choice,
+        #[command(flatten)]
+        problem: ReduceProblem,
+    },
 }
 
 #[derive(Subcommand)]
@@ -81,6 +96,13 @@ pub(super) enum Benched {
         choice: Choice,
         #[command(flatten)]
         problem: Gauss3dProblem,
+    },
+    /// Time a reduction
+    Reduce {
+        #[command(flatten)]
+        choice: Choice,
+        #[command(flatten)]
+        problem: ReduceProblem,
     },
 }
 
@@ -94,6 +116,8 @@ pub(super) enum CacheCommand {
         kernel: Option<String>,
         #[command(flatten)]
         problem: Gauss3dProblem,
+        #[command(subcommand)]
+        reduce: Option<Shown>,
     },
     /// Remove this machine's entries
     Clear {
@@ -168,7 +192,7 @@ pub(super) struct TuningFlags {
     /// The time to spend in all, reports included, as in 90s, 10m or 1.5h [default: 1m, or the resumed run's]
     #[arg(long, value_name = "TIME", value_parser = values::budget, allow_hyphen_values = true)]
     pub budget: Option<Duration>,
-    /// A TOML file of the values to try [default: search-spaces/gauss3d.toml, which is built in]
+    /// A TOML file of the values to try [default: the kernel's in search-spaces/, which is built in]
     #[arg(long, value_name = "FILE")]
     pub space: Option<PathBuf>,
     /// How to search: local, random or exhaustive [default: local]

@@ -6,8 +6,12 @@ use serde_json::json;
 
 use super::arguments::CacheCommand;
 use super::output::{Output, tell};
+use super::reduce::Shown;
+use super::{chosen, reduce};
 use crate::cache::{Cache, Entry};
 use crate::error::Result;
+use crate::kernels::choice::Parameters;
+use crate::kernels::reduce::KERNEL;
 use crate::machine::{Allowance, Identity};
 use crate::report::text::{count, interval, time};
 use crate::stats::Ratio;
@@ -17,7 +21,13 @@ pub(super) fn execute(command: CacheCommand, folder: Option<&Path>) -> Result<Ou
     let cache = Cache::locate(folder);
     match command {
         CacheCommand::List => Ok(listing(&cache, &|_, _| true, summary)),
-        CacheCommand::Show { kernel, problem } => {
+        CacheCommand::Show { reduce: Some(Shown::Reduce(problem)), .. } => match problem.into_options() {
+            options if options.has_size() => reduce::show(&options, folder),
+            _ => {
+                Ok(listing(&cache, &|machine, entry| machine == Identity::current() && entry.kernel == KERNEL, in_full))
+            }
+        },
+        CacheCommand::Show { kernel, problem, reduce: None } => {
             let options = problem.into_options();
             if options.shape.is_none() && options.input.is_none() {
                 let wanted = |machine: &Identity, entry: &Entry| {
@@ -27,9 +37,7 @@ pub(super) fn execute(command: CacheCommand, folder: Option<&Path>) -> Result<Ou
             }
             let (workload, _) = options.single()?;
             let (settings, origin) = choose(&workload.problem, None, folder)?;
-            let (config, source) = (settings.config(), origin.source().to_string());
-            let text = format!("{}\nconfig  {config}\nsource  {origin}", workload.title());
-            Ok(Output::new(text, json!({ "config": config, "source": source, "reason": origin.reason() })))
+            Ok(chosen::shown(&workload.title(), &settings.config(), &origin))
         }
         CacheCommand::Clear { kernel, all_machines } => {
             let removed = cache.clear(kernel.as_deref(), all_machines)?;

@@ -2,8 +2,10 @@
 
 mod arguments;
 mod cache;
+mod chosen;
 mod output;
 mod progress;
+mod reduce;
 mod values;
 
 use std::path::Path;
@@ -12,18 +14,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use arguments::{Arguments, Benched, Command, Gauss3dProblem, Ran, TuningFlags};
+use arguments::{Arguments, Benched, Command, Ran, TuningFlags};
 use clap::Parser;
 use output::{Output, tell};
 use serde_json::json;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{self, Ending, History};
-use crate::report::text::{count, time};
+use crate::kernels::choice::Parameters;
+use crate::report::text::count;
 use crate::report::verdict::{Summary, sentence};
+use crate::tuner::Observer;
 use crate::workflows::tune::{Run, Tuning};
 use crate::workflows::{apply, bench, choose, tune};
-use crate::{adapters, report};
+use crate::{adapters, report, workflows};
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
@@ -42,7 +46,10 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Output> {
     match command {
-        Command::Gauss3d { problem, tuning } => tune_gauss3d(problem, tuning, cache, began),
+        Command::Gauss3d { problem, tuning } => tune_with(tune::gauss3d, &problem.into_options(), tuning, cache, began),
+        Command::Reduce { problem, tuning } => {
+            tune_with(workflows::reduce::tune, &problem.into_options(), tuning, cache, began)
+        }
         Command::Run(Ran::Gauss3d { problem, choice, output }) => {
             let options = problem.into_options();
             if options.sigma.is_none() {
@@ -58,30 +65,11 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
         Command::Bench(Benched::Gauss3d { problem, choice }) => {
             let (workload, dtype) = problem.into_options().single()?;
             let (settings, origin) = choose(&workload.problem, choice.config.as_ref(), cache)?;
-            let config = settings.config();
-            let timing = bench::gauss3d(&workload, dtype, &config)?;
-            let [low, high] = timing.quartiles_ms.map(time);
-            let samples = count(timing.samples as u64, "sample");
-            let mut text = format!(
-                "{}: {} (median of {samples}; the middle half is {low} to {high})",
-                workload.title(),
-                time(timing.median_ms)
-            );
-            text += &format!("\nconfig  {config}\nsource  {origin}");
-            if let Some(floor) = timing.floor {
-                let share = 100.0 * floor.ms() / timing.median_ms;
-                text += &format!(
-                    "\nlimit   {share:.0}% of it: {} of arithmetic, {} to copy the data",
-                    time(floor.arithmetic_ms),
-                    time(floor.memory_ms)
-                );
-            }
-            let (source, reason) = (origin.source().to_string(), origin.reason());
-            Ok(Output::new(
-                text,
-                json!({ "median_ms": timing.median_ms, "config": config, "source": source, "reason": reason, "floor": timing.floor }),
-            ))
+            let timing = bench::gauss3d(&workload, dtype, &settings.config())?;
+            Ok(chosen::timed(&workload.title(), &settings.config(), &origin, &timing))
         }
+        Command::Run(Ran::Reduce { problem, choice }) => reduce::run(problem, choice.config.as_ref(), cache),
+        Command::Bench(Benched::Reduce { problem, choice }) => reduce::bench(problem, choice.config.as_ref(), cache),
         Command::Report { folder } => {
             let history = journal::read(&folder)?;
             report::write(&history, &folder)?;
@@ -102,7 +90,13 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
     }
 }
 
-fn tune_gauss3d(problem: Gauss3dProblem, flags: TuningFlags, cache: Option<&Path>, began: Instant) -> Result<Output> {
+fn tune_with<O>(
+    tune: fn(&O, &Tuning, &mut dyn Observer) -> Result<Run>,
+    options: &O,
+    flags: TuningFlags,
+    cache: Option<&Path>,
+    began: Instant,
+) -> Result<Output> {
     let TuningFlags { budget, space, strategy, seed, out, resume } = flags;
     let tuning = Tuning {
         budget,
@@ -115,7 +109,7 @@ fn tune_gauss3d(problem: Gauss3dProblem, flags: TuningFlags, cache: Option<&Path
         began,
         interrupt: catch_interrupts(),
     };
-    let Run { out, history } = tune::gauss3d(&problem.into_options(), &tuning, &mut progress::Progress::new())?;
+    let Run { out, history } = tune(options, &tuning, &mut progress::Progress::new())?;
     let status = match &history.ending {
         Some(Ending::Interrupted) => {
             tell(&format!("Interrupted. To continue, add: --resume --out {}", out.display()));

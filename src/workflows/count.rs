@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
-use crate::adapters::gauss3d;
+use crate::adapters::{gauss3d, reduce};
 use crate::error::Result;
 use crate::machine::Allowance;
 use crate::space::{Space, SpaceFile, Vetted};
 
 /// The file's name for itself, and its space on this machine. Names such as `radius` are those of the largest
-/// problem of the Gaussian suite.
+/// problem of their suite.
 pub(crate) fn space(path: &Path) -> Result<(Option<String>, Space)> {
     let file = SpaceFile::read(path)?;
     let suite = gauss3d::Options::default().to_tune()?;
     let variables = gauss3d::variables(&suite[suite.len() - 1], &Allowance::current(None));
+    let variables = variables.with("length", reduce::LONGEST);
     let space = file.resolve(&variables, &mut |_, value| Ok(Vetted::Keep(value.clone())))?;
     Ok((file.name().map(String::from), space))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod bench;
 pub(crate) mod count;
+pub(crate) mod reduce;
 pub(crate) mod tune;
 
 use std::path::Path;
@@ -10,11 +11,15 @@ use std::path::Path;
 use crate::cache::{Cache, Origin};
 use crate::config::Config;
 use crate::error::Result;
-use crate::kernels::gauss3d::{Problem, Settings, cached, given};
+use crate::kernels::choice::{Tunable, cached, given};
 use crate::machine::Allowance;
 
 /// What a production program would run `problem` with, given `config` or else the cache in `folder`.
-pub(crate) fn choose(problem: &Problem, config: Option<&Config>, folder: Option<&Path>) -> Result<(Settings, Origin)> {
+pub(crate) fn choose<P: Tunable>(
+    problem: &P,
+    config: Option<&Config>,
+    folder: Option<&Path>,
+) -> Result<(P::Settings, Origin)> {
     let allowance = Allowance::current(None);
     config.map_or_else(
         || Ok(cached(problem, &Cache::locate(folder), &allowance)),

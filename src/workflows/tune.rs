@@ -58,7 +58,7 @@ pub(crate) fn gauss3d(options: &gauss3d::Options, tuning: &Tuning, observer: &mu
 }
 
 /// The allowance, and what about this process could make its results differ from production's.
-fn surroundings() -> (Allowance, Vec<String>) {
+pub(crate) fn surroundings() -> (Allowance, Vec<String>) {
     let mut allowance = Allowance::current(None);
     let mut notes = allowance.notes.clone();
     if allowance.unpinned_because.is_none() && !affinity::pinning_works() {
@@ -84,18 +84,18 @@ fn surroundings() -> (Allowance, Vec<String>) {
 }
 
 /// A kernel's problems, ready to tune.
-struct Job {
-    kernel: &'static str,
-    revision: &'static str,
-    tasks: Vec<Task>,
-    descriptions: Vec<Description>,
-    cache: Cache,
-    allowance: Allowance,
-    notes: Vec<String>,
+pub(crate) struct Job {
+    pub kernel: &'static str,
+    pub revision: &'static str,
+    pub tasks: Vec<Task>,
+    pub descriptions: Vec<Description>,
+    pub cache: Cache,
+    pub allowance: Allowance,
+    pub notes: Vec<String>,
 }
 
 impl Job {
-    fn run(mut self, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
+    pub(crate) fn run(mut self, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
         if let (true, Some(obstacle)) = (self.tasks.iter().all(|task| task.obstacle.is_some()), &self.tasks[0].obstacle)
         {
             return Err(Error::input(obstacle));

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod files;
+mod reduce;
 mod sandbox;
 mod tuning;
 
