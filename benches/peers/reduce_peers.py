@@ -80,7 +80,7 @@ def numba_reduction(parallel: bool, op: str) -> Callable[..., Any]:
         return acc
 
     types = {"acc": numba.int32} if op == "isum" and not parallel else {}  # prange rejects an i32 total
-    body = {"sum": total, "isum": total, "dot": dot, "max": largest}[op]
+    body: Any = {"sum": total, "isum": total, "dot": dot, "max": largest}[op]
     return numba.njit(fastmath=True, parallel=parallel, locals=types)(body)
 
 

@@ -49,6 +49,13 @@ pub(super) enum Shown {
     Reduce(ReduceProblem),
 }
 
+impl Shown {
+    pub(super) fn into_options(self) -> Options {
+        let Self::Reduce(problem) = self;
+        problem.into_options()
+    }
+}
+
 pub(super) fn run(problem: ReduceProblem, config: Option<&Config>, cache: Option<&Path>) -> Result<Output> {
     let workload = problem.into_options().single()?;
     let (settings, origin) = choose(&workload.problem, config, cache)?;

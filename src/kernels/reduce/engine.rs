@@ -20,7 +20,6 @@ use crate::parallel::Executor;
 pub(crate) struct Engine<T: Sealed> {
     loops: Loops<T>,
     op: Op,
-    unroll: usize,
     streams: usize,
     /// The values in a task. With one thread, everything is one task.
     block: usize,
@@ -33,7 +32,7 @@ impl<T: Sealed> Engine<T> {
     pub(crate) fn new(op: Op, settings: &Settings, allowance: &Allowance) -> Self {
         let block = if settings.execution.threads > 1 { settings.block } else { usize::MAX };
         let executor = settings.execution.executor(allowance);
-        Self { loops: T::loops(op, settings), op, unroll: settings.unroll, streams: settings.streams, block, executor }
+        Self { loops: T::loops(op, settings), op, streams: settings.streams, block, executor }
     }
 
     /// The result, or `None` without values. The inputs are of one length, and only a dot product reads `b`.
@@ -41,7 +40,7 @@ impl<T: Sealed> Engine<T> {
     pub(crate) fn run(&self, a: &[T], b: &[T]) -> Option<T::Wide> {
         let result = match a.len() {
             0 => return None,
-            len if len <= Self::LEAF => (self.loops.one)(a, b, self.unroll),
+            len if len <= Self::LEAF => (self.loops.one)(a, b),
             len if len <= self.block => self.subtree(a, b),
             _ => self.in_blocks(a, b),
         };
@@ -62,11 +61,11 @@ impl<T: Sealed> Engine<T> {
 
     #[inline]
     fn subtree(&self, a: &[T], b: &[T]) -> T::Wide {
-        if a.len() <= Self::LEAF { (self.loops.one)(a, b, self.unroll) } else { self.branches(a, b) }
+        if a.len() <= Self::LEAF { (self.loops.one)(a, b) } else { self.branches(a, b) }
     }
 
     fn branches(&self, a: &[T], b: &[T]) -> T::Wide {
-        if let Some(abreast) = self.loops.abreast
+        if let Some(abreast) = &self.loops.abreast
             && a.len().is_power_of_two()
             && a.len() >= self.streams * Self::LEAF
         {

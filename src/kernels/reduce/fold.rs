@@ -5,7 +5,7 @@ use super::walk::{Leaves, walk};
 use crate::simd::Lanes;
 
 /// The arithmetic of one operation on one type.
-pub(super) trait Fold: Copy {
+pub(super) trait Fold: Copy + 'static {
     type Value: Number;
     /// What is known of the values so far, lane by lane.
     type Accumulator<V: Copy>: Vectors<V>;

@@ -60,7 +60,12 @@ impl<E> Class<E> {
 
     #[inline]
     fn get(&self, len: usize) -> &E {
-        self.tuned.iter().find(|(tuned, _)| *tuned == len).map_or(&self.usual, |(_, engine)| engine)
+        for (tuned, engine) in &self.tuned {
+            if *tuned == len {
+                return engine;
+            }
+        }
+        &self.usual
     }
 }
 

@@ -115,8 +115,8 @@ fn go_down<S: Lanes, F: Fold, const ACCUMULATORS: usize, const N: usize>(
         left = left.saturating_sub(S::BYTES - skew);
     }
     // The loop that was asked for, and then the shorter ones for the rows that it leaves.
-    unrolled!(index < if N == 1 && S::FUSED { UNROLLS.len() } else { 1 } => {
-        let rows = if const { N == 1 && S::FUSED } { UNROLLS[UNROLLS.len() - 1 - index] } else { 1 };
+    unrolled!(index < if N == 1 && !S::PORTABLE { UNROLLS.len() } else { 1 } => {
+        let rows = if const { N == 1 && !S::PORTABLE } { UNROLLS[UNROLLS.len() - 1 - index] } else { 1 };
         while rows <= unroll && rows * ROW_BYTES <= left {
             for row in 0..rows {
                 for leaf in 0..N {

@@ -11,7 +11,6 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of_mut};
 
-use super::Simd;
 use super::portable::Portable;
 use crate::machine::Isa;
 
@@ -31,10 +30,15 @@ macro_rules! lanewise {
     )*};
 }
 
-pub(crate) trait Lanes: Simd<f32> {
+/// Proof that the CPU has an instruction set, with its operations.
+pub(crate) trait Lanes: Copy + Send + Sync + 'static {
     /// The compiler's own vector type. It keeps those in registers, where it may copy a struct of lanes about.
     type Bits: Pod;
     const BYTES: usize = size_of::<Self::Bits>();
+    const PORTABLE: bool = false;
+
+    /// Runs `work` with the instruction set enabled. Holding the proof spares the check that `Simd::enter` makes.
+    fn enabled<R>(self, work: impl FnOnce() -> R) -> R;
 
     lanewise! {
         add_f32: f32 = |a, b| a + b;
@@ -113,12 +117,23 @@ pub(crate) trait Lanes: Simd<f32> {
 
 impl Lanes for Portable {
     type Bits = [u32; 4];
+    const PORTABLE: bool = true;
+
+    #[inline(always)]
+    fn enabled<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
 }
 
-/// Overrides operations with intrinsics, each written over whatever vector types they take.
+/// For a token of pulp's, overrides operations with intrinsics, each written over whatever vector types they take.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {
-    ($($name:ident = |$($argument:ident),*| $result:expr;)*) => {$(
+    ($($name:ident = |$($argument:ident),*| $result:expr;)*) => {
+        #[inline(always)]
+        fn enabled<R>(self, work: impl FnOnce() -> R) -> R {
+            self.vectorize(work)
+        }
+    $(
         #[inline(always)]
         #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
         fn $name(self, $($argument: Self::Bits),*) -> Self::Bits {
@@ -153,18 +168,21 @@ pub(crate) fn from_lanes<T: Pod, V: Pod>(value: impl Fn(usize) -> T) -> V {
 /// Something to do with whichever instruction set is chosen at run time.
 pub(crate) trait WithLanes: Sized {
     type Output;
-    fn with<S: Lanes>(self) -> Self::Output;
+    fn with<S: Lanes>(self, simd: S) -> Self::Output;
 
     /// Calls `with` for `isa`, or for portable code if the CPU lacks it.
     fn dispatch(self, isa: Isa) -> Self::Output {
-        match isa {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 if isa.is_available() => self.with::<pulp::x86::V3>(),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 if isa.is_available() => self.with::<pulp::x86::V4>(),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon if isa.is_available() => self.with::<pulp::aarch64::Neon>(),
-            _ => self.with::<Portable>(),
+        #[cfg(target_arch = "x86_64")]
+        match (isa, pulp::x86::V3::try_new(), pulp::x86::V4::try_new()) {
+            (Isa::Avx2, Some(simd), _) => return self.with(simd),
+            (Isa::Avx512, _, Some(simd)) => return self.with(simd),
+            _ => {}
         }
+        #[cfg(target_arch = "aarch64")]
+        if let (Isa::Neon, Some(simd)) = (isa, pulp::aarch64::Neon::try_new()) {
+            return self.with(simd);
+        }
+        let _ = isa;
+        self.with(Portable)
     }
 }
