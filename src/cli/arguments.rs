@@ -117,7 +117,7 @@ pub(super) enum CacheCommand {
         #[command(flatten)]
         problem: Gauss3dProblem,
         #[command(subcommand)]
-        reduce: Option<Shown>,
+        reduce: Option<Box<Shown>>,
     },
     /// Remove this machine's entries
     Clear {

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::arguments::CacheCommand;
 use super::output::{Output, tell};
-use super::reduce::Shown;
 use super::{chosen, reduce};
 use crate::cache::{Cache, Entry};
 use crate::error::Result;
@@ -21,7 +20,7 @@ pub(super) fn execute(command: CacheCommand, folder: Option<&Path>) -> Result<Ou
     let cache = Cache::locate(folder);
     match command {
         CacheCommand::List => Ok(listing(&cache, &|_, _| true, summary)),
-        CacheCommand::Show { reduce: Some(Shown::Reduce(problem)), .. } => match problem.into_options() {
+        CacheCommand::Show { reduce: Some(shown), .. } => match shown.into_options() {
             options if options.has_size() => reduce::show(&options, folder),
             _ => {
                 Ok(listing(&cache, &|machine, entry| machine == Identity::current() && entry.kernel == KERNEL, in_full))
