@@ -99,7 +99,7 @@ mod linux {
         let _turn = TURN.lock();
         let plan = plan("threads=2,rows=8");
         let expected = run(&plan);
-        let ones = vec![1; 70_000];
+        let ones = vec![1_i32; 70_000];
         assert_eq!(autotune::max(&ones), Some(1));
         // SAFETY: the child only runs kernels and exits, and glibc's allocator survives a fork.
         unsafe {
@@ -107,7 +107,7 @@ mod linux {
             if child == 0 {
                 libc::alarm(60);
                 let right = run(&plan) == expected && eventually(|| helpers().len() == 1);
-                libc::_exit(i32::from(!right || (autotune::max(&ones), autotune::sum(&ones)) != (Some(1), 70_000)));
+                libc::_exit(i32::from(!right || (autotune::max(&ones), autotune::sum(&ones)) != (Some(1), 70_000_i64)));
             }
             let mut status = -1;
             assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));

@@ -67,8 +67,9 @@ impl Settings {
             ..=1.0 if tuned < cpus => tuned,
             _ => tuned.max(here.execution.threads),
         };
+        // A few large blocks that divided the tuned length evenly would not divide this one.
         self.block = if self.execution.threads == tuned {
-            ((self.block as f64 * octaves.round().exp2()) as usize).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
+            ((self.block as f64 * octaves.round().exp2()) as usize).clamp(SMALLEST_BLOCK, here.block)
         } else {
             here.block
         };
@@ -116,6 +117,7 @@ mod tests {
         assert_eq!([threads(threaded, -1.0, 4, serial), threads(threaded, -1.1, 4, serial)], [4, 1]);
         assert_eq!([threads(serial, 1.0, 4, threaded), threads(serial, 1.1, 4, threaded)], [1, 4]);
         assert_eq!(threads(serial, 0.0, 1, threaded), 4);
-        assert_eq!(threaded.carried_over(2.2, 4, threaded).block, 4 * threaded.block);
+        let block = |block, octaves| Settings { block, ..threaded }.carried_over(octaves, 4, threaded).block;
+        assert_eq!([block(4096, 1.2), block(1 << 18, 0.4)], [8192, threaded.block]);
     }
 }
