@@ -16,7 +16,7 @@ struct Mix {
     /// Between the first and the last fused multiply-add.
     calls: usize,
     spills: usize,
-    /// The vector instructions of each loop that has no call, no inner branch and nothing on the stack, with their
+    /// The vector instructions, without digits, of each loop that has no call, no inner branch and nothing on the stack, with their
     /// size in bytes.
     clean_loops: Vec<Vec<(String, usize)>>,
 }
@@ -27,7 +27,9 @@ fn clean_loops(code: &[Instruction]) -> Vec<Vec<(String, usize)>> {
             code[..end].iter().rposition(|each| each.flow_control() != FlowControl::Next).map_or(0, |at| at + 1);
         let is_target = |each: &Instruction| each.ip() == jump.near_branch_target();
         let body = &code[start + code[start..end].iter().position(is_target)?..end];
-        let vectors = body.iter().map(|each| (format!("{:?}", each.mnemonic()), each.op0_register().size()));
+        let vectors = body
+            .iter()
+            .map(|each| (format!("{:?}", each.mnemonic()).replace(char::is_numeric, ""), each.op0_register().size()));
         let spills = body.iter().any(|each| each.memory_base() == Register::RSP);
         (!spills).then(|| vectors.filter(|(_, size)| *size >= 32).collect())
     };
@@ -66,8 +68,10 @@ fn functions() -> Vec<(String, Mix)> {
 
 #[test]
 fn no_vector_operation_is_left_as_a_function_of_its_own() {
+    // The unoptimised dependencies have integer intrinsics of their own, on bytes and on narrow vectors.
+    let is_wide = |name: &str| (name.contains("_mm256") || name.contains("_mm512")) && !name.contains("_epi8");
     let is_intrinsic =
-        |name: &str| name.contains("_mm") && ["_ps", "_pd", "_epi", "_epu"].iter().any(|end| name.contains(end));
+        |name: &str| is_wide(name) || name.contains("_mm") && (name.contains("_ps") || name.contains("_pd"));
     let is_operation = |name: &str| {
         is_intrinsic(name) || name.contains("autotune..simd..Simd$LT$") || name.contains("autotune..simd..lanes..Lanes")
     };
@@ -98,8 +102,8 @@ fn every_reduction_has_a_loop_of_nothing_but_its_arithmetic_for_each_unroll_fact
     let arithmetic: [&[&str]; 11] = [
         &["Vaddps"],
         &["Vaddpd"],
-        &["Vfmadd231ps"],
-        &["Vfmadd231pd"],
+        &["Vfmaddps"],
+        &["Vfmaddpd"],
         &["Vpaddd"],
         &["Vpaddq"],
         &["Vpmaxsd"],
