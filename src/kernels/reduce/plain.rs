@@ -25,7 +25,7 @@ pub fn sum<T: Number>(values: &[T]) -> T::Total {
 /// The sum of the products of `a` and `b`, with the accuracy and the types of [`sum`].
 ///
 /// ```
-/// assert_eq!(autotune::dot(&[1.0, 2.0], &[3.0, 4.0])?, 11.0);
+/// assert_eq!(autotune::dot(&[1.0_f32, 2.0], &[3.0, 4.0])?, 11.0);
 /// # Ok::<(), autotune::Error>(())
 /// ```
 ///
