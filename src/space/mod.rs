@@ -2,11 +2,13 @@
 
 mod constraint;
 mod diagnose;
+mod explain;
 mod expression;
 mod file;
 mod resolve;
 mod sample;
 mod source;
+mod t1;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -14,6 +16,7 @@ mod walk;
 use std::{iter, slice};
 
 use rand::Rng;
+use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use expression::Variables;
@@ -54,13 +57,20 @@ pub(crate) struct Space {
     constraints: Vec<Constraint>,
     groups: Vec<Group>,
     default: Option<Point>,
+    /// The valid points in ascending order, where a list gives them in place of constraints.
+    listed: Option<Vec<Point>>,
 }
 
 impl Space {
     fn new(parameters: Vec<Parameter>, constraints: Vec<Constraint>, default: Option<Point>) -> Self {
         let objects = parameters.iter().map(|parameter| parameter.values.iter().map(Object::from).collect()).collect();
         let groups = Group::partition(parameters.len(), &constraints);
-        Self { parameters, objects, constraints, groups, default }
+        Self { parameters, objects, constraints, groups, default, listed: None }
+    }
+
+    /// The space of exactly `points`, which are distinct and in ascending order.
+    pub(crate) fn listing(parameters: Vec<Parameter>, points: Vec<Point>) -> Self {
+        Self { listed: Some(points), ..Self::new(parameters, Vec::new(), None) }
     }
 
     pub(crate) fn parameters(&self) -> &[Parameter] {
@@ -79,6 +89,9 @@ impl Space {
 
     /// The number of valid points, unless it overflows or would take more than about a second to find.
     pub(crate) fn count(&self) -> Option<u64> {
+        if let Some(listed) = &self.listed {
+            return Some(listed.len() as u64);
+        }
         let mut spent = 0;
         self.groups.iter().try_fold(1, |product: u64, group| {
             let mut walk = Walk::new(self, slice::from_ref(group));
@@ -97,19 +110,33 @@ impl Space {
         point.len() == self.objects.len()
             && iter::zip(point, &self.objects).all(|(&index, values)| index < values.len())
             && self.constraints.iter().all(|constraint| constraint.holds(&self.objects, point, &mut 0))
+            && self.listed.as_ref().is_none_or(|listed| listed.binary_search_by(|other| other[..].cmp(point)).is_ok())
     }
 
     /// The valid points, lazily, with the last parameter changing fastest.
-    pub(crate) fn points(&self) -> impl Iterator<Item = Point> + '_ {
+    pub(crate) fn points(&self) -> Box<dyn Iterator<Item = Point> + '_> {
+        if let Some(listed) = &self.listed {
+            return Box::new(listed.iter().cloned());
+        }
         let mut walk = Walk::new(self, &self.groups);
-        iter::from_fn(move || (walk.advance(in_order, &mut 0, u64::MAX) == Outcome::Found).then(|| walk.point.clone()))
+        let next = move || (walk.advance(in_order, &mut 0, u64::MAX) == Outcome::Found).then(|| walk.point.clone());
+        Box::new(iter::from_fn(next))
     }
 
     /// A random valid point: uniform unless they are very rare, and `None` if a bounded search finds none.
     pub(crate) fn sample(&self, rng: &mut impl Rng) -> Option<Point> {
-        let mut point = vec![0; self.parameters.len()];
-        let mut spent = 0;
-        self.groups.iter().all(|group| sample::draw(self, group, rng, &mut point, &mut spent)).then_some(point)
+        self.sample_counting(rng, &mut 0)
+    }
+
+    /// The same, adding the steps that it took to `spent`. A step takes some tens of nanoseconds.
+    pub(crate) fn sample_counting(&self, rng: &mut impl Rng, spent: &mut u64) -> Option<Point> {
+        if let Some(listed) = &self.listed {
+            return listed.choose(rng).cloned();
+        }
+        let (mut point, mut steps) = (vec![0; self.parameters.len()], 0);
+        let found = self.groups.iter().all(|group| sample::draw(self, group, rng, &mut point, &mut steps));
+        *spent += steps;
+        found.then_some(point)
     }
 
     pub(crate) fn config(&self, point: &[usize]) -> Config {

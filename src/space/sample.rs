@@ -16,17 +16,17 @@ const FIRST_ATTEMPT_STEPS: u64 = 1_000;
 
 /// Sets the parameters of `group` in `point` to valid values, and says whether it could.
 pub(super) fn draw(space: &Space, group: &Group, rng: &mut impl Rng, point: &mut [usize], spent: &mut u64) -> bool {
-    by_rejection(space, group, rng, point) || by_backtracking(space, group, rng, point, spent)
+    by_rejection(space, group, rng, point, spent) || by_backtracking(space, group, rng, point, spent)
 }
 
 /// Uniform, but hopeless where valid points are rare.
-fn by_rejection(space: &Space, group: &Group, rng: &mut impl Rng, point: &mut [usize]) -> bool {
-    let mut spent = 0;
-    while spent < REJECTION_STEPS {
+fn by_rejection(space: &Space, group: &Group, rng: &mut impl Rng, point: &mut [usize], spent: &mut u64) -> bool {
+    let limit = *spent + REJECTION_STEPS;
+    while *spent < limit {
         scatter(space, &group.parameters, rng, point);
-        spent += group.parameters.len() as u64;
+        *spent += group.parameters.len() as u64;
         let mut constraints = group.constraints.iter().map(|&index| &space.constraints[index]);
-        if constraints.all(|constraint| constraint.holds(&space.objects, point, &mut spent)) {
+        if constraints.all(|constraint| constraint.holds(&space.objects, point, spent)) {
             return true;
         }
     }

@@ -65,6 +65,7 @@ impl Operator {
             Self::Remainder => Some(a.wrapping_rem(b) + if rounds_up() { b } else { 0 }),
             // Only -1, 0 and 1 survive an exponent past 64, and for them its parity is all that counts.
             Self::Power if b >= 0 => a.checked_pow(b.min(64 + b % 2) as u32),
+            Self::Divide if a != 0 && b != 0 => return Ok(Object::Float(quotient(a, b))),
             Self::Divide | Self::Power => return self.on_reals(a as f64, b as f64),
         };
         result.map(Object::Int).ok_or(OVERFLOW)
@@ -83,6 +84,15 @@ impl Operator {
         };
         if result.is_finite() { Ok(Object::Float(result)) } else { Err(Cause::Undefined("the result is not finite")) }
     }
+}
+
+/// Rounded once, as in Python. Making floats of integers past 2^53 first would round twice.
+fn quotient(a: i64, b: i64) -> f64 {
+    let (dividend, divisor) = (u128::from(a.unsigned_abs()), u128::from(b.unsigned_abs()));
+    let shift = dividend.leading_zeros();
+    // The lowest bit keeps a remainder from looking like an exact tie.
+    let scaled = ((dividend << shift) / divisor) | u128::from(!(dividend << shift).is_multiple_of(divisor));
+    (a.signum() * b.signum()) as f64 * scaled as f64 / (1_u128 << shift) as f64
 }
 
 /// The quotient and remainder. Flooring `a / b` would not do: `1 // 0.1` is 9, though `1 / 0.1` rounds to 10.

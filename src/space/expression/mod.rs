@@ -1,6 +1,8 @@
 //! The expression language: a subset of Python's, with Python's meaning.
 
 mod arithmetic;
+#[cfg(test)]
+mod cpython;
 mod evaluate;
 mod fault;
 mod function;
