@@ -1,0 +1,115 @@
+//! A Gaussian process over points, and how it learns which aspects matter and how noisy the scores are.
+
+use std::iter;
+
+use super::aspects::{distance, gap, likeness, likeness_slope};
+use super::factor::{Factor, dot};
+
+/// Before any score, the noise is thought to be small.
+const USUAL_NOISE: f32 = 0.01;
+/// The standard deviation of the logarithm of a weight or the noise about its usual value, and its furthest.
+const DOUBT: f64 = 2.0;
+const FURTHEST: f64 = 5.0;
+/// Each fit goes on from the last, so a few steps do.
+pub(super) const FITTING_STEPS: usize = 6;
+const FIRST_STRIDE: f64 = 0.4;
+
+pub(super) struct Process {
+    /// One for each aspect.
+    pub weights: Vec<f32>,
+    usual_weights: Vec<f32>,
+    /// The variance of a score's error, over that of the signal.
+    pub noise: f32,
+    /// Where each member lies in each aspect.
+    pub members: Vec<Vec<f32>>,
+    /// Of the members' covariance.
+    pub factor: Factor,
+}
+
+impl Process {
+    pub(super) fn new(usual_weights: Vec<f32>) -> Self {
+        Self {
+            weights: usual_weights.clone(),
+            usual_weights,
+            noise: USUAL_NOISE,
+            members: Vec::new(),
+            factor: Factor::default(),
+        }
+    }
+
+    pub(super) fn add(&mut self, places: Vec<f32>) {
+        let covariances = self.members.iter().map(|other| likeness(distance(&self.weights, other, &places)).into());
+        self.factor.push(covariances, (1.0 + self.noise).into());
+        self.members.push(places);
+    }
+
+    pub(super) fn replace_members(&mut self, members: Vec<Vec<f32>>) {
+        (self.members, self.factor) = Default::default();
+        members.into_iter().for_each(|places| self.add(places));
+    }
+
+    /// Moves the weights and the noise towards those that make the members' `targets` likeliest. It steps by the sign
+    /// of each slope (Rprop), which needs no line search.
+    pub(super) fn fit(&mut self, targets: &[f64]) {
+        let mut strides = vec![FIRST_STRIDE; self.weights.len() + 1];
+        let mut rose = vec![None; strides.len()];
+        for _ in 0..FITTING_STEPS {
+            let slopes = self.misfit_slopes(targets);
+            let settings = self.weights.iter_mut().zip(self.usual_weights.iter().copied());
+            for (at, (setting, usual)) in settings.chain([(&mut self.noise, USUAL_NOISE)]).enumerate() {
+                let offset = f64::from(*setting / usual).ln();
+                let rises = slopes[at] * f64::from(*setting) + offset / DOUBT.powi(2) < 0.0;
+                strides[at] *= rose[at].replace(rises).map_or(1.0, |rose| if rose == rises { 1.2 } else { 0.5 });
+                let offset = offset + if rises { strides[at] } else { -strides[at] };
+                *setting = usual * offset.clamp(-FURTHEST, FURTHEST).exp() as f32;
+            }
+            let members = std::mem::take(&mut self.members);
+            self.replace_members(members);
+        }
+    }
+
+    /// The derivatives of the negative log likelihood by each weight and then the noise, at the best signal variance.
+    fn misfit_slopes(&self, targets: &[f64]) -> Vec<f64> {
+        let whitened = self.factor.solve(targets.iter().copied().map(Some));
+        let variance = dot(&whitened, &whitened) / targets.len() as f64 + f64::EPSILON;
+        let (pulls, inverse) = (self.factor.solve_transposed(whitened), self.factor.inverse());
+        let by_covariance =
+            |a: usize, b: usize| dot(&inverse[a], &inverse[b][a - b..]) - pulls[a] * pulls[b] / variance;
+        let (mut by_weight, mut by_noise) = (vec![0.0; self.weights.len()], 0.0);
+        for (a, here) in self.members.iter().enumerate() {
+            for (b, there) in self.members[..a].iter().enumerate() {
+                let by_distance = by_covariance(a, b) as f32 * likeness_slope(distance(&self.weights, here, there));
+                for (slope, (&here, &there)) in iter::zip(&mut by_weight, iter::zip(here, there)) {
+                    *slope += f64::from(by_distance * gap(here, there));
+                }
+            }
+            by_noise += by_covariance(a, a) / 2.0;
+        }
+        by_weight.push(by_noise);
+        by_weight
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::Xoshiro256PlusPlus;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    fn fitted(noise: f32) -> Process {
+        let (mut rng, mut process) = (Xoshiro256PlusPlus::seed_from_u64(0), Process::new(vec![0.2; 2]));
+        process.replace_members((0..60).map(|_| vec![rng.random(), rng.random()]).collect());
+        let target = |places: &Vec<f32>| f64::from((5.0 * places[0]).sin() + noise * rng.random_range(-1.0..1.0));
+        let targets: Vec<f64> = process.members.iter().map(target).collect();
+        (0..3).for_each(|_| process.fit(&targets));
+        process
+    }
+
+    #[test]
+    fn fitting_finds_the_aspect_that_matters_and_the_noise() {
+        let (clean, noisy) = (fitted(0.0), fitted(0.5));
+        assert!(clean.weights[0] > 100.0 * clean.weights[1] && noisy.weights[0] > 10.0 * noisy.weights[1]);
+        assert!(clean.noise < 0.001 && noisy.noise > 0.03, "{} and {}", clean.noise, noisy.noise);
+    }
+}

@@ -1,0 +1,125 @@
+//! A strategy as a run uses it: started from what is known, and speaking in configurations and trials.
+
+use super::Task;
+use crate::config::{Config, Named};
+use crate::error::Result;
+use crate::journal::{History, Progress, Trial, score};
+use crate::search::{Method, Outset, Strategy};
+use crate::space::{Parameter, Point, Space};
+
+/// How many of the run's other problems lend their winners, and how many more leaders the nearest lends.
+const LENDERS: usize = 3;
+const RUNNERS_UP: usize = 2;
+
+pub(super) struct Guide<'a> {
+    task: &'a Task,
+    strategy: Box<dyn Strategy + 'a>,
+}
+
+impl<'a> Guide<'a> {
+    /// `task` is problem number `problem` of `history`, whose trials so far count as told.
+    pub(super) fn new(history: &History, problem: usize, task: &'a Task, affordable_trials: u64) -> Result<Self> {
+        let trials = &history.problems[problem].trials;
+        let outset = Outset {
+            seed: history.header.seed,
+            starts: starts(history, problem, task),
+            affords_all: task
+                .brief
+                .size
+                .is_some_and(|size| size <= affordable_trials.saturating_add(trials.len() as u64)),
+        };
+        let strategy = Method::named("strategy", &history.header.strategy)?.strategy(&task.space, outset);
+        let mut guide = Self { task, strategy };
+        // The journal does not keep what they cost.
+        trials.iter().for_each(|trial| guide.tell(trial, 0.0));
+        Ok(guide)
+    }
+
+    /// A configuration that has been neither proposed nor told, or `None` once there is none. Several may be asked for
+    /// before any is told.
+    pub(super) fn next(&mut self) -> Option<Config> {
+        self.strategy.ask().map(|point| self.config(&point))
+    }
+
+    /// `seconds` is the budget that the trial took, its build included. A trial from outside the space is ignored.
+    pub(super) fn tell(&mut self, trial: &Trial, seconds: f64) {
+        if let Some(point) = self.task.space.point(&trial.config).filter(|point| self.config(point) == trial.config) {
+            let works = trial.failure.is_none() && !trial.pairs.is_empty();
+            self.strategy.tell(&point, works.then(|| score(&trial.pairs)), seconds);
+        }
+    }
+
+    fn config(&self, point: &[usize]) -> Config {
+        self.task.brief.default.clone().overlaid(&self.task.space.config(point))
+    }
+}
+
+/// The space's own default, what the cache holds, the kernel's default, and the leaders of the run's nearest problems.
+fn starts(history: &History, problem: usize, task: &Task) -> Vec<Point> {
+    // Problems are in order of work, so those nearest in the run are the most alike.
+    let mut others: Vec<(usize, &Progress)> = history.problems.iter().enumerate().collect();
+    others.retain(|(other, progress)| *other != problem && progress.outcome.is_some());
+    others.sort_by_key(|(other, _)| other.abs_diff(problem));
+    let winners = others.iter().take(LENDERS).filter_map(|(_, done)| Some(&done.trials[done.outcome?.stored].config));
+    let runners_up = others
+        .iter()
+        .take(1)
+        .flat_map(|(_, done)| done.ranking().into_iter().take(1 + RUNNERS_UP).map(|trial| &done.trials[trial].config));
+    let known = task.incumbent.iter().chain([&task.brief.default]).chain(&task.hint).chain(winners).chain(runners_up);
+    task.space.default_point().into_iter().chain(known.map(|config| closest_point(&task.space, config))).collect()
+}
+
+/// The point whose values are those of `config` or, where it has none listed, the nearest numbers.
+fn closest_point(space: &Space, config: &Config) -> Point {
+    let closest = |parameter: &Parameter| {
+        let wanted = config.get(&parameter.name)?;
+        let distance = |index: &usize| match &parameter.values[*index] {
+            value if value == wanted => 0.0,
+            value => {
+                value.number().zip(wanted.number()).map_or(f64::INFINITY, |(value, wanted)| (value - wanted).abs())
+            }
+        };
+        (0..parameter.values.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    };
+    space.parameters().iter().map(|parameter| closest(parameter).unwrap_or(0)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter;
+
+    use super::*;
+    use crate::journal::{Brief, Event, Header, Journal, Outcome, Record};
+    use crate::space::{SpaceFile, Variables, Vetted};
+    use crate::stats::Ratio;
+
+    fn config(n: usize) -> Config {
+        Config::default().with("n", n).with("fixed", true)
+    }
+
+    /// The second of two problems. It has tried its default, 0, and the first has stored 50.
+    fn second_problem() -> (Task, Journal) {
+        let file = SpaceFile::parse("test", "[parameters]\nn = 'range(0, 100, 10)'").unwrap();
+        let space = file.resolve(&Variables::default(), &mut |_, value| Ok(Vetted::Keep(value.clone()))).unwrap();
+        let brief = Brief::new(String::new(), Config::default(), String::new(), config(0), &space);
+        let header = Header { strategy: "auto".into(), problems: vec![brief.clone(); 2], ..Header::example() };
+        let mut journal = Journal::in_memory(header);
+        let screened = |n, ms| Event::Screened(Trial { config: config(n), pairs: vec![[ms, 1.0]], failure: None });
+        let decided = Event::Decided(Outcome { stored: 1, speedup: Ratio::ONE });
+        for (problem, event) in [(0, screened(0, 1.0)), (0, screened(50, 0.5)), (0, decided), (1, screened(0, 1.0))] {
+            journal.append(0.0, Record::Problem(problem, event)).unwrap();
+        }
+        (Task { brief, space, incumbent: None, hint: Some(config(78)), work: 1.0, obstacle: None }, journal)
+    }
+
+    #[test]
+    fn the_cached_neighbour_and_the_other_problems_come_first_and_nothing_is_tried_twice() {
+        let (task, journal) = second_problem();
+        for affordable_trials in [3, 100] {
+            let mut guide = Guide::new(journal.history(), 1, &task, affordable_trials).unwrap();
+            let proposed = Vec::from_iter(iter::from_fn(|| guide.next()));
+            assert_eq!(proposed[..2], [config(80), config(50)]);
+            assert!(proposed.len() == 9 && !proposed.contains(&config(0)));
+        }
+    }
+}
