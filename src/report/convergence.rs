@@ -1,0 +1,115 @@
+//! Replayed strategies side by side: a table, and a plot of how they close in on the optimum.
+
+use std::collections::BTreeMap;
+use std::iter;
+use std::path::Path;
+
+use super::svg::{Canvas, Scale};
+use super::text::{count, markdown};
+use crate::error::{Error, Result};
+use crate::files::write_atomically;
+
+pub(crate) const PAGE: &str = "replay.md";
+const PLOT: &str = "convergence.svg";
+
+/// A mean over seeds. One seed gives no standard error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Estimate {
+    pub mean: f64,
+    pub error: Option<f64>,
+}
+
+/// The fraction of the optimum, by the number of evaluations.
+pub(crate) type Curve = BTreeMap<usize, Estimate>;
+
+/// How one strategy did.
+pub(crate) struct Standing {
+    pub strategy: &'static str,
+    /// The mean over the recordings.
+    pub overall: Curve,
+    pub recordings: Vec<(String, Curve)>,
+    pub proposal_ms: f64,
+}
+
+pub(crate) struct Comparison {
+    /// The numbers of evaluations that were asked for. The curves have more.
+    pub evaluations: Vec<usize>,
+    pub seeds: std::ops::Range<u64>,
+    pub noise: f64,
+    pub standings: Vec<Standing>,
+}
+
+impl Comparison {
+    /// A caption and a Markdown table, aligned for a terminal. Names pass through `escape`.
+    pub(crate) fn table(&self, escape: fn(&str) -> String) -> String {
+        let headings = ["Strategy".into(), "Recording".into()].into_iter();
+        let mut rows = vec![Vec::from_iter(headings.chain(self.evaluations.iter().map(usize::to_string)))];
+        for Standing { strategy, overall, recordings, .. } in &self.standings {
+            let mean = (recordings.len() > 1).then(|| (format!("mean of {}", recordings.len()), overall));
+            for (name, curve) in recordings.iter().map(|(name, curve)| (escape(name), curve)).chain(mean) {
+                let figures = self.evaluations.iter().map(|count| match curve[count] {
+                    Estimate { mean, error: Some(error) } => format!("{mean:.3} ± {error:.3}"),
+                    Estimate { mean, error: None } => format!("{mean:.3}"),
+                });
+                rows.push([strategy.to_string(), name].into_iter().chain(figures).collect());
+            }
+        }
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).fold(3, usize::max).min(80);
+        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+        rows.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
+        let line = |row: &Vec<String>| {
+            String::from_iter(iter::zip(row, &widths).map(|(cell, width)| format!("| {cell:width$} "))) + "|\n"
+        };
+        let speeds =
+            self.standings.iter().map(|standing| format!("{} {:.3} ms", standing.strategy, standing.proposal_ms));
+        format!(
+            "Fraction of the optimum by evaluations: mean ± standard error over {}.\n\n{}\nA proposal took: {}.",
+            self.conditions(),
+            String::from_iter(rows.iter().map(line)),
+            Vec::from_iter(speeds).join(", ")
+        )
+    }
+
+    pub(crate) fn write(&self, folder: &Path) -> Result<()> {
+        let page =
+            format!("# Replay\n\n{}\n\n![Fraction of the optimum by evaluations]({PLOT})\n", self.table(markdown));
+        [(PLOT, self.plot()), (PAGE, page)].into_iter().try_for_each(|(name, contents)| {
+            let path = folder.join(name);
+            write_atomically(&path, |out| out.write_all(contents.as_bytes()))
+                .map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
+        })
+    }
+
+    fn conditions(&self) -> String {
+        let seeds = format!("{} from {}", count(self.seeds.end - self.seeds.start, "seed"), self.seeds.start);
+        if self.noise > 0.0 { format!("{seeds}, with noise of {}", self.noise) } else { seeds }
+    }
+
+    fn plot(&self) -> String {
+        let (width, height, left, right, top, bottom) = (760.0, 380.0, 56.0, 620.0, 52.0, 336.0);
+        let estimates = self.standings.iter().flat_map(|standing| standing.overall.values());
+        let lowest = estimates.map(|estimate| estimate.mean).fold(0.9, f64::min);
+        let x = Scale::new(0.0..self.evaluations.iter().fold(5, |most, &count| count.max(most)) as f64, left..right);
+        let y = Scale::new(lowest..1.0, bottom..top);
+
+        let mut canvas = Canvas::default();
+        let title = "Fraction of the optimum found";
+        canvas.text("bold", (16.0, 20.0), title);
+        let recordings = count(self.standings[0].recordings.len() as u64, "recording");
+        canvas.text("", (16.0, 38.0), &format!("The mean over {recordings} and {}.", self.conditions()));
+        for (at, label) in y.ticks() {
+            canvas.line("grid", [(left, at), (right, at)]);
+            canvas.text("end", (left - 8.0, at + 4.0), &label);
+        }
+        x.ticks().for_each(|(at, label)| canvas.text("middle", (at, bottom + 18.0), &label));
+        canvas.text("middle", ((left + right) / 2.0, bottom + 36.0), "evaluations");
+        for (number, standing) in self.standings.iter().enumerate() {
+            let (class, row) = (format!("series series{number}"), top + 20.0 * number as f64);
+            let points = standing.overall.iter().map(|(&count, estimate)| (x.at(count as f64), y.at(estimate.mean)));
+            canvas.line(&class, points);
+            canvas.line(&class, [(right + 16.0, row), (right + 44.0, row)]);
+            canvas.text("", (right + 50.0, row + 4.0), standing.strategy);
+        }
+        canvas.finish(title, width, height)
+    }
+}

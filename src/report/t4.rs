@@ -1,0 +1,94 @@
+//! A run's trials in T4, the results format that Kernel Tuner, KTT and BAT share.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value as Json, json};
+
+use crate::error::{Error, Result};
+use crate::files::write_atomically;
+use crate::journal::{Brief, DEFAULT, History, Progress, TrialId};
+use crate::measure::Status;
+use crate::stats::rounded;
+
+/// The measurement to rank by: unlike `time`, it does not move with the machine.
+pub(crate) const RELATIVE_TIME: &str = "relative_time";
+
+/// Writes a file for each problem that has trials, since T4 knows only one, and returns their paths.
+pub(crate) fn write(history: &History, folder: &Path) -> Result<Vec<PathBuf>> {
+    let write = |(number, (brief, progress)): (usize, (&Brief, &Progress))| {
+        let path = folder.join(if history.problems.len() > 1 { format!("t4-{number}.json") } else { "t4.json".into() });
+        write_atomically(&path, |out| writeln!(out, "{}", document(history, brief, progress)))
+            .map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))?;
+        Ok(path)
+    };
+    (1..).zip(history.problems()).filter(|(_, (_, progress))| !progress.trials.is_empty()).map(write).collect()
+}
+
+/// A working trial's time over the default's, from the last stage that it reached: a race undoes a lucky screening.
+pub(crate) fn relative_time(progress: &Progress, trial: TrialId) -> Option<f64> {
+    let screened = progress.score(trial)?;
+    let later = progress.confirmed_speedup(trial, DEFAULT).or_else(|| progress.raced_speedup(trial, DEFAULT));
+    Some(rounded(later.map_or(screened, |speedup| speedup.value.recip())))
+}
+
+fn document(history: &History, brief: &Brief, progress: &Progress) -> Json {
+    let header = &history.header;
+    json!({
+        "schema_version": "1.0.0",
+        "metadata": {
+            "timeunit": "milliseconds",
+            "tuner": format!("autotune {}", header.autotune),
+            "date": header.date,
+            "device": header.machine.model,
+            "kernel": header.kernel,
+            "problem": brief.key,
+        },
+        "results": Vec::from_iter((0..progress.trials.len()).map(|trial| result(progress, trial))),
+    })
+}
+
+fn result(progress: &Progress, id: TrialId) -> Json {
+    let trial = &progress.trials[id];
+    let rounds = progress.earlier_races.iter().chain(&progress.race).chain(progress.processes.values().flatten());
+    let later = rounds.flatten().filter(|(other, _)| *other == id).map(|&(_, ms)| ms);
+    let runtimes: Vec<f64> = trial.pairs.iter().map(|&[ms, _]| ms).chain(later).collect();
+    let invalidity = trial.failure.as_ref().map_or("correct", |failure| match failure.status {
+        Status::BuildFailed => "compile",
+        Status::Crashed => "runtime",
+        Status::TimedOut => "timeout",
+        Status::Wrong | Status::Implausible => "correctness",
+    });
+    let measurements = relative_time(progress, id).zip(progress.median_ms(id)).map_or(json!([]), |(ratio, ms)| {
+        json!([
+            { "name": "time", "value": rounded(ms), "unit": "ms" },
+            { "name": RELATIVE_TIME, "value": ratio, "unit": "" },
+        ])
+    });
+    json!({
+        "configuration": trial.config,
+        "times": { "runtimes": runtimes },
+        "invalidity": invalidity,
+        "correctness": u8::from(trial.failure.is_none()),
+        "objectives": ["time"],
+        "measurements": measurements,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::journal::Trial;
+    use crate::measure::Failure;
+
+    #[test]
+    fn the_race_outranks_the_screen_and_a_failure_has_no_time() {
+        let trial = |ms, failure| Trial { config: Config::default(), pairs: vec![[ms, 4.0]], failure };
+        let trials = vec![trial(4.0, None), trial(1.0, None), trial(1.0, Some(Failure::new(Status::Wrong, "")))];
+        let progress = Progress { trials, race: vec![vec![(0, 4.0), (1, 2.0)]; 2], ..Progress::default() };
+        let [lucky, wrong] = [1, 2].map(|trial| result(&progress, trial));
+        assert_eq!([&lucky["measurements"][0]["value"], &lucky["measurements"][1]["value"]], [2.0, 0.5]);
+        assert_eq!(lucky["times"]["runtimes"], json!([1.0, 2.0, 2.0]));
+        assert_eq!((&wrong["invalidity"], &wrong["measurements"]), (&json!("correctness"), &json!([])));
+    }
+}

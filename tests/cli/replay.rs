@@ -1,0 +1,91 @@
+//! Replay, and the formats that other tuners share.
+
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+/// In order, the configurations fail, take 4 ms, 2 ms and 1 ms.
+const TABLE: &str = "n,time_ms,status\n4,1,ok\n3,2,ok\n2,4,ok\n1,,compile_failed\n";
+const T1: &str = r#"{"ConfigurationSpace": {
+    "TuningParameters": [{"Name": "unroll", "Values": "[2**i for i in range(3)]"}, {"Name": "rows", "Values": [8, 16]}],
+    "Conditions": [{"Expression": "unroll * rows < 64"}]}}"#;
+
+#[test]
+fn failures_count_as_evaluations_and_a_spent_space_keeps_its_best() {
+    let sandbox = Sandbox::new();
+    sandbox.write("r.csv", TABLE);
+    let result = sandbox.json("replay r.csv --strategy exhaustive,auto --evals 3,1,2,9 --seeds 2");
+    assert_eq!(result["fraction_of_optimum"], json!({ "1": 0.0, "2": 0.25, "3": 0.5, "9": 1.0 }));
+    assert_eq!(result["strategies"][1]["recordings"][0]["fraction_of_optimum"]["9"], 1.0);
+}
+
+#[test]
+fn seeds_fix_the_result_and_noise_reaches_only_the_strategy() {
+    let sandbox = Sandbox::new();
+    let rows =
+        (0..400).map(|n: i32| format!("{},{},{}\n", n / 20, n % 20, 50 + (n / 20 - 7).abs() + (n % 20 - 9).abs()));
+    sandbox.write("r.csv", format!("a,b,time_ms\n{}", String::from_iter(rows)));
+    let run =
+        |flags: &str| sandbox.json(&format!("replay r.csv --evals 12 --seeds 5 {flags}"))["fraction_of_optimum"].take();
+    assert_eq!(run("--noise 50%"), run("--noise 0.5"));
+    assert_ne!(run("--noise 50%"), run("--noise 0"));
+    assert_ne!(run("--seed 5"), run("--seed 0"));
+    assert_eq!(run("--strategy random --noise 50%"), run("--strategy random"));
+}
+
+#[test]
+fn the_page_and_the_plot_show_every_strategy_and_keep_names_as_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("[a]_b.csv", TABLE);
+    sandbox.json("replay [a]_b.csv --strategy exhaustive,genetic --evals 2 --out new/out");
+    assert!(sandbox.read("new/out/replay.md").contains(r"| exhaustive | \[a\]\_b.csv | 0.250 ± 0.000 |"));
+    assert!(sandbox.read("new/out/convergence.svg").contains(">genetic</text>"));
+}
+
+#[test]
+fn the_shipped_recording_shows_guidance_beating_chance() {
+    let sandbox = Sandbox::new();
+    sandbox.write("r.gz", include_bytes!("../../recordings/gauss3d.t4.json.gz"));
+    let result = sandbox.json("replay r.gz --strategy auto,random --evals 40 --seeds 6");
+    let [auto, random] = [0, 1].map(|at| result["strategies"][at]["fraction_of_optimum"]["40"].as_f64().unwrap());
+    assert!(auto > random + 0.05, "{auto} and {random}");
+}
+
+#[test]
+fn a_t1_space_is_explained_tuned_exported_and_replayed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t1.json", T1);
+    let space = sandbox.json("space t1.json");
+    assert_eq!([&space["cartesian"], &space["valid"]], [6, 5]);
+    assert_eq!(
+        space["constraints"],
+        json!([{ "constraint": "unroll * rows < 64", "rules_out": 1.0 / 6.0, "exact": true }])
+    );
+
+    let run = sandbox.json("gauss3d --shape 8x8x8 --space t1.json --budget 3s --out run");
+    let files = sandbox.json("report run --format t4")["files"].take();
+    let t4: serde_json::Value = serde_json::from_str(&sandbox.read(files[0].as_str().unwrap())).unwrap();
+    assert_eq!(run["results"][0]["trials"], t4["results"].as_array().unwrap().len());
+    let replayed = |file: &str| sandbox.json(&format!("replay {file} --evals 1,6"))["fraction_of_optimum"].take();
+    assert_eq!(replayed("run"), replayed("run/t4.json"));
+    assert_eq!(replayed("run/trials.csv")["6"], 1.0);
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("r.csv", TABLE);
+    sandbox.write("t1.json", T1);
+    for (arguments, cause) in [
+        ("replay absent.csv", "cannot read absent.csv"),
+        ("replay t1.json", "neither T4's `results`"),
+        ("replay r.csv --strategy auto,genetc", "did you mean `genetic`?"),
+        ("replay r.csv --evals 0", "from 1 to"),
+        ("replay r.csv --seeds 0", "--seeds"),
+        ("replay r.csv --noise nan", "from 0 to 1"),
+        ("replay r.csv --out r.csv", "cannot create the folder r.csv"),
+    ] {
+        let message = sandbox.refusal(arguments);
+        assert!(message.contains(cause), "{arguments}: {message}");
+    }
+}
