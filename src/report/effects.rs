@@ -1,7 +1,8 @@
 //! What each parameter does to the time.
 //!
 //! A search tries good values together, so plain averages would credit a value with its company. Fitting log time as
-//! a sum of one term for each parameter holds the others equal.
+//! a sum of one term for each parameter holds the others equal. It also tries good values far more often, so a
+//! parameter's importance counts each value once, and leaves out what noise alone would make of the rarely tried.
 
 use crate::config::Value;
 use crate::journal::{Brief, Progress};
@@ -15,6 +16,8 @@ type Term<'a> = (&'a Value, Vec<usize>, f64);
 
 pub(super) struct Effect<'a> {
     pub parameter: &'a str,
+    /// Its share of the variance in log time that the parameters cause, were all values tried equally often.
+    pub importance: f64,
     /// The values that were tried, in the order of the space.
     pub levels: Vec<Level<'a>>,
 }
@@ -33,7 +36,7 @@ impl Effect<'_> {
     }
 }
 
-/// The parameters of which several values were timed, the strongest first.
+/// The parameters of which several values were timed, the most important first.
 pub(super) fn effects<'a>(brief: &'a Brief, progress: &Progress) -> Vec<Effect<'a>> {
     let scored = (0..progress.trials.len())
         .filter_map(|trial| Some((&progress.trials[trial].config, progress.score(trial)?.ln())));
@@ -58,20 +61,33 @@ pub(super) fn effects<'a>(brief: &'a Brief, progress: &Progress) -> Vec<Effect<'
             trials.iter().for_each(|&trial| residuals[trial] -= step);
         }
     }
+    let fitted: usize = terms.iter().map(|terms| terms.len().saturating_sub(1)).sum();
+    let freedom = residuals.len().saturating_sub(fitted + 1).max(1);
+    let noise = residuals.iter().map(|residual| residual * residual).sum::<f64>() / freedom as f64;
+    let total = terms.iter().map(|terms| variance(terms, noise)).sum::<f64>().max(f64::EPSILON);
     let effect = |(parameter, terms): (&'a Parameter, Vec<Term<'a>>)| {
+        let importance = variance(&terms, noise) / total;
         let best = terms.iter().map(|(.., term)| *term).fold(f64::INFINITY, f64::min);
         let levels = terms.into_iter().map(|(value, trials, term)| Level {
             value,
             trials: trials.len(),
             slowdown: (term - best).exp(),
         });
-        Effect { parameter: &parameter.name, levels: levels.collect() }
+        Effect { parameter: &parameter.name, importance, levels: levels.collect() }
     };
     let mut effects: Vec<Effect<'a>> =
         brief.parameters.iter().zip(terms).map(effect).filter(|effect| effect.levels.len() > 1).collect();
     let strength = |effect: &Effect<'_>| effect.extremes().map_or(1.0, |(_, worst)| worst.slowdown);
-    effects.sort_by(|a, b| strength(b).total_cmp(&strength(a)));
+    effects.sort_by(|a, b| b.importance.total_cmp(&a.importance).then(strength(b).total_cmp(&strength(a))));
     effects
+}
+
+/// The variance of one parameter's terms, less what they owe to `noise`, the variance of a single trial.
+fn variance(terms: &[Term<'_>], noise: f64) -> f64 {
+    let centre = mean(&Vec::from_iter(terms.iter().map(|(.., term)| *term)));
+    let own_share = 1.0 - 1.0 / terms.len() as f64;
+    let excess = |(_, trials, term): &Term<'_>| (term - centre).powi(2) - own_share * noise / trials.len() as f64;
+    mean(&Vec::from_iter(terms.iter().map(excess))).max(0.0)
 }
 
 #[cfg(test)]
@@ -80,23 +96,42 @@ mod tests {
     use crate::config::Config;
     use crate::journal::Trial;
 
+    /// Each parameter's name, importance and worst slowdown, given trials as `a`, `b` and the time.
+    fn ranking(trials: impl IntoIterator<Item = (i32, i32, f64)>) -> Vec<String> {
+        let trial = |(a, b, ms)| Trial {
+            config: Config::default().with("a", a).with("b", b),
+            pairs: vec![[ms, 1.0]],
+            failure: None,
+        };
+        let progress = Progress { trials: trials.into_iter().map(trial).collect(), ..Progress::default() };
+        let parameters =
+            ["b", "a"].map(|name| Parameter { name: name.into(), values: (0..3).map(Value::from).collect() }).into();
+        let (title, key, usage, default, constraints, size) = Default::default();
+        let brief = Brief { title, key, usage, default, parameters, constraints, size };
+        let show = |effect: &Effect<'_>| {
+            format!("{} {:.2} {:.2}", effect.parameter, effect.importance, effect.extremes().unwrap().1.slowdown)
+        };
+        effects(&brief, &progress).iter().map(show).collect()
+    }
+
     #[test]
     fn a_value_is_not_credited_with_the_company_it_keeps() {
         // `a` = 1 doubles the time and `b` does nothing, but `b` = 1 is mostly tried along with `a` = 1.
-        let trial = |(a, b): (i32, i32)| Trial {
-            config: Config::default().with("a", a).with("b", b),
-            pairs: vec![[f64::from(1 + a), 1.0]],
-            failure: None,
-        };
-        let trials = [(0, 0), (0, 0), (0, 0), (0, 1), (1, 0), (1, 1), (1, 1), (1, 1)].map(trial).into();
-        let parameters =
-            ["b", "a"].map(|name| Parameter { name: name.into(), values: vec![0.into(), 1.into()] }).into();
-        let (title, key, usage, default, constraints, size) = Default::default();
-        let brief = Brief { title, key, usage, default, parameters, constraints, size };
-        let effects = effects(&brief, &Progress { trials, ..Progress::default() });
-        let worst = Vec::from_iter(
-            effects.iter().map(|effect| format!("{} {:.2}", effect.parameter, effect.extremes().unwrap().1.slowdown)),
-        );
-        assert_eq!(worst, ["a 2.00", "b 1.00"]);
+        let trials = [(0, 0), (0, 0), (0, 0), (0, 1), (1, 0), (1, 1), (1, 1), (1, 1)];
+        assert_eq!(ranking(trials.map(|(a, b)| (a, b, f64::from(1 + a)))), ["a 1.00 2.00", "b 0.00 1.00"]);
+    }
+
+    #[test]
+    fn a_value_that_the_search_soon_gave_up_still_counts_in_full() {
+        let usual = (0..100).map(|trial| (0, trial % 2, f64::from(1 + trial % 2)));
+        assert_eq!(ranking(usual.chain([(1, 0, 4.0)])), ["a 0.80 4.00", "b 0.20 2.00"]);
+    }
+
+    #[test]
+    fn one_unlucky_trial_does_not_outrank_a_steady_effect() {
+        // Times are 30% off either way, and `b` = 1 costs 15%.
+        let time = |trial: usize| [1.0, 1.15][trial % 2] * [1.0 / 1.3, 1.3][trial / 2 % 2];
+        let usual = (0..400).map(|trial| (0, trial as i32 % 2, time(trial)));
+        assert_eq!(ranking(usual.chain([(1, 0, 1.3)])), ["b 1.00 1.15", "a 0.00 1.30"]);
     }
 }
