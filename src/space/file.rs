@@ -13,8 +13,8 @@ use crate::config::Value;
 use crate::error::{Error, Result};
 
 const MAX_BYTES: usize = 1 << 20;
-const MAX_PARAMETERS: usize = 256;
-const MAX_CONSTRAINTS: usize = 1024;
+pub(super) const MAX_PARAMETERS: usize = 256;
+pub(super) const MAX_CONSTRAINTS: usize = 1024;
 const KEYS: [&str; 4] = ["name", "constraints", "parameters", "default"];
 
 type Key<'a> = Spanned<DeString<'a>>;
@@ -23,7 +23,7 @@ type Item<'a> = Spanned<DeValue<'a>>;
 /// A search space as written: parsed, but not yet evaluated.
 #[derive(Clone, Debug)]
 pub(crate) struct SpaceFile {
-    name: Option<String>,
+    pub(super) name: Option<String>,
     pub(super) source: Source,
     pub(super) parameters: Vec<Declaration>,
     pub(super) constraints: Vec<Quote>,
@@ -70,6 +70,9 @@ impl SpaceFile {
         check_size(origin, text.len())?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let source = Source { origin: origin.into(), text: text.into() };
+        if super::t1::is_t1(text) {
+            return super::t1::parse(source);
+        }
         let root = DeTable::parse(text).map_err(|error| match error.span() {
             Some(span) => source.error(&span, error.message()),
             None => Error::input(format!("{origin}: {}", error.message())),
