@@ -38,6 +38,16 @@ impl Value {
         }
     }
 
+    /// Its size, if it is a number.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Int(number) => Some(number as f64),
+            Self::Float(number) => Some(number),
+            _ => None,
+        }
+    }
+
     /// Floats compare by their bits, so that values can be keys.
     fn identity(&self) -> (u8, u64, &str) {
         match self {

@@ -74,6 +74,10 @@ impl<'a> Bench<'a> {
         self.problem = problem;
     }
 
+    pub(super) fn problem(&self) -> usize {
+        self.problem
+    }
+
     pub(super) fn history(&self) -> &History {
         self.journal.history()
     }

@@ -6,6 +6,7 @@
 mod bench;
 mod budget;
 mod confirm;
+mod guide;
 mod race;
 mod screen;
 #[cfg(test)]
@@ -23,7 +24,6 @@ use crate::config::{Config, Named};
 use crate::error::{Error, Result};
 use crate::journal::{Brief, DEFAULT, Ending, Event, History, Journal, Outcome, Record};
 use crate::measure::Lab;
-use crate::search::Method;
 use crate::space::Space;
 
 /// One problem to tune.
@@ -110,13 +110,11 @@ fn tune_all(bench: &mut Bench, tasks: &[Task], store: &mut dyn FnMut(&Entry) -> 
 }
 
 fn tune_one(bench: &mut Bench, task: &Task, costs: Costs, end: f64) -> Result<Outcome, Stop> {
-    let header = &bench.history().header;
-    let (method, seed) = (Method::named("strategy", &header.strategy)?, header.seed);
     let incumbent = task.incumbent.as_ref().map(|config| screen::ensure(bench, config)).transpose()?.unwrap_or(DEFAULT);
     // The cache may have changed since an earlier sitting made its plan.
     if bench.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) {
         let [screen_end, race_end] = costs.stage_ends(bench.now(), end);
-        screen::search(bench, task, method, seed, costs, screen_end)?;
+        screen::search(bench, task, costs, screen_end)?;
         race::run(bench, incumbent, costs, race_end)?;
     }
     confirm::run(bench, incumbent, costs, end)

@@ -2,12 +2,11 @@
 
 use super::bench::{Bench, Measured, Stop};
 use super::budget::Costs;
+use super::guide::Guide;
 use super::{Stage, Task};
 use crate::config::Config;
 use crate::journal::{DEFAULT, Event, Progress, Trial, TrialId, score};
 use crate::measure::Request;
-use crate::search::Method;
-use crate::space::{Point, Space};
 
 /// After each pair, a variant goes on only while it is within this factor of the best.
 const STAY_WITHIN: [f64; 5] = [1.35, 1.15, 1.08, 1.05, 1.03];
@@ -16,35 +15,16 @@ const HOPELESS: f64 = 5.0;
 const HOPELESS_MS: f64 = 20.0;
 
 /// Tries what the strategy proposes until `end`, or until there is nothing left.
-pub(super) fn search(
-    bench: &mut Bench,
-    task: &Task,
-    method: Method,
-    seed: u64,
-    costs: Costs,
-    end: f64,
-) -> Result<(), Stop> {
-    let (space, default) = (&task.space, &task.brief.default);
-    let winners =
-        bench.history().problems.iter().rev().filter_map(|done| Some(&done.trials[done.outcome?.stored].config));
-    let known = task.incumbent.iter().chain([default]).chain(&task.hint).chain(winners.take(2));
-    let starts = space.default_point().into_iter().chain(known.map(|config| closest_point(space, config))).collect();
-    let mut strategy = method.strategy(space, starts, seed);
-    let progress = bench.progress();
-    for (id, trial) in progress.trials.iter().enumerate() {
-        if let Some(point) =
-            space.point(&trial.config).filter(|point| default.clone().overlaid(&space.config(point)) == trial.config)
-        {
-            strategy.tell(&point, progress.score(id));
-        }
-    }
-    let mut best = best_score(progress);
+pub(super) fn search(bench: &mut Bench, task: &Task, costs: Costs, end: f64) -> Result<(), Stop> {
+    let affordable_trials = ((end - bench.now()) / costs.trial()) as u64;
+    let mut guide = Guide::new(bench.history(), bench.problem(), task, affordable_trials)?;
+    let mut best = best_score(bench.progress());
     while bench.now() + costs.trial() < end {
-        let Some(point) = strategy.ask() else { break };
-        let id = screen(bench, default.clone().overlaid(&space.config(&point)), best)?;
-        let score = bench.progress().score(id);
-        strategy.tell(&point, score);
-        best = best.min(score.unwrap_or(best));
+        let Some(config) = guide.next() else { break };
+        let began = bench.now();
+        let id = screen(bench, config, best)?;
+        guide.tell(&bench.progress().trials[id], bench.now() - began);
+        best = best.min(bench.progress().score(id).unwrap_or(best));
     }
     Ok(())
 }
@@ -102,20 +82,4 @@ fn measure(bench: &mut Bench, config: &Config, best: f64, pairs: &mut Vec<[f64; 
         }
     }
     Ok(Ok(()))
-}
-
-/// The point whose values are those of `config` or, where it has none listed, the nearest numbers.
-fn closest_point(space: &Space, config: &Config) -> Point {
-    let number = |value: &crate::config::Value| value.to_string().parse::<f64>().ok();
-    let closest = |parameter: &crate::space::Parameter| {
-        let wanted = config.get(&parameter.name)?;
-        let distance = |index: &usize| match (&parameter.values[*index], number(wanted)) {
-            (value, _) if value == wanted => 0.0,
-            (value, wanted) => {
-                number(value).zip(wanted).map_or(f64::INFINITY, |(value, wanted)| (value - wanted).abs())
-            }
-        };
-        (0..parameter.values.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)))
-    };
-    space.parameters().iter().map(|parameter| closest(parameter).unwrap_or(0)).collect()
 }

@@ -143,7 +143,7 @@ impl Job {
             machine: Identity::current().clone(),
             cpus: self.allowance.cpus,
             topology: format!("{cpus}, on {cores} and {nodes}"),
-            strategy: tuning.strategy.unwrap_or(Method::Local).name().into(),
+            strategy: tuning.strategy.unwrap_or(Method::Auto).name().into(),
             seed: tuning.seed.unwrap_or(0),
             budget_s: tuning.budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64(),
             problems: self.tasks.iter().map(|task| task.brief.clone()).collect(),
