@@ -1,6 +1,7 @@
 //! Kernels as the tuner sees them.
 
 pub(crate) mod gauss3d;
+pub(crate) mod recording;
 
 use serde::{Deserialize, Serialize};
 

@@ -46,10 +46,15 @@ pub(super) enum Command {
         /// The run's folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
+        /// Markdown with its plots and CSV tables, or a T4 results file for each problem
+        #[arg(long, value_parser = ["markdown", "t4"], default_value = "markdown", ignore_case = true)]
+        format: String,
     },
+    /// Compare search strategies on recorded times, in place of hardware
+    Replay(super::replay::ReplayFlags),
     /// Check a search space, and count its configurations on this machine
     Space {
-        /// The space's TOML file
+        /// The space's TOML or T1 file
         file: PathBuf,
     },
     /// Look at or clear the stored configurations
@@ -168,10 +173,10 @@ pub(super) struct TuningFlags {
     /// The time to spend in all, reports included, as in 90s, 10m or 1.5h [default: 1m, or the resumed run's]
     #[arg(long, value_name = "TIME", value_parser = values::budget, allow_hyphen_values = true)]
     pub budget: Option<Duration>,
-    /// A TOML file of the values to try [default: search-spaces/gauss3d.toml, which is built in]
+    /// A TOML or T1 file of the values to try [default: search-spaces/gauss3d.toml, which is built in]
     #[arg(long, value_name = "FILE")]
     pub space: Option<PathBuf>,
-    /// How to search: local, random or exhaustive [default: local]
+    /// How to search: auto, model, genetic, local, random or exhaustive [default: auto]
     #[arg(long, value_name = "NAME", value_parser = |text: &str| Method::named("strategy", text))]
     pub strategy: Option<Method>,
     /// Seeds the search [default: 0]

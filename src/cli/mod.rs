@@ -4,6 +4,8 @@ mod arguments;
 mod cache;
 mod output;
 mod progress;
+mod replay;
+mod space;
 mod values;
 
 use std::path::Path;
@@ -82,21 +84,18 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
                 json!({ "median_ms": timing.median_ms, "config": config, "source": source, "reason": reason, "floor": timing.floor }),
             ))
         }
-        Command::Report { folder } => {
+        Command::Report { folder, format } => {
             let history = journal::read(&folder)?;
+            if format.eq_ignore_ascii_case("t4") {
+                let files = report::t4::write(&history, &folder)?;
+                let files = Vec::from_iter(files.iter().map(|file| file.to_string_lossy()));
+                return Ok(Output::new(files.join("\n"), json!({ "out": folder.to_string_lossy(), "files": files })));
+            }
             report::write(&history, &folder)?;
             Ok(results(&history, &folder))
         }
-        Command::Space { file } => {
-            let (name, space) = crate::workflows::count::space(&file)?;
-            let (cartesian, valid) = (space.cartesian(), space.count());
-            let counted =
-                valid.map_or("too many configurations to count".into(), |valid| count(valid, "valid configuration"));
-            let text =
-                format!("{}: {counted}, of {cartesian} combinations", name.unwrap_or(file.display().to_string()));
-            let cartesian = u64::try_from(cartesian).map_or(json!(cartesian as f64), |exact| json!(exact));
-            Ok(Output::new(text, json!({ "cartesian": cartesian, "valid": valid })))
-        }
+        Command::Replay(flags) => replay::execute(flags),
+        Command::Space { file } => space::execute(&file),
         Command::Cache(command) => cache::execute(command, cache),
         Command::Worker => adapters::serve().map(|()| Output::new(String::new(), json!({}))),
     }

@@ -88,7 +88,7 @@ pub(crate) fn read(folder: &Path) -> Result<History> {
 }
 
 /// The history, and how many bytes hold it: a last line that a kill tore is not part of it.
-fn parse(path: &Path, bytes: &[u8]) -> Result<(History, usize)> {
+pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<(History, usize)> {
     let damaged = |number: usize, why: &dyn std::fmt::Display| {
         Error::input(format!("{} line {number} is damaged: {why}", path.display()))
     };

@@ -1,10 +1,12 @@
 //! From a journal to files: a Markdown page, its SVG plots and two CSV tables.
 
+pub(crate) mod convergence;
 mod effects;
 mod noise;
 mod page;
 mod plots;
 mod svg;
+pub(crate) mod t4;
 mod tables;
 pub(crate) mod text;
 pub(crate) mod verdict;

@@ -189,20 +189,21 @@ impl Page {
         if effects.is_empty() {
             return self.say("No parameter was timed with more than one value.");
         }
-        self.say("The effects are fitted together from the screened times, so they hold near the configurations tried. A few percent is within the noise.");
+        self.say("The effects are fitted together from the screened times, so they hold near the configurations tried. A few percent is within the noise. Importance is a parameter's share of the variation in time, were all its values tried equally often.");
         let row = |effect: &Effect<'_>| {
             let (best, worst) = effect.extremes()?;
             let value = |level: &Level<'_>| markdown(&level.value.to_string());
             let doubt = if best.trials.min(worst.trials) < FEWEST_TRIALS { " (few trials)" } else { "" };
             Some([
                 markdown(effect.parameter),
+                format!("{:.0}%", 100.0 * effect.importance),
                 value(best),
                 value(worst),
                 format!("{:.0}%{doubt}", 100.0 * (worst.slowdown - 1.0)),
             ])
         };
         self.table(
-            ["Parameter", "Best value", "Worst value", "Extra time with the worst"],
+            ["Parameter", "Importance", "Best value", "Worst value", "Extra time with the worst"],
             effects.iter().filter_map(row),
         );
         self.plot(format!("effects-{number}.svg"), "Extra time by parameter value", plots::effects(brief, &effects));

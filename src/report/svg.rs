@@ -9,7 +9,9 @@ const STYLE: &str = "svg{--paper:#fff;--ink:#1f2328;--faint:#d8dee4;--mark:#0969
     text{font:12px sans-serif;fill:#1f2328;fill:var(--ink)}.bold{font-weight:bold}.middle{text-anchor:middle}.end{text-anchor:end}\
     .paper{fill:#fff;fill:var(--paper)}.mark{fill:#0969da;fill:var(--mark)}.accent{fill:#bc4c00;fill:var(--accent)}circle.mark{opacity:.4}\
     polyline{fill:none}.grid{stroke:#d8dee4;stroke:var(--faint)}.rule{stroke:#1f2328;stroke:var(--ink);stroke-dasharray:4 3}\
-    .trace{stroke:#bc4c00;stroke:var(--accent);stroke-width:2}";
+    .trace{stroke:#bc4c00;stroke:var(--accent);stroke-width:2}\
+    .series{stroke-width:2}.series0{stroke:#d55e00}.series1{stroke:#2f81f7}.series2{stroke:#009e73}.series3{stroke:#cc79a7}\
+    .series4{stroke:#8b949e}.series5{stroke:#e69f00}";
 
 pub(super) type Point = (f64, f64);
 

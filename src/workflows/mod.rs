@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod bench;
 pub(crate) mod count;
+pub(crate) mod replay;
 pub(crate) mod tune;
 
 use std::path::Path;
