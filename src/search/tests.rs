@@ -42,8 +42,7 @@ fn proposals(
 #[test]
 fn every_strategy_proposes_each_valid_point_once_and_then_stops() {
     let space = space("constraints = ['a > b']\n[parameters]\na = 'range(7)'\nb = 'range(5)'\nc = ['x', 'y']");
-    let landscapes: [fn(&[usize]) -> Option<f64>; 3] =
-        [|point| (point[0] != 3).then(|| bowl(point)), |_| Some(1.0), |_| None];
+    let landscapes: [fn(&[usize]) -> _; 3] = [|point| (point[0] != 3).then(|| bowl(point)), |_| Some(1.0), |_| None];
     for (&(method, name), score) in Method::NAMES.iter().flat_map(|method| iter::repeat(method).zip(landscapes)) {
         let run = |seed| Vec::from_iter(proposals(begin(method, &space, seed), |point| (score(point), 0.1)));
         assert_eq!(run(1).len(), 40, "{name}");

@@ -19,6 +19,10 @@ impl Constraint {
 
     /// Adds the steps it took to `spent`.
     pub(super) fn test(&self, values: &[Vec<Object>], point: &[usize], spent: &mut u64) -> Result<bool, Box<Fault>> {
+        if let Some((whole, steps @ ..=MAX_STEPS)) = self.expression.evaluate_whole(values, point) {
+            *spent += steps;
+            return Ok(whole != 0);
+        }
         let mut steps = Steps::up_to(MAX_STEPS);
         let result = self.expression.evaluate(values, point, &mut steps);
         *spent += steps.spent().min(MAX_STEPS);

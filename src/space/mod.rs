@@ -94,7 +94,7 @@ impl Space {
         }
         let mut spent = 0;
         self.groups.iter().try_fold(1, |product: u64, group| {
-            let mut walk = Walk::new(self, slice::from_ref(group));
+            let mut walk = Walk::new(self, slice::from_ref(group)).remembering();
             let mut count = 0;
             loop {
                 match walk.advance(in_order, &mut spent, COUNTING_STEPS) {

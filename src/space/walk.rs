@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::constraint::{Constraint, Group};
 use super::{Point, Space};
 
+/// For all the constraints of a walk, at a byte each.
+const MOST_VERDICTS: usize = 1 << 23;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Outcome {
     Found,
@@ -26,12 +29,32 @@ pub(super) struct Walk<'a> {
 struct Level<'a> {
     parameter: usize,
     /// The constraints of which this is the last parameter.
-    checks: Vec<&'a Constraint>,
+    checks: Vec<Check<'a>>,
     /// The nearest level above in the same group. Changing those between cannot cure a dead end here.
     culprit: Option<usize>,
     /// The value indices, with those already tried at the front.
     order: Vec<usize>,
     tried: usize,
+}
+
+struct Check<'a> {
+    constraint: &'a Constraint,
+    /// For each combination of the constraint's own parameters, or empty if they are not remembered.
+    verdicts: Vec<Option<bool>>,
+}
+
+impl Check<'_> {
+    fn passes(&mut self, space: &Space, point: &[usize], spent: &mut u64) -> bool {
+        let mut test = || self.constraint.holds(&space.objects, point, spent);
+        if self.verdicts.is_empty() {
+            return test();
+        }
+        let mentions = self.constraint.mentions();
+        let place = mentions.iter().fold(0, |place, &at| place * space.objects[at].len() + point[at]);
+        let verdict = *self.verdicts[place].get_or_insert_with(test);
+        *spent += 1;
+        verdict
+    }
 }
 
 /// The way to pick values that visits points in lexicographic order.
@@ -59,10 +82,23 @@ impl<'a> Walk<'a> {
                 levels[pair[1]].culprit = Some(pair[0]);
             }
             for constraint in group.constraints.iter().map(|&index| &space.constraints[index]) {
-                levels[constraint.mentions().iter().map(depth_of).max().unwrap_or(0)].checks.push(constraint);
+                let depth = constraint.mentions().iter().map(depth_of).max().unwrap_or(0);
+                levels[depth].checks.push(Check { constraint, verdicts: Vec::new() });
             }
         }
         Self { space, levels, depth: Some(0), fruitful: 0, point: vec![0; space.objects.len()] }
+    }
+
+    /// Tests each constraint only once for the same values of its own parameters, which pays on a long walk.
+    pub(super) fn remembering(mut self) -> Self {
+        let mut room = MOST_VERDICTS;
+        for check in self.levels.iter_mut().flat_map(|level| &mut level.checks) {
+            let mut sizes = check.constraint.mentions().iter().map(|&at| self.space.objects[at].len());
+            if let Some(combinations) = sizes.try_fold(1, usize::checked_mul).filter(|&product| product <= room) {
+                (check.verdicts, room) = (vec![None; combinations], room - combinations);
+            }
+        }
+        self
     }
 
     pub(super) fn restart(&mut self) {
@@ -90,7 +126,7 @@ impl<'a> Walk<'a> {
             level.order.swap(level.tried, picked);
             self.point[level.parameter] = level.order[level.tried];
             level.tried += 1;
-            if level.checks.iter().all(|constraint| constraint.holds(&self.space.objects, &self.point, spent)) {
+            if level.checks.iter_mut().all(|check| check.passes(self.space, &self.point, spent)) {
                 if depth + 1 == self.levels.len() {
                     self.fruitful = self.levels.len();
                     return Outcome::Found;

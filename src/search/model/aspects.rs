@@ -11,15 +11,9 @@ use crate::space::{Parameter, Space};
 /// One reading of one parameter.
 struct Aspect {
     parameter: usize,
-    reading: Reading,
+    /// Where each value lies. Values that are 1 or more apart are wholly different.
+    places: Vec<f32>,
 }
-
-/// Its weight before any score, and where each value lies. Values that are 1 or more apart are wholly different.
-type Reading = (f32, Vec<f32>);
-
-/// The plainest reading, which for numbers is their magnitude, starts with more weight than the others.
-const MAIN_WEIGHT: f32 = 0.2;
-const MINOR_WEIGHT: f32 = 0.05;
 
 pub(super) struct Aspects(Vec<Aspect>);
 
@@ -27,7 +21,7 @@ impl Aspects {
     pub(super) fn of(space: &Space) -> Self {
         let readings = space.parameters().iter().map(readings).enumerate();
         let aspects =
-            readings.flat_map(|(parameter, all)| all.into_iter().map(move |reading| Aspect { parameter, reading }));
+            readings.flat_map(|(parameter, all)| all.into_iter().map(move |places| Aspect { parameter, places }));
         Self(aspects.collect())
     }
 
@@ -35,25 +29,20 @@ impl Aspects {
         self.0.len()
     }
 
-    pub(super) fn usual_weights(&self) -> Vec<f32> {
-        self.0.iter().map(|aspect| aspect.reading.0).collect()
-    }
-
     /// Where `point` lies in each aspect.
     pub(super) fn places(&self, point: &[usize]) -> impl Iterator<Item = f32> {
-        self.0.iter().map(|aspect| aspect.reading.1[point[aspect.parameter]])
+        self.0.iter().map(|aspect| aspect.places[point[aspect.parameter]])
     }
 }
 
-fn readings(Parameter { values, .. }: &Parameter) -> Vec<Reading> {
+fn readings(Parameter { values, .. }: &Parameter) -> Vec<Vec<f32>> {
     let identity = (values.len() > 1).then(|| (0..values.len()).map(|index| index as f32).collect());
     let magnitude = magnitudes(values).filter(|_| values.len() > 2).and_then(spread);
     // Among powers of two alone, roundness and alignment say nothing new.
     let sizes = sizes(values).filter(|sizes| !sizes.iter().all(|size| size.is_power_of_two())).unwrap_or_default();
     let roundness = spread(sizes.iter().map(|size| f64::from(size.is_power_of_two())).collect());
     let alignment = spread(sizes.iter().map(|size| f64::from(size.trailing_zeros())).collect());
-    let weights = iter::once(MAIN_WEIGHT).chain(iter::repeat(MINOR_WEIGHT));
-    weights.zip([magnitude, identity, roundness, alignment].into_iter().flatten()).collect()
+    [magnitude, identity, roundness, alignment].into_iter().flatten().collect()
 }
 
 /// Logarithms, since doubling a size matters alike everywhere; ranks where there are none.
@@ -112,8 +101,7 @@ mod tests {
     use super::*;
 
     fn of(values: &[Value]) -> Vec<Vec<f32>> {
-        let parameter = Parameter { name: String::new(), values: values.into() };
-        readings(&parameter).into_iter().map(|(_, places)| places).collect()
+        readings(&Parameter { name: String::new(), values: values.into() })
     }
 
     #[test]

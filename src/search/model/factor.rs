@@ -1,7 +1,7 @@
 //! A Cholesky factor that grows a row at a time.
 //!
-//! It is written by hand because the model needs only these few lines, on at most 256 rows, and faer alone takes
-//! FAER_TIME to build.
+//! It is written by hand because the model needs only these few lines, on at most 256 rows, and faer without its
+//! default features adds over 30 s to a cold build on two cores.
 
 use std::iter;
 

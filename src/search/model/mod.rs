@@ -72,7 +72,7 @@ pub(super) struct Model<'a> {
 impl<'a> Model<'a> {
     pub(super) fn new(untried: Untried<'a>) -> Self {
         let aspects = Aspects::of(untried.space);
-        let (local, process) = (Local::new(untried), Process::new(aspects.usual_weights()));
+        let (local, process) = (Local::new(untried), Process::new(aspects.count()));
         let (pool, effort, trials, members) = Default::default();
         Self { local, aspects, process, pool, effort, trials, members, absorbed: 0, next_rebuild: 0, next_fit: 0 }
     }

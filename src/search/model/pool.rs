@@ -115,7 +115,7 @@ mod tests {
     fn predictions_kept_up_a_member_at_a_time_match_the_textbook_formula() {
         let space = space("[parameters]\na = 'range(1, 9)'\nb = 'range(5)'");
         let (aspects, points) = (Aspects::of(&space), Vec::from_iter(space.points()));
-        let (mut process, mut pool) = (Process::new(aspects.usual_weights()), Pool::default());
+        let (mut process, mut pool) = (Process::new(aspects.count()), Pool::default());
         pool.extend(&aspects, points.clone());
         for member in points.iter().step_by(7) {
             process.add(aspects.places(member).collect());

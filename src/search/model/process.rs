@@ -5,10 +5,11 @@ use std::iter;
 use super::aspects::{distance, gap, likeness, likeness_slope};
 use super::factor::{Factor, dot};
 
-/// Before any score, the noise is thought to be small.
+/// Before any score, each aspect is thought to matter a little and the noise to be small.
+const USUAL_WEIGHT: f32 = 0.15;
 const USUAL_NOISE: f32 = 0.01;
 /// The standard deviation of the logarithm of a weight or the noise about its usual value, and its furthest.
-const DOUBT: f64 = 2.0;
+const DOUBT: f64 = 1.5;
 const FURTHEST: f64 = 5.0;
 /// Each fit goes on from the last, so a few steps do.
 pub(super) const FITTING_STEPS: usize = 6;
@@ -17,7 +18,6 @@ const FIRST_STRIDE: f64 = 0.4;
 pub(super) struct Process {
     /// One for each aspect.
     pub weights: Vec<f32>,
-    usual_weights: Vec<f32>,
     /// The variance of a score's error, over that of the signal.
     pub noise: f32,
     /// Where each member lies in each aspect.
@@ -27,14 +27,9 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn new(usual_weights: Vec<f32>) -> Self {
-        Self {
-            weights: usual_weights.clone(),
-            usual_weights,
-            noise: USUAL_NOISE,
-            members: Vec::new(),
-            factor: Factor::default(),
-        }
+    pub(super) fn new(aspects: usize) -> Self {
+        let (members, factor) = Default::default();
+        Self { weights: vec![USUAL_WEIGHT; aspects], noise: USUAL_NOISE, members, factor }
     }
 
     pub(super) fn add(&mut self, places: Vec<f32>) {
@@ -55,7 +50,7 @@ impl Process {
         let mut rose = vec![None; strides.len()];
         for _ in 0..FITTING_STEPS {
             let slopes = self.misfit_slopes(targets);
-            let settings = self.weights.iter_mut().zip(self.usual_weights.iter().copied());
+            let settings = self.weights.iter_mut().zip(iter::repeat(USUAL_WEIGHT));
             for (at, (setting, usual)) in settings.chain([(&mut self.noise, USUAL_NOISE)]).enumerate() {
                 let offset = f64::from(*setting / usual).ln();
                 let rises = slopes[at] * f64::from(*setting) + offset / DOUBT.powi(2) < 0.0;
@@ -98,7 +93,7 @@ mod tests {
     use super::*;
 
     fn fitted(noise: f32) -> Process {
-        let (mut rng, mut process) = (Xoshiro256PlusPlus::seed_from_u64(0), Process::new(vec![0.2; 2]));
+        let (mut rng, mut process) = (Xoshiro256PlusPlus::seed_from_u64(0), Process::new(2));
         process.replace_members((0..60).map(|_| vec![rng.random(), rng.random()]).collect());
         let target = |places: &Vec<f32>| f64::from((5.0 * places[0]).sin() + noise * rng.random_range(-1.0..1.0));
         let targets: Vec<f64> = process.members.iter().map(target).collect();

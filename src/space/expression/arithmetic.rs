@@ -53,22 +53,30 @@ impl Operator {
         }
     }
 
-    fn on_integers(self, a: i64, b: i64) -> Result<Object, Cause> {
+    /// The result, if it is an integer that fits.
+    #[inline(always)]
+    pub(super) fn whole(self, a: i64, b: i64) -> Option<i64> {
         // Rust rounds a quotient towards zero, and Python downwards.
         let rounds_up = || a.wrapping_rem(b) != 0 && (a < 0) != (b < 0);
-        let result = match self {
+        match self {
             Self::Add => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
             Self::Multiply => a.checked_mul(b),
-            Self::FloorDivide | Self::Remainder if b == 0 => return Err(DIVISION_BY_ZERO),
             Self::FloorDivide => a.checked_div(b).map(|quotient| quotient - i64::from(rounds_up())),
-            Self::Remainder => Some(a.wrapping_rem(b) + if rounds_up() { b } else { 0 }),
+            Self::Remainder if b != 0 => Some(a.wrapping_rem(b) + if rounds_up() { b } else { 0 }),
             // Only -1, 0 and 1 survive an exponent past 64, and for them its parity is all that counts.
             Self::Power if b >= 0 => a.checked_pow(b.min(64 + b % 2) as u32),
-            Self::Divide if a != 0 && b != 0 => return Ok(Object::Float(quotient(a, b))),
-            Self::Divide | Self::Power => return self.on_reals(a as f64, b as f64),
-        };
-        result.map(Object::Int).ok_or(OVERFLOW)
+            Self::Remainder | Self::Divide | Self::Power => None,
+        }
+    }
+
+    fn on_integers(self, a: i64, b: i64) -> Result<Object, Cause> {
+        match self {
+            Self::Divide | Self::FloorDivide | Self::Remainder if b == 0 => Err(DIVISION_BY_ZERO),
+            Self::Divide => Ok(Object::Float(quotient(a, b))),
+            Self::Power if b < 0 => self.on_reals(a as f64, b as f64),
+            _ => self.whole(a, b).map(Object::Int).ok_or(OVERFLOW),
+        }
     }
 
     fn on_reals(self, a: f64, b: f64) -> Result<Object, Cause> {
@@ -89,10 +97,10 @@ impl Operator {
 /// Rounded once, as in Python. Making floats of integers past 2^53 first would round twice.
 fn quotient(a: i64, b: i64) -> f64 {
     let (dividend, divisor) = (u128::from(a.unsigned_abs()), u128::from(b.unsigned_abs()));
-    let shift = dividend.leading_zeros();
+    let shift = dividend.max(1).leading_zeros();
     // The lowest bit keeps a remainder from looking like an exact tie.
     let scaled = ((dividend << shift) / divisor) | u128::from(!(dividend << shift).is_multiple_of(divisor));
-    (a.signum() * b.signum()) as f64 * scaled as f64 / (1_u128 << shift) as f64
+    (scaled as f64 / (1_u128 << shift) as f64).copysign(a as f64 * b as f64)
 }
 
 /// The quotient and remainder. Flooring `a / b` would not do: `1 // 0.1` is 9, though `1 / 0.1` rounds to 10.

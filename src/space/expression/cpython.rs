@@ -80,8 +80,12 @@ fn generated_expressions_mean_what_they_mean_to_cpython() {
 
     let variables = Variables::default().with("i", 6);
     for (text, expected) in texts.iter().zip(answers.lines()) {
-        let value = Expression::compile(text, &variables, &[])
-            .and_then(|expression| expression.evaluate(&[], &[], &mut Steps::up_to(1_000_000)));
+        let expression = Expression::compile(text, &variables, &[]);
+        let whole = expression.as_ref().ok().and_then(|expression| expression.evaluate_whole(&[], &[]));
+        let value = expression.and_then(|expression| expression.evaluate(&[], &[], &mut Steps::up_to(1_000_000)));
+        if let Some((whole, _)) = whole {
+            assert_eq!(value.as_ref().ok().and_then(Object::integer), Some(whole), "{text}");
+        }
         assert_eq!(value.as_ref().map_or("error".into(), show), expected, "{text} gives {value:?}");
     }
     assert!(answers.lines().filter(|answer| *answer != "error").count() > EXPRESSIONS / 2);

@@ -12,6 +12,7 @@ mod parse;
 mod tests;
 mod token;
 mod tree;
+mod whole;
 
 use std::collections::BTreeMap;
 
@@ -53,6 +54,12 @@ impl Expression {
     /// The parameters that it reads, in ascending order.
     pub(super) fn mentions(&self) -> &[usize] {
         &self.mentions
+    }
+
+    /// What [`Self::evaluate`] would give and the steps to it, if it all is plain work on integers.
+    pub(super) fn evaluate_whole(&self, values: &[Vec<Object>], point: &[usize]) -> Option<(i64, u64)> {
+        let mut evaluator = whole::WholeEvaluator { values, point, steps: 0 };
+        Some((evaluator.evaluate(&self.root)?, evaluator.steps))
     }
 
     /// Its value where each parameter `p` that it mentions is `values[p][point[p]]`.
