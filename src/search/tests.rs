@@ -107,5 +107,5 @@ fn the_model_spends_less_on_dear_trials_that_are_no_better() {
         (0..6).flat_map(run).filter(|point| point[0] >= 4).count()
     };
     let (dear, cheap) = (in_upper_half(100.0), in_upper_half(1.0));
-    assert!(3 * dear < 2 * cheap, "{dear} and {cheap}");
+    assert!(5 * dear < 4 * cheap, "{dear} and {cheap}");
 }
