@@ -38,5 +38,6 @@ fn an_f64_image_stays_an_f64_image() {
 fn a_space_is_counted() {
     let sandbox = Sandbox::new();
     sandbox.write("space.toml", "constraints = ['a % b == 0']\n[parameters]\na = [1, 2, 4, 8]\nb = [1, 2, 4]\n");
-    assert_eq!(sandbox.json("space space.toml"), serde_json::json!({ "cartesian": 12, "valid": 9 }));
+    let space = sandbox.json("space space.toml");
+    assert_eq!([&space["cartesian"], &space["valid"]], [12, 9]);
 }
