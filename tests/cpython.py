@@ -36,8 +36,11 @@ def show(value: object) -> str:
 
 def evaluate(text: str) -> str:
     try:
-        tree = ast.fix_missing_locations(CheckRanges().visit(ast.parse(text, mode="eval")))
-        return show(eval(compile(tree, "expression", "eval"), {"in_range": in_range, "i": 6}))
+        tree = ast.parse(text, mode="eval")
+        CheckRanges().visit(tree)
+        return show(
+            eval(compile(ast.fix_missing_locations(tree), "expression", "eval"), {"in_range": in_range, "i": 6})
+        )
     except (ArithmeticError, SyntaxError, TypeError, ValueError):
         return "error"
 
