@@ -48,6 +48,7 @@ impl Value {
         }
     }
 
+    /// Its size, if it is a number.
     #[cfg(feature = "tuner")]
     pub(crate) fn number(&self) -> Option<f64> {
         match *self {
@@ -234,7 +235,7 @@ pub(crate) trait Named: Copy + PartialEq + 'static {
     /// The variant called `text`, in any letter case; `what` names the kind of thing for the error.
     fn named(what: &str, text: &str) -> Result<Self> {
         let spelling = text.trim().replace(['_', ' '], "-");
-        let found = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(&spelling));
+        let found = Self::NAMES.iter().find(|(_, name)| name.replace('_', "-").eq_ignore_ascii_case(&spelling));
         found.map(|(variant, _)| *variant).ok_or_else(|| {
             let hint = suggestion(text, Self::NAMES.iter().map(|(_, name)| *name));
             Error::input(format!("unknown {what} `{text}`; {hint}"))

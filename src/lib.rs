@@ -85,6 +85,7 @@ pub use cache::{Lookup, Origin, Source, lookup};
 pub use config::{Config, Value};
 pub use error::{Error, ErrorKind};
 pub use kernels::gauss3d::{Element, Gauss3d, Gauss3dBuilder, Mode, PerAxis};
+pub use kernels::reduce::{Integer, Number, Reduction, ReductionBuilder, dot, max, min, op, sum, wrapping_sum};
 #[cfg(feature = "tuner")]
 pub use {
     journal::Verdict,

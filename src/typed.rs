@@ -62,6 +62,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn times_are_read_as_people_mean_them() {
+        let seconds =
+            ["90", "10M", "1.5h", "10 min", "1h30m", "0.5", "250ms"].map(|text| duration(text).unwrap().as_secs_f64());
+        assert_eq!(seconds, [90.0, 600.0, 5400.0, 600.0, 5400.0, 0.5, 0.25]);
+        assert!(
+            ["0", "-5s", "", "soon", "nan", "1e99", "99y", "18446744073709551615s 1000000000ns"]
+                .iter()
+                .all(|text| duration(text).is_err())
+        );
+    }
+
+    #[test]
     fn a_value_takes_the_type_of_its_model() {
         let wholes = ["1e6", "1_000_000", "1M", "64Mi", "1.1k", " -3 "].map(|text| whole(text).unwrap());
         assert_eq!(wholes, [1_000_000, 1_000_000, 1_000_000, 64 << 20, 1100, -3]);

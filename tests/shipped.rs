@@ -54,7 +54,8 @@ fn additions(code: &[u8]) -> Vec<Instruction> {
 fn each_loop_is_what_its_name_says() {
     let kernel = toml::de::DeTable::parse(include_str!("../experiments/kernels/loops.toml")).unwrap().into_inner();
     let build = kernel["function"].get_ref()["build"].get_ref().as_array().unwrap();
-    let flags = Vec::from_iter(build.iter().filter_map(|flag| flag.get_ref().as_str()).filter(|flag| !flag.contains('{')));
+    let flags =
+        Vec::from_iter(build.iter().filter_map(|flag| flag.get_ref().as_str()).filter(|flag| !flag.contains('{')));
     for real in [0, 1] {
         let library = tempfile::NamedTempFile::new().unwrap();
         let mut cc = Command::new(flags[0]);
@@ -62,11 +63,19 @@ fn each_loop_is_what_its_name_says() {
         assert!(cc.current_dir(Path::new(ROOT).join("experiments/kernels")).status().unwrap().success());
         let bytes = std::fs::read(library.path()).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
-        for (name, count, chains, is_vector) in [("plain", 1, 1, false), ("unrolled", 4, 1, false), ("accumulators", 4, 4, false), ("vectorised", 4, 4, true)] {
+        for (name, count, chains, is_vector) in [
+            ("plain", 1, 1, false),
+            ("unrolled", 4, 1, false),
+            ("accumulators", 4, 4, false),
+            ("vectorised", 4, 4, true),
+        ] {
             let symbol = file.symbols().find(|symbol| symbol.name() == Ok(name)).unwrap();
-            let additions = additions(file.section_by_name(".text").unwrap().data_range(symbol.address(), symbol.size()).unwrap().unwrap());
+            let additions = additions(
+                file.section_by_name(".text").unwrap().data_range(symbol.address(), symbol.size()).unwrap().unwrap(),
+            );
             let targets = HashSet::<_>::from_iter(additions.iter().map(Instruction::op0_register));
-            let is_packed = |each: &Instruction| each.op0_register().is_ymm() || format!("{:?}", each.mnemonic()).contains('p');
+            let is_packed =
+                |each: &Instruction| each.op0_register().is_ymm() || format!("{:?}", each.mnemonic()).contains('p');
             let found = (additions.len(), targets.len(), additions.iter().filter(|each| is_packed(each)).count());
             assert_eq!(found, (count, chains, if is_vector { count } else { 0 }), "{name}, REAL={real}");
         }

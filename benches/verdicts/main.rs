@@ -42,15 +42,20 @@ fn main() -> Result<()> {
         for (trial, right) in TRIALS.iter().zip(&mut right) {
             let lighter = trial.lighter.then_some(1 + run % (VARIANTS - 1));
             let amount = format!("{passes} * (9 if v == {} else 10) // 10", lighter.unwrap_or(VARIANTS));
-            let (way, table) = if run % 2 == 0 { ("command", command(&amount)) } else { ("function", function(&amount)) };
+            let (way, table) =
+                if run % 2 == 0 { ("command", command(&amount)) } else { ("function", function(&amount)) };
             let kernel = format!("[parameters]\nv = 'range({VARIANTS})'\n{table}");
-            let result = beside(trial.busy, run, || tune(folder, &kernel, &["--budget", "15s", "--seed", &run.to_string()]))?;
+            let result =
+                beside(trial.busy, run, || tune(folder, &kernel, &["--budget", "15s", "--seed", &run.to_string()]))?;
             let is_right = match lighter {
                 Some(variant) => result["verdict"] == "faster" && result["config"]["v"] == variant,
                 None => result["verdict"] == "tie",
             };
             *right += u64::from(is_right);
-            println!("{}, run {run}, {way}: {is_right}; {}, {} ms, {}", trial.title, result["verdict"], result["median_ms"], result["challenger"]);
+            println!(
+                "{}, run {run}, {way}: {is_right}; {}, {} ms, {}",
+                trial.title, result["verdict"], result["median_ms"], result["challenger"]
+            );
         }
     }
     TRIALS.iter().zip(right).for_each(|(trial, right)| println!("{}: {right} of {runs} runs", trial.title));
@@ -62,7 +67,9 @@ fn command(passes: &str) -> String {
 }
 
 fn function(passes: &str) -> String {
-    format!("[function]\nlibrary = 'kernel.so'\nsymbol = 'work'\nreturns = 'u32'\narguments = [{{ type = 'long', value = '{passes}' }}]")
+    format!(
+        "[function]\nlibrary = 'kernel.so'\nsymbol = 'work'\nreturns = 'u32'\narguments = [{{ type = 'long', value = '{passes}' }}]"
+    )
 }
 
 /// Builds the kernel, and finds the number of passes that take `CALL_MS`.
@@ -115,7 +122,8 @@ fn engine_ms(folder: &Path, passes: u64) -> Result<f64> {
     let trials = Vec::from_iter(lines.iter().filter(|line| !line["problem"][1]["screened"].is_null()));
     let at_ms = |line: &Value| 1e3 * line["at_s"].as_f64().unwrap_or(f64::NAN);
     let running_ms = |line: &&Value| {
-        let pairs: Vec<[f64; 2]> = serde_json::from_value(line["problem"][1]["screened"]["pairs"].clone()).unwrap_or_default();
+        let pairs: Vec<[f64; 2]> =
+            serde_json::from_value(line["problem"][1]["screened"]["pairs"].clone()).unwrap_or_default();
         // The run that verifies it is not recorded, and takes as long as its first sample.
         pairs.as_flattened().iter().chain(pairs.as_flattened().first()).sum::<f64>()
     };

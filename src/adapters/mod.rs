@@ -1,6 +1,9 @@
 //! Kernels as the tuner sees them.
 
+pub(crate) mod builtin;
 pub(crate) mod gauss3d;
+pub(crate) mod recording;
+pub(crate) mod reduce;
 pub(crate) mod user;
 
 use serde::{Deserialize, Serialize};
@@ -12,27 +15,13 @@ use crate::measure::Worker;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Description {
     Gauss3d(gauss3d::Workload),
+    /// The filter, with the simple algorithms that experiments compare it with.
+    Baselines(gauss3d::Workload),
+    Reduce(reduce::Workload),
     User(user::Workload),
 }
 
 impl Description {
-    pub(crate) fn for_experiment(
-        self,
-        _: &crate::machine::Allowance,
-    ) -> Result<(Self, crate::tuner::Task, crate::space::Variables)> {
-        Err(crate::Error::input("TODO"))
-    }
-
-    pub(crate) fn vet(
-        &self,
-        _: &str,
-        value: &crate::Value,
-        _: &crate::machine::Allowance,
-        _: &mut Vec<String>,
-    ) -> Result<Option<crate::Value>> {
-        Ok(Some(value.clone()))
-    }
-
     /// This, with a folder to build in.
     pub(crate) fn placed(mut self, scratch: &std::path::Path) -> Self {
         if let Self::User(workload) = &mut self {
@@ -50,6 +39,10 @@ pub(crate) fn serve() -> Result<()> {
             worker.serve(gauss3d::Harness::<f64>::new(&workload))
         }
         Description::Gauss3d(workload) => worker.serve(gauss3d::Harness::<f32>::new(&workload)),
+        Description::Baselines(workload) => worker.serve(gauss3d::Baselines::new(&workload)),
+        Description::Reduce(workload) => {
+            reduce::with_type!(workload.problem.dtype, T => worker.serve(reduce::Harness::<T>::new(&workload)))
+        }
         Description::User(workload) => user::serve(worker, &workload),
     }
 }

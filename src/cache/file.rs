@@ -41,6 +41,8 @@ pub(crate) struct Entry {
 pub(crate) struct Provenance {
     pub file: String,
     pub facts: Config,
+    /// The values that the file listed. They may change, as long as the entry's are still among them.
+    pub parameters: String,
 }
 
 #[cfg(feature = "tuner")]

@@ -11,10 +11,11 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+pub(crate) use file::Entry;
 #[cfg(feature = "tuner")]
-pub(crate) use file::{Entry, Evidence, Provenance};
-pub(crate) use lookup::Subject;
+pub(crate) use file::{Evidence, Provenance};
 pub use lookup::{Origin, Source};
+pub(crate) use lookup::{Snapshot, Subject};
 #[cfg(feature = "tuner")]
 pub(crate) use own::with_threads_capped;
 pub use own::{Lookup, lookup};
@@ -42,6 +43,12 @@ impl Cache {
             system: variable("AUTOTUNE_SYSTEM_CACHE").or_else(|| Some(shared()?.join("autotune"))),
             machine: Identity::current().clone(),
         }
+    }
+
+    /// A cache that holds nothing.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn none() -> Self {
+        Self { own: None, system: None, machine: Identity::current().clone() }
     }
 
     /// The user's folder and then the system's.

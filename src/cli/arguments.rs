@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, Parser, Subcommand};
 
+use super::reduce::{ReduceProblem, Shown};
 use super::values::{self, List};
 use crate::adapters::gauss3d::{Dtype, Options};
 use crate::config::{Config, Named};
@@ -34,6 +35,13 @@ pub(super) enum Command {
     Gauss3d {
         #[command(flatten)]
         problem: Gauss3dProblem,
+        #[command(flatten)]
+        tuning: TuningFlags,
+    },
+    /// Tune a sum, dot product, minimum or maximum for one length or, without one, for a suite of them
+    Reduce {
+        #[command(flatten)]
+        problem: ReduceProblem,
         #[command(flatten)]
         tuning: TuningFlags,
     },
@@ -78,10 +86,15 @@ pub(super) enum Command {
         /// A run to compare it with, from this machine or another
         #[arg(value_name = "OTHER")]
         other: Option<PathBuf>,
+        /// Markdown with its plots and CSV tables, or a T4 results file for each problem
+        #[arg(long, value_parser = ["markdown", "t4"], default_value = "markdown", ignore_case = true, conflicts_with = "other")]
+        format: String,
     },
+    /// Compare search strategies on recorded times, in place of hardware
+    Replay(super::replay::ReplayFlags),
     /// Check a search space, and count its configurations on this machine
     Space {
-        /// The space's TOML file
+        /// The space's TOML or T1 file
         file: PathBuf,
     },
     /// Look at, export or clear the stored configurations
@@ -103,6 +116,13 @@ pub(super) enum Ran {
         #[command(flatten)]
         problem: Gauss3dProblem,
     },
+    /// Print a sum, dot product, minimum or maximum
+    Reduce {
+        #[command(flatten)]
+        choice: Choice,
+        #[command(flatten)]
+        problem: ReduceProblem,
+    },
 }
 
 #[derive(Subcommand)]
@@ -113,6 +133,13 @@ pub(super) enum Benched {
         choice: Choice,
         #[command(flatten)]
         problem: Gauss3dProblem,
+    },
+    /// Time a reduction
+    Reduce {
+        #[command(flatten)]
+        choice: Choice,
+        #[command(flatten)]
+        problem: ReduceProblem,
     },
 }
 
@@ -126,6 +153,8 @@ pub(super) enum CacheCommand {
         kernel: Option<String>,
         #[command(flatten)]
         problem: Gauss3dProblem,
+        #[command(subcommand)]
+        reduce: Option<Box<Shown>>,
     },
     /// Print a kernel's tuned configuration for a build to use; fails if there is none, or it is stale
     Export {
@@ -237,10 +266,10 @@ impl Gauss3dProblem {
 #[derive(Args)]
 #[command(next_help_heading = "Tuning")]
 pub(super) struct TuningFlags {
-    /// A TOML file of the values to try [default: the kernel's own; the built-ins' are in search-spaces/]
+    /// A TOML or T1 file of the values to try [default: the kernel's own; the built-ins' are in search-spaces/]
     #[arg(long, value_name = "FILE")]
     pub space: Option<PathBuf>,
-    /// How to search: local, random or exhaustive [default: local]
+    /// How to search: auto, model, genetic, local, random or exhaustive [default: auto]
     #[arg(long, value_name = "NAME", value_parser = |text: &str| Method::named("strategy", text))]
     pub strategy: Option<Method>,
     /// Seeds the search [default: 0]

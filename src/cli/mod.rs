@@ -2,9 +2,13 @@
 
 mod arguments;
 mod cache;
+mod chosen;
 mod output;
 mod progress;
+mod reduce;
+mod replay;
 mod running;
+mod space;
 mod values;
 
 use std::path::Path;
@@ -18,9 +22,10 @@ use serde_json::json;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal;
-use crate::report::text::{count, shell, time};
+use crate::kernels::choice::Parameters;
+use crate::report::text::shell;
 use crate::workflows::{apply, bench, choose, experiment, init, tune};
-use crate::{adapters, report};
+use crate::{adapters, report, workflows};
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
@@ -41,6 +46,9 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
     match command {
         Command::Gauss3d { problem, tuning } => running::run(tuning.into_tuning(cache, began), |tuning, observer| {
             tune::gauss3d(&problem.into_options(), tuning, observer)
+        }),
+        Command::Reduce { problem, tuning } => running::run(tuning.into_tuning(cache, began), |tuning, observer| {
+            workflows::reduce::tune(&problem.into_options(), tuning, observer)
         }),
         Command::Tune { file, sizes, tuning } => running::run(tuning.into_tuning(cache, began), |tuning, observer| {
             tune::file(&file, &sizes.into_pairs(), tuning, observer)
@@ -68,31 +76,12 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
         Command::Bench(Benched::Gauss3d { problem, choice }) => {
             let (workload, dtype) = problem.into_options().single()?;
             let (settings, origin) = choose(&workload.problem, choice.config.as_ref(), cache)?;
-            let config = settings.config();
-            let timing = bench::gauss3d(&workload, dtype, &config)?;
-            let [low, high] = timing.quartiles_ms.map(time);
-            let samples = count(timing.samples as u64, "sample");
-            let mut text = format!(
-                "{}: {} (median of {samples}; the middle half is {low} to {high})",
-                workload.title(),
-                time(timing.median_ms)
-            );
-            text += &format!("\nconfig  {config}\nsource  {origin}");
-            if let Some(floor) = timing.floor {
-                let share = 100.0 * floor.ms() / timing.median_ms;
-                text += &format!(
-                    "\nlimit   {share:.0}% of it: {} of arithmetic, {} to copy the data",
-                    time(floor.arithmetic_ms),
-                    time(floor.memory_ms)
-                );
-            }
-            let (source, reason) = (origin.source().to_string(), origin.reason());
-            Ok(Output::new(
-                text,
-                json!({ "median_ms": timing.median_ms, "config": config, "source": source, "reason": reason, "floor": timing.floor }),
-            ))
+            let timing = bench::gauss3d(&workload, dtype, &settings.config())?;
+            Ok(chosen::timed(&workload.title(), &settings.config(), &origin, &timing))
         }
-        Command::Report { folder, other: Some(other) } => {
+        Command::Run(Ran::Reduce { problem, choice }) => reduce::run(problem, choice.config.as_ref(), cache),
+        Command::Bench(Benched::Reduce { problem, choice }) => reduce::bench(problem, choice.config.as_ref(), cache),
+        Command::Report { folder, other: Some(other), .. } => {
             let (names, runs) = (
                 [&folder, &other].map(|path| path.to_string_lossy()),
                 [journal::read(&folder)?, journal::read(&other)?],
@@ -100,21 +89,18 @@ fn execute(command: Command, cache: Option<&Path>, began: Instant) -> Result<Out
             let (text, json) = report::comparison::compare([(&names[0], &runs[0]), (&names[1], &runs[1])])?;
             Ok(Output::new(text, json))
         }
-        Command::Report { folder, other: None } => {
+        Command::Report { folder, other: None, format } => {
             let history = journal::read(&folder)?;
+            if format.eq_ignore_ascii_case("t4") {
+                let files = report::t4::write(&history, &folder)?;
+                let files = Vec::from_iter(files.iter().map(|file| file.to_string_lossy()));
+                return Ok(Output::new(files.join("\n"), json!({ "out": folder.to_string_lossy(), "files": files })));
+            }
             report::write(&history, &folder)?;
             Ok(running::results(&history, &folder))
         }
-        Command::Space { file } => {
-            let (name, space) = crate::workflows::count::space(&file)?;
-            let (cartesian, valid) = (space.cartesian(), space.count());
-            let counted =
-                valid.map_or("too many configurations to count".into(), |valid| count(valid, "valid configuration"));
-            let text =
-                format!("{}: {counted}, of {cartesian} combinations", name.unwrap_or(file.display().to_string()));
-            let cartesian = u64::try_from(cartesian).map_or(json!(cartesian as f64), |exact| json!(exact));
-            Ok(Output::new(text, json!({ "cartesian": cartesian, "valid": valid })))
-        }
+        Command::Replay(flags) => replay::execute(flags),
+        Command::Space { file } => space::execute(&file),
         Command::Cache(command) => cache::execute(command, cache),
         Command::Worker => adapters::serve().map(|()| Output::new(String::new(), json!({}))),
     }

@@ -14,7 +14,7 @@ use super::INTERRUPTED;
 use super::arguments::Gauss3dProblem;
 use super::output::{Output, tell};
 use super::progress::Progress;
-use crate::adapters::Description;
+use super::reduce::ReduceProblem;
 use crate::document::unknown;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, History};
@@ -22,6 +22,7 @@ use crate::report::experiment::{self, findings};
 use crate::report::text::time;
 use crate::report::{self, verdict};
 use crate::tuner::Observer;
+use crate::workflows::experiment::Problem;
 use crate::workflows::job::{Run, Tuning};
 
 /// Does `work` with a progress bar, until it ends or is interrupted.
@@ -95,9 +96,11 @@ pub(super) fn results(history: &History, out: &Path) -> Output {
 }
 
 /// The problem of an experiment, whose keys are the flags of its built-in `kernel`.
-pub(super) fn built_in(kernel: &str, flags: Vec<OsString>) -> Result<Description> {
-    let _ = kernel;
-    Ok(Description::Gauss3d(parsed::<Gauss3dProblem>(flags)?.into_options().single()?.0))
+pub(super) fn built_in(kernel: &str, flags: Vec<OsString>) -> Result<Problem> {
+    Ok(match kernel {
+        crate::kernels::reduce::KERNEL => Problem::Reduce(parsed::<ReduceProblem>(flags)?.into_options().single()?),
+        _ => Problem::Gauss3d(parsed::<Gauss3dProblem>(flags)?.into_options().single()?.0),
+    })
 }
 
 fn parsed<T: Args + FromArgMatches>(flags: Vec<OsString>) -> Result<T> {

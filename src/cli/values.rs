@@ -1,12 +1,9 @@
 //! Values as people type them.
 
-use std::time::Duration;
-
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::kernels::gauss3d::Mode;
-
-const LONGEST_BUDGET: Duration = Duration::from_secs(366 * 24 * 3600);
+use crate::typed;
 
 /// Several values in one argument. A plain `Vec` would make clap expect the flag repeated.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +22,12 @@ pub(super) fn shape(text: &str) -> Result<List<usize>> {
         })
     };
     list(text, &['x', 'X', '×', ','], length)
+}
+
+pub(super) fn length(text: &str) -> Result<usize> {
+    typed::whole(text).ok().and_then(|count| usize::try_from(count).ok()).ok_or_else(|| {
+        Error::input(format!("`{text}` is not a length; write a whole number such as 100000, 1e6, 1_000_000 or 64Mi"))
+    })
 }
 
 pub(super) fn real(text: &str) -> Result<f64> {
@@ -50,35 +53,16 @@ pub(super) fn config(text: &str) -> Result<Config> {
     if text.trim().eq_ignore_ascii_case("default") { Ok(Config::default()) } else { text.parse() }
 }
 
-/// A bare number is seconds, and `M` is minutes: nobody tunes for months.
-pub(super) fn budget(text: &str) -> Result<Duration> {
-    let text = text.trim().to_lowercase();
-    let with_unit = if text.parse::<f64>().is_ok() { text + "s" } else { text };
-    let too_long = || Err(Error::input("the budget is above the limit of a year"));
-    // humantime panics on sums near the limit of its integers.
-    if with_unit.chars().filter(char::is_ascii_digit).count() > 18 {
-        return too_long();
-    }
-    match humantime::parse_duration(&with_unit) {
-        Ok(budget) if budget > LONGEST_BUDGET => too_long(),
-        Ok(budget) if !budget.is_zero() => Ok(budget),
-        _ => Err(Error::input("the budget must be a time above zero, such as 90s, 10m or 1.5h")),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn budgets_are_read_as_people_mean_them() {
-        let seconds =
-            ["90", "10M", "1.5h", "10 min", "1h30m", "0.5", "250ms"].map(|text| budget(text).unwrap().as_secs_f64());
-        assert_eq!(seconds, [90.0, 600.0, 5400.0, 600.0, 5400.0, 0.5, 0.25]);
+    fn lengths_take_exponents_separators_and_units() {
+        let lengths = ["0", "1e6", "1_000_000", "64Mi", "4 ki", "1.5M", "1.001k"].map(|text| length(text).unwrap());
+        assert_eq!(lengths, [0, 1_000_000, 1_000_000, 64 << 20, 4096, 1_500_000, 1001]);
         assert!(
-            ["0", "-5s", "", "soon", "nan", "1e99", "99y", "18446744073709551615s 1000000000ns"]
-                .iter()
-                .all(|text| budget(text).is_err())
+            ["", "-1", "1.5", "Mi", "nan", "inf", "1e30", "64MiB", "1e-3"].iter().all(|text| length(text).is_err())
         );
     }
 

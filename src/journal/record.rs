@@ -104,6 +104,8 @@ pub(crate) struct Handling {
     pub compilers: usize,
     /// Each call is a process of its own, so batches and lead-ins gain nothing.
     pub single_calls: bool,
+    /// A later call may go wrong where the first did not, so variants are verified again after they are timed.
+    pub stateful: bool,
     pub unverified: bool,
     /// The user's limit on a call, where the kernel cannot keep it itself.
     pub timeout_s: Option<f64>,

@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+const LEFT_OUT: &str = " bytes are left out]\n";
+
 /// The first `head` and the last `tail` bytes of a stream, with a mark where more was dropped.
 #[derive(Debug)]
 pub(crate) struct Capture {
@@ -37,7 +39,12 @@ impl Capture {
             return String::from_utf8_lossy(&self.kept).into();
         }
         let [head, tail] = [&self.kept[..self.head], &self.kept[self.head..]].map(String::from_utf8_lossy);
-        format!("{head}\n[{} bytes are left out]\n{tail}", self.dropped)
+        format!("{head}\n[{}{LEFT_OUT}{tail}", self.dropped)
+    }
+
+    /// Whether `text` came from a stream that had more.
+    pub(crate) fn is_cut(text: &str) -> bool {
+        text.contains(LEFT_OUT)
     }
 
     fn trim(&mut self) {

@@ -39,6 +39,15 @@ pub(crate) fn end_if_forked() {
     }
 }
 
+/// Gives a command a process group of its own, where it can still be found. Scripts end theirs with `kill 0`.
+pub(crate) fn set_apart(command: &mut std::process::Command) {
+    #[cfg(target_os = "linux")]
+    if std::path::Path::new("/proc/thread-self/children").exists() {
+        std::os::unix::process::CommandExt::process_group(command, 0);
+    }
+    let _ = command;
+}
+
 /// Kills the process `pid` and, where they can be found, its descendants. On Windows, only the worker's end does.
 pub(crate) fn kill(pid: u32) {
     // Stopped, it starts no more; alive, it keeps its children where they can be found.

@@ -64,6 +64,10 @@ pub trait Kernel {
     /// Set it to `false` if `check` cannot judge the outputs. The report and the cache then say `unverified`.
     const VERIFIED: bool = true;
 
+    /// Whether a variant's first run in a process is slower than its next.
+    #[doc(hidden)]
+    const WARMS_UP: bool = true;
+
     /// Does what production code would do once for a configuration.
     ///
     /// # Errors

@@ -23,7 +23,7 @@ const MOST_VARIANTS_KEPT: usize = 256;
 pub(crate) enum Request {
     /// Makes these variants quick to build, giving each at most this long.
     Compile(Vec<Config>, Option<Duration>),
-    /// Builds a variant, runs it once on poisoned outputs, and checks it.
+    /// Builds a variant unless it is warm, runs it once on poisoned outputs, and checks it.
     Verify(Config),
     Sample(Config, Batch),
     CheckElsewhere(Config),
@@ -102,7 +102,8 @@ impl<K: Kernel> Session<K> {
     }
 
     pub(crate) fn verify(&mut self, config: Config) -> Result<f64, Failure> {
-        let variant = self.kernel.build(&config)?;
+        let variant =
+            self.warm.remove(&config).map_or_else(|| self.kernel.build(&config), |(variant, _)| Ok(variant))?;
         self.kernel.poison();
         let [ms, wall_ms] = self.time(&variant, 1)?;
         self.kernel.check()?;
@@ -113,7 +114,8 @@ impl<K: Kernel> Session<K> {
     /// The mean time of a call in one batch.
     pub(crate) fn sample(&mut self, config: Config, batch: Batch) -> Result<f64, Failure> {
         let known = self.warm.remove(&config);
-        let lead_in = known.as_ref().is_none_or(|(_, wall_ms)| batch.lead_in && *wall_ms < 2.0 * CARRY_OVER_MS);
+        let lead_in =
+            known.as_ref().map_or(K::WARMS_UP, |(_, wall_ms)| batch.lead_in && *wall_ms < 2.0 * CARRY_OVER_MS);
         let (variant, mut wall_ms) =
             known.map_or_else(|| self.kernel.build(&config).map(|new| (new, f64::INFINITY)), Ok)?;
         if lead_in {

@@ -41,10 +41,21 @@ pub(crate) fn render(entry: &Entry, language: Language, prefix: &str) -> Result<
         if name.is_empty() || !name.chars().all(is_part) || name.starts_with(|letter: char| letter.is_ascii_digit()) {
             return Err(Error::input(format!("`{name}` cannot be the name of a variable; use --format json")));
         }
+        if language == Language::Env && (["PATH", "IFS", "HOME"].contains(&name.as_str()) || name.starts_with("LD_")) {
+            return Err(Error::input(format!("{name} would change how the shell works; add a --prefix")));
+        }
         if let Some(other) = taken.insert(name.clone(), parameter) {
             return Err(Error::input(format!("`{other}` and `{parameter}` would both be {name}; use --format json")));
         }
         lines.push(define(&name, value));
+        // A word is what `-DTYPE={type}` made of it. Other text could be any code at all.
+        let is_word =
+            |text: &String| text.starts_with(|letter: char| letter.is_ascii_alphabetic()) && text.chars().all(is_part);
+        if let (Language::CHeader, Value::Text(text)) = (language, value)
+            && is_word(text)
+        {
+            lines.push(format!("#define {name}_WORD {text}"));
+        }
     }
     // `env $(...)` and its like would take a comment for a command.
     let opening = (language != Language::Env).then(|| format!("{comment} {harmless}"));

@@ -1,6 +1,7 @@
-//! From a journal to files: a Markdown page, its SVG plots and two CSV tables.
+//! From a journal to files: a Markdown page, its SVG plots and CSV tables.
 
 pub(crate) mod comparison;
+pub(crate) mod convergence;
 mod effects;
 pub(crate) mod experiment;
 pub(crate) mod export;
@@ -9,8 +10,10 @@ mod noise;
 mod page;
 mod plots;
 mod svg;
+pub(crate) mod t4;
 mod tables;
 pub(crate) mod text;
+mod tuning;
 pub(crate) mod verdict;
 
 use std::path::Path;
@@ -37,7 +40,7 @@ pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
             files.push((CASES.into(), tables::cases(history)?));
             experiment::render(history, question)
         }
-        None => page::render(history),
+        None => tuning::render(history),
     };
     files.extend(page.plots);
     files.push((PAGE.into(), page.markdown));

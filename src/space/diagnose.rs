@@ -8,9 +8,9 @@ use rand::{Rng, SeedableRng};
 
 use super::constraint::{self, Constraint, Group};
 use super::expression::{Cause, Fault};
-use super::source::Source;
 use super::walk::{Outcome, Walk, in_order};
 use super::{Space, sample};
+use crate::document::Source;
 use crate::error::{Error, Result};
 
 /// The random points at which each constraint is tried for mistakes.

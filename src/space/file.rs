@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use super::expression::is_name;
-use super::source::{Quote, Source, Span, unknown};
 use crate::config::Value;
-use crate::document::Item;
+use crate::document::{Item, Quote, Source, Span, unknown};
 use crate::error::{Error, Result};
 
-const MAX_PARAMETERS: usize = 256;
-const MAX_CONSTRAINTS: usize = 1024;
+pub(super) const MAX_PARAMETERS: usize = 256;
+pub(super) const MAX_CONSTRAINTS: usize = 1024;
 
 /// A search space as written: parsed, but not yet evaluated.
 #[derive(Clone, Debug)]
 pub(crate) struct SpaceFile {
-    name: Option<String>,
+    pub(super) name: Option<String>,
     pub(super) source: Source,
     pub(super) parameters: Vec<Declaration>,
     pub(super) constraints: Vec<Quote>,
@@ -56,6 +55,9 @@ impl SpaceFile {
     }
 
     fn alone(source: Source) -> Result<Self> {
+        if super::t1::is_t1(&source.text) {
+            return super::t1::parse(source);
+        }
         let root = source.parse()?;
         root.check_keys(&Self::KEYS)?;
         Self::within(&root)
@@ -80,6 +82,14 @@ impl SpaceFile {
     pub(crate) fn with_default(mut self) -> Self {
         self.default.get_or_insert_default();
         self
+    }
+
+    /// TOML files every line under the last header, so constraints that come late land in another table.
+    pub(crate) fn check_no_constraints(table: &Item) -> Result<()> {
+        match table.entries()?.iter().find(|(key, _)| key.text == "constraints") {
+            Some((key, _)) => Err(table.source.error(&key.span, "`constraints` must come before the first [table]")),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -129,9 +139,5 @@ fn settings(table: &Item, parameters: &[Declaration]) -> Result<Vec<Setting>> {
 }
 
 fn entries(table: &Item) -> Result<&[(Quote, Item)]> {
-    // TOML files every line under the last header, so this would quietly become a parameter.
-    match table.entries()?.iter().find(|(key, _)| key.text == "constraints") {
-        Some((key, _)) => Err(table.source.error(&key.span, "`constraints` must come before the first [table]")),
-        None => table.entries(),
-    }
+    SpaceFile::check_no_constraints(table).and_then(|()| table.entries())
 }

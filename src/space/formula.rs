@@ -5,9 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::expression::{Expression, Object, Steps, Variables};
-use super::source::{Quote, Source};
 use crate::config::{Config, Value};
-use crate::document::Item;
+use crate::document::{Item, Quote, Source};
 use crate::error::{Error, Result};
 
 const MAX_STEPS: u64 = 1_000_000;

@@ -6,9 +6,9 @@ use std::slice;
 use super::constraint::Constraint;
 use super::expression::{Expression, Object, Steps, Variables};
 use super::file::{Declaration, Setting, SpaceFile, Values};
-use super::source::{Quote, Source, Span, unknown};
 use super::{Parameter, Point, Space, diagnose};
 use crate::config::Value;
+use crate::document::{Quote, Source, Span, unknown};
 use crate::error::{Error, Result};
 
 /// For all the values and defaults of one file together.

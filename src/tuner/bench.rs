@@ -104,6 +104,10 @@ impl<'a> Bench<'a> {
         (self.problem, self.best) = (problem, 1.0);
     }
 
+    pub(super) fn problem(&self) -> usize {
+        self.problem
+    }
+
     pub(super) fn history(&self) -> &History {
         self.journal.history()
     }
@@ -167,8 +171,8 @@ impl<'a> Bench<'a> {
         if self.brief().handling.compilers == 0 || configs.iter().all(is_done) {
             return Ok(Ok(()));
         }
-        let patience =
-            patience::to_compile(self.progress().probe).and_then(|limit| Duration::try_from_secs_f64(limit).ok());
+        let patience = patience::to_compile(self.progress().probe, self.time_left())
+            .and_then(|limit| Duration::try_from_secs_f64(limit).ok());
         let compiled = self.exchange(Request::Compile(configs.to_vec(), patience), f64::INFINITY)?;
         self.compiled.extend(compiled.is_ok().then(|| (self.problem, configs[0].clone())));
         Ok(compiled.map(drop))
@@ -180,7 +184,7 @@ impl<'a> Bench<'a> {
         {
             return Ok(Err(failure));
         }
-        let allowed = patience::to_answer(&request, self.brief(), self.progress().probe, self.best);
+        let allowed = patience::to_answer(&request, self.brief(), self.progress().probe, self.best, self.time_left());
         self.exchange(request, allowed)
     }
 
@@ -196,12 +200,24 @@ impl<'a> Bench<'a> {
                 self.running = self.running.filter(|_| failure.status == Status::BuildFailed);
                 Ok(Err(failure))
             }
-            Err(Fault::Late) if limit < self.deadline => {
-                Ok(Err(Failure::new(Status::TimedOut, format!("no answer in {allowed:.1} s"))))
-            }
+            Err(Fault::Late) if limit < self.deadline => Ok(Err(Failure::new(
+                Status::TimedOut,
+                format!("no answer in {allowed:.1} s, which is far behind the best or past `timeout`"),
+            ))),
             Err(Fault::Late) => Err(Stop::OutOfTime),
             Err(Fault::Interrupted) => Err(Stop::Interrupted),
         }
+    }
+
+    /// Verifies a variant that has been timed, if it could have gone wrong since its first call.
+    pub(super) fn verify_again(&mut self, config: &Config) -> Measured<()> {
+        if self.brief().handling.stateful {
+            return Ok(self
+                .ask(Request::Verify(config.clone()))?
+                .map(drop)
+                .map_err(|failure| failure.within("on a later call")));
+        }
+        Ok(Ok(()))
     }
 
     /// The milliseconds of a call, to the precision that means anything.

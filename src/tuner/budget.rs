@@ -12,7 +12,9 @@ const CONFIRM_SHARE: f64 = 0.2;
 /// A shared machine can be this much slower later than it was when probed.
 const DRIFT: f64 = 1.4;
 /// With fewer trials than this, a problem of a suite is not worth its confirmation.
-const FEWEST_TRIALS: f64 = 8.0;
+pub(super) const FEWEST_TRIALS: f64 = 8.0;
+/// The search gets the time for this many trials, whatever that leaves.
+const FIRST_TRIALS: f64 = 2.5;
 /// A request's trip to the worker and back, and the pause before each batch.
 const OVERHEAD_S: f64 = 1e-3;
 
@@ -26,6 +28,10 @@ pub(super) struct Costs {
     compile: f64,
     /// How many variants meet in a confirmation.
     contestants: f64,
+    /// The samples' worth that a process spends on warming up and on the floor.
+    preamble: f64,
+    /// Verifying a process's contestants again.
+    recheck: f64,
 }
 
 impl Costs {
@@ -38,6 +44,8 @@ impl Costs {
             sample: probe.whole_sample_s() + OVERHEAD_S,
             compile: probe.compile_s / task.brief.handling.compilers.max(1) as f64,
             contestants,
+            preamble: if task.brief.handling.single_calls { 0.0 } else { contestants + 1.0 },
+            recheck: if task.brief.handling.stateful { (contestants - 1.0) * probe.verify_s } else { 0.0 },
         }
     }
 
@@ -45,16 +53,16 @@ impl Costs {
         self.compile + self.verify + 4.0 * self.sample
     }
 
-    /// A confirming process, in which each variant is warmed up and the floor is measured.
+    /// A confirming process.
     pub(super) fn process(self, rounds: usize) -> f64 {
-        self.start + (self.contestants * (rounds + 1) as f64 + 1.0) * self.sample + 0.03
+        self.start + (self.contestants * rounds as f64 + self.preamble) * self.sample + self.recheck + 0.03
     }
 
     fn least_confirmation(self) -> f64 {
         DRIFT * FEWEST_PROCESSES as f64 * self.process(2)
     }
 
-    fn least_useful(self) -> f64 {
+    pub(super) fn least_useful(self) -> f64 {
         self.least_confirmation() + self.start + FEWEST_TRIALS * self.trial()
     }
 
@@ -65,7 +73,9 @@ impl Costs {
         let confirmation = (CONFIRM_SHARE * time).min(fullest).max(self.least_confirmation());
         // Without room to confirm anything, the time is better spent on a search that can be resumed.
         let race_end = if confirmation > DRIFT * time { end } else { end - confirmation };
-        [race_end - RACE_SHARE / (1.0 - CONFIRM_SHARE) * (race_end - now), race_end]
+        // A verdict on the default alone says nothing, so a few trials come before the confirmation's margin.
+        let searched = (now + FIRST_TRIALS * self.trial()).min(end);
+        [race_end - RACE_SHARE / (1.0 - CONFIRM_SHARE) * (race_end - now), race_end].map(|time| time.max(searched))
     }
 
     fn scaled(self, factor: f64) -> Self {
@@ -166,6 +176,7 @@ fn first_look(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
         call_ms = call_ms.min(ms);
     }
     bench.plausible(call_ms).map_err(|failure| bench.default_failed(&failure))?;
+    bench.verify_again(&default())?.map_err(|failure| bench.default_failed(&failure))?;
     // A problem that the default itself gets wrong would fail every challenger, at the very end.
     if task.brief.provenance.is_some() && task.brief.cases.is_empty() {
         bench.ask(Request::CheckElsewhere(default()))?.map_err(|failure| bench.default_failed(&failure))?;

@@ -69,9 +69,14 @@ pub(super) fn process(bench: &mut Bench, trials: &[TrialId], end: f64, stage: St
         bench.record(Event::Confirming(number, round))?;
         bench.show(stage);
         // The first round also warms each variant up, which doubles it.
-        let next = (bench.now() - began) / if rounds == 0 { 2.0 } else { 1.0 };
+        let next = (bench.now() - began) / if rounds == 0 && !bench.brief().handling.single_calls { 2.0 } else { 1.0 };
         if bench.now() + 1.5 * next > end {
             break;
+        }
+    }
+    for &trial in trials.iter().filter(|&&trial| trial != DEFAULT && stage == Stage::Confirm) {
+        if let Err(failure) = bench.verify_again(&bench.progress().trials[trial].config.clone())? {
+            return bench.record(Event::Failed(trial, failure));
         }
     }
     bench.record(Event::Confirmed(number, floor))

@@ -6,6 +6,7 @@
 mod bench;
 mod budget;
 mod confirm;
+mod guide;
 mod patience;
 mod race;
 mod screen;
@@ -25,7 +26,6 @@ use crate::config::{Config, Named};
 use crate::error::{Error, Result};
 use crate::journal::{Brief, DEFAULT, Ending, Event, History, Journal, Outcome, Record};
 use crate::measure::Lab;
-use crate::search::Method;
 use crate::space::Space;
 
 /// One problem to tune.
@@ -120,17 +120,32 @@ fn tune_all(bench: &mut Bench, tasks: &[Task], store: &mut dyn FnMut(&Entry) -> 
 }
 
 fn tune_one(bench: &mut Bench, task: &Task, costs: Costs, end: f64) -> Result<Outcome, Stop> {
-    let header = &bench.history().header;
-    let (method, seed) = (Method::named("strategy", &header.strategy)?, header.seed);
     let incumbent = task.incumbent.as_ref().map(|config| screen::ensure(bench, config)).transpose()?.unwrap_or(DEFAULT);
     // The cache may have changed since an earlier sitting made its plan.
     if bench.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) {
         let [screen_end, race_end] = costs.stage_ends(bench.now(), end);
         // One slow variant must not use up the time that the verdict needs.
-        bench.at_the_latest(race_end, |bench| screen::search(bench, task, method, seed, costs, screen_end))?;
+        bench.at_the_latest(race_end, |bench| screen::search(bench, task, costs, screen_end))?;
+        check_breadth(bench, task, costs)?;
         race::run(bench, incumbent, costs, race_end)?;
     }
     confirm::run(bench, incumbent, costs, end)
+}
+
+/// "Nothing beats the default" is no verdict if nothing else was tried, and a weak one if little was.
+fn check_breadth(bench: &mut Bench, task: &Task, costs: Costs) -> Result<(), Stop> {
+    let trials = &bench.progress().trials;
+    let tried = trials.len();
+    let in_space =
+        trials.iter().filter(|trial| task.space.point(&trial.config).is_some_and(|point| task.space.contains(&point)));
+    if tried as f64 >= budget::FEWEST_TRIALS || task.brief.size.is_some_and(|size| in_space.count() as u64 >= size) {
+        return Ok(());
+    }
+    let (title, enough) = (&task.brief.title, budget::round_up(1.2 * (bench.now() + costs.least_useful())));
+    bench.note(format!(
+        "only {tried} of the configurations of {title} could be tried; --budget {enough} would hold more"
+    ))?;
+    if tried == 1 { Err(Stop::OutOfTime) } else { Ok(()) }
 }
 
 fn entry(bench: &Bench, outcome: Outcome) -> Entry {

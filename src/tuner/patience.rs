@@ -16,12 +16,17 @@ const TIMES_THE_BUILD: f64 = 30.0;
 const CALLS_TO_VERIFY: f64 = 4.0;
 
 /// Seconds for one build. The default's has no limit.
-pub(super) fn to_compile(probe: Option<Probe>) -> Option<f64> {
-    probe.map(|probe| 2.0 * GRACE_S + TIMES_THE_BUILD * probe.compile_s)
+pub(super) fn to_compile(probe: Option<Probe>, left_s: f64) -> Option<f64> {
+    probe.map(|probe| (2.0 * GRACE_S + TIMES_THE_BUILD * probe.compile_s).min(affordable(probe.compile_s, left_s)))
+}
+
+/// A new variant that hangs must leave time for the rest.
+fn affordable(usual_s: f64, left_s: f64) -> f64 {
+    (left_s / 3.0).max(GRACE_S / 2.0 + TIMES_THE_DEFAULT * usual_s)
 }
 
 /// Seconds for `request`, when the `best` score so far is known.
-pub(super) fn to_answer(request: &Request, brief: &Brief, probe: Option<Probe>, best: f64) -> f64 {
+pub(super) fn to_answer(request: &Request, brief: &Brief, probe: Option<Probe>, best: f64, left_s: f64) -> f64 {
     let timeout_s = brief.handling.timeout_s.unwrap_or(f64::INFINITY);
     let elsewhere = matches!(request, Request::CheckElsewhere(_));
     let Some(probe) = probe else { return if elsewhere { f64::INFINITY } else { CALLS_TO_VERIFY * timeout_s } };
@@ -32,7 +37,8 @@ pub(super) fn to_answer(request: &Request, brief: &Brief, probe: Option<Probe>, 
     }
     let times =
         if brief.cases.is_empty() { (TIMES_THE_BEST * best).max(TIMES_THE_DEFAULT) } else { TIMES_THE_BASELINE };
-    (GRACE_S + times * usual).min(timeout_s + 2.0 * usual)
+    let limit = (GRACE_S + times * usual).min(timeout_s + 2.0 * usual);
+    if matches!(request, Request::Verify(_)) { limit.min(affordable(usual, left_s)) } else { limit }
 }
 
 #[cfg(test)]
@@ -46,8 +52,10 @@ mod tests {
         let probe =
             Probe { start_s: 0.0, verify_s: 1.0, call_ms: 1e3, batch: Batch::SINGLE, sample_s: 1.0, compile_s: 0.0 };
         let mut brief = Brief::default();
-        let limit = |brief: &Brief, best| to_answer(&Request::Verify(Config::default()), brief, Some(probe), best);
+        let limit =
+            |brief: &Brief, best| to_answer(&Request::Verify(Config::default()), brief, Some(probe), best, 600.0);
         assert_eq!([1.0, 0.5, 0.01].map(|best| limit(&brief, best)), [23.0, 13.0, 11.0]);
+        assert_eq!(to_answer(&Request::Verify(Config::default()), &brief, Some(probe), 1.0, 36.0), 12.0);
         brief.handling.timeout_s = Some(2.0);
         assert_eq!(limit(&brief, 1.0), 6.0);
     }

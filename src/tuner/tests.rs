@@ -197,3 +197,11 @@ fn a_suite_leaves_out_what_it_cannot_hold_and_confirms_the_rest() {
         problems[4].left_out.as_ref().unwrap().starts_with("the budget cannot hold it") && problems[4].probe.is_none()
     );
 }
+
+#[test]
+fn no_budget_gives_a_tie_with_nothing_but_the_default_tried() {
+    let verdict =
+        |budget_s| Scenario::new(&[Takes(1000.0), Takes(100.0), Takes(100.0)], budget_s).run(budget_s).result().0;
+    let verdicts = Vec::from_iter((1..80).map(verdict));
+    assert!(!verdicts.contains(&Verdict::Tie) && verdicts[59] == Verdict::Faster, "{verdicts:?}");
+}

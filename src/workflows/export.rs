@@ -41,13 +41,14 @@ pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> 
         problem.get(name).is_some_and(|value| typed::like(value, text).is_ok_and(|typed| typed == *value))
     };
     entries.retain(|entry| wanted.sizes.iter().all(|size| has_size(&entry.problem, size)));
-    // Where the sizes given leave a choice, the others are the file's.
-    if let Some(usual) = usual.filter(|_| problems(&entries).len() > 1) {
+    if let Some(usual) = usual {
         let is_given = |name: &str| wanted.sizes.iter().any(|(given, _)| given == name);
         let is_usual =
             |entry: &Entry| usual.iter().all(|(name, value)| is_given(name) || entry.problem.get(name) == Some(value));
-        if entries.iter().any(is_usual) {
-            entries.retain(is_usual);
+        match &problems(&entries)[..] {
+            _ if entries.iter().any(is_usual) => entries.retain(is_usual),
+            [only] => notes.push(format!("the entry is for {only}, and the kernel's file has {usual}")),
+            _ => {}
         }
     }
     if let several @ [_, _, ..] = &problems(&entries)[..] {
@@ -60,10 +61,18 @@ pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> 
     let found = entries.into_iter().min_by_key(distance);
     let mut entry = found.ok_or_else(|| miss(format!(" with those sizes; it is tuned for {}", tuned.join(" and "))))?;
     allowance.cpus = entry.cpus.max(1);
-    check_fresh(&entry, named_file, &allowance, notes)?;
+    let file = named_file.clone().or_else(|| file_of(&entry));
+    check_fresh(&entry, file.as_ref(), machine == *Identity::current(), &allowance, notes)?;
     if let Some(cpus) = cpus.filter(|&cpus| cpus != entry.cpus) {
         notes.push(format!("the entry is for {} usable CPUs, not {cpus}", entry.cpus));
-        entry.config = with_threads_capped(entry.config, Some(cpus));
+        (entry.config, allowance.cpus) = (with_threads_capped(entry.config, Some(cpus)), cpus);
+        let meets = |file: KernelFile| {
+            file.space(&entry.problem, &allowance)
+                .is_ok_and(|(_, default)| file.allows(&default.overlaid(&entry.config), &entry.problem, &allowance))
+        };
+        if !file.is_none_or(meets) {
+            return Err(miss(format!(" that meets its constraints on {cpus} CPUs")));
+        }
     }
     if entry.evidence.check == "unverified" {
         notes.push("the entry is unverified: the kernel had no answer to compare".into());
@@ -107,19 +116,26 @@ fn entries_of_machine(cache: &Cache, key: Option<&str>, notes: &mut Vec<String>)
     Ok((machine, entries))
 }
 
-fn check_fresh(entry: &Entry, named: Option<KernelFile>, allowance: &Allowance, notes: &mut Vec<String>) -> Result<()> {
+/// Another machine may well have another compiler, which is no sign that anything has changed there.
+fn check_fresh(
+    entry: &Entry,
+    file: Option<&KernelFile>,
+    is_here: bool,
+    allowance: &Allowance,
+    notes: &mut Vec<String>,
+) -> Result<()> {
     let Some(provenance) = &entry.provenance else { return Ok(()) };
-    let path = Path::new(&provenance.file);
-    if named.is_none() && !path.exists() {
+    let Some(file) = file else {
         notes.push(format!(
-            "{} is gone, so the entry may be stale; give the kernel's file as --kernel to check",
-            path.display()
+            "{} cannot be read, so the entry may be stale; give the kernel's file as --kernel to check",
+            provenance.file
         ));
         return Ok(());
+    };
+    let mut reasons = file.staleness_of(entry, allowance).unwrap_or_else(|error| vec![error.to_string()]);
+    if !is_here && reasons.extract_if(.., |reason| reason.starts_with("its compiler")).count() > 0 {
+        notes.push("the entry was tuned with another compiler than this machine's".into());
     }
-    let file = named.map_or_else(|| KernelFile::read(path), Ok);
-    let reasons =
-        file.and_then(|file| file.staleness_of(entry, allowance)).unwrap_or_else(|error| vec![error.to_string()]);
     match reasons.is_empty() {
         true => Ok(()),
         false => Err(Error::failed(format!(

@@ -141,6 +141,22 @@ fn an_answer_file_is_compared_and_an_old_one_never_counts() {
 }
 
 #[test]
+fn each_run_gets_its_own_copy_of_an_input() {
+    let script = r#"read value < "$3/in.txt"; echo 2 > "$3/in.txt"; echo sum=$value ms=$1"#;
+    let sandbox = scripted("[2, 1]", script, &format!("{ANSWER}\ninputs = ['in.txt']"));
+    sandbox.write("in.txt", "1\n");
+    assert!(sandbox.json(TUNE)["results"][0]["config"]["v"] == 1 && sandbox.read("in.txt") == "1\n");
+}
+
+#[test]
+fn builds_in_a_shared_folder_take_turns() {
+    let build = r#"build = [["sh", "-c", "mkdir busy && sleep 0.1 && echo {v} > made && rmdir busy"], ["cp", "made", "{out}"]]"#;
+    let sandbox = scripted("[4, 3, 2, 1]", r#"read made < "$3/made"; echo ms=$made"#, build);
+    let tuned = crate::sandbox::json(sandbox.command(TUNE).env("AUTOTUNE_CPUS", "4"));
+    assert!(tuned["results"][0]["speedup"] == 4.0 && !sandbox.read("out/trials.csv").contains("failed"));
+}
+
+#[test]
 fn a_failing_default_stops_the_run_with_its_command_and_output() {
     let sandbox = scripted("['a b', 'c']", "echo $1 >> calls; echo no licence; exit 3", ANSWER);
     let message = sandbox.failure(TUNE);
@@ -202,6 +218,7 @@ fn an_entry_is_keyed_by_its_sizes_and_goes_stale_with_what_it_was_made_from() {
         ("version", "1.0", "2.0", "compiler"),
         ("kernel.toml", "'cc.sh'", "'cc.sh', '-O3'", "build command"),
         ("run.sh", "echo", " echo", "source run.sh"),
+        ("kernel.toml", "[command]", "[[awkward]]\nn = 3\n[command]", "list of awkward sizes"),
     ] {
         let before = sandbox.read(file);
         sandbox.write(file, before.replace(from, to));
@@ -209,6 +226,10 @@ fn an_entry_is_keyed_by_its_sizes_and_goes_stale_with_what_it_was_made_from() {
         assert!(sandbox.refusal(&format!("{TUNE} --resume")).contains(field));
         sandbox.write(file, before);
     }
+    sandbox.write("kernel.toml", sandbox.read("kernel.toml").replace("[1, 2]", "[1, 3]"));
+    assert!(
+        export("k") == "V=1\n" && sandbox.failure("cache export --kernel k --set n=16").contains("no longer meets")
+    );
     sandbox.write("run.sh", "echo ms=1");
     assert_eq!(sandbox.json("tune kernel.toml --set n=16 --out again")["results"][0]["config"]["v"], 1);
     assert!(sandbox.read("again/report.md").contains("its source run.sh has changed"));

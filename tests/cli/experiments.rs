@@ -36,15 +36,28 @@ fn speedups(result: &serde_json::Value) -> Vec<String> {
 #[cfg(unix)]
 #[test]
 fn two_factors_give_ratios_to_the_baseline_and_a_heat_map_and_leave_the_cache_alone() {
-    let sandbox = scripted("baseline = { a = 2 }\n[factors]\na = [1, 2, 3, 5]\nb = 'range(1, 3)'\n[fixed]\nword = 'cpus'");
+    let sandbox =
+        scripted("baseline = { a = 2 }\n[factors]\na = [1, 2, 3, 5]\nb = 'range(1, 3)'\n[fixed]\nword = 'cpus'");
     let done = sandbox.json(RUN);
-    let expected = ["a=2, b=1: 1.00", "a=1, b=1: 2.00", "a=1, b=2: 4.00", "a=2, b=2: 2.00", "a=3, b=1: \"wrong\"", "a=3, b=2: \"wrong\""];
+    let expected = [
+        "a=2, b=1: 1.00",
+        "a=1, b=1: 2.00",
+        "a=1, b=2: 4.00",
+        "a=2, b=2: 2.00",
+        "a=3, b=1: \"wrong\"",
+        "a=3, b=2: \"wrong\"",
+    ];
     assert_eq!(speedups(&done["results"][0]), expected);
     assert_eq!(done["results"][0]["cases"][0]["config"]["word"], "cpus");
     let page = sandbox.read("out/report.md");
-    assert!(page.contains(r"**What of \<a\>?**") && page.contains("| 1 | 2 | 4.00 (4.00 to 4.00) | 4.00 ms |"), "{page}");
+    assert!(
+        page.contains(r"**What of \<a\>?**") && page.contains("| 1 | 2 | 4.00 (4.00 to 4.00) | 4.00 ms |"),
+        "{page}"
+    );
     assert!(page.contains("constraints leave out 2 cases") && sandbox.read("out/cases-1a.svg").contains(">4.00<"));
-    assert!(sandbox.read("out/cases.csv").contains("n=8,2,\"a=1, b=2\",4,4,4,4,,ok") && !sandbox.path("cache").exists());
+    assert!(
+        sandbox.read("out/cases.csv").contains("n=8,2,\"a=1, b=2\",4,4,4,4,,ok") && !sandbox.path("cache").exists()
+    );
 
     std::fs::remove_file(sandbox.path("out/report.md")).unwrap();
     assert!(sandbox.json("report out") == done && sandbox.read("out/report.md") == page);
@@ -69,7 +82,12 @@ fn named_variants_may_sweep_and_two_runs_compare() {
     sandbox.json("experiment e.toml --out other");
     let compared = sandbox.printed("report out other");
     let row = "| swept, b=2 | 4.00 (4.00 to 4.00) | 8.00 (8.00 to 8.00) | 2.00 ms | 1.00 ms | 2.00 |";
-    assert!([row, "its run command has changed", "Only in A: n=1000.", "Only in B: n=5."].iter().all(|part| compared.contains(part)), "{compared}");
+    assert!(
+        [row, "its run command has changed", "Only in A: n=1000.", "Only in B: n=5."]
+            .iter()
+            .all(|part| compared.contains(part)),
+        "{compared}"
+    );
 
     for out in ["a", "b"] {
         sandbox.json(&format!("tune kernels/k.toml --out {out} --cache {out}/cache"));

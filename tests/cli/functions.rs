@@ -36,6 +36,7 @@ fn every_fault_is_a_named_row_and_the_run_goes_on() {
         ("write_past", "crashed", "SIG"),
         ("write_before", "wrong", "it wrote before the start of y"),
         ("half", "wrong", "y[500] was not written"),
+        ("later", "wrong", "on a later call: y[500] was not written"),
         ("accumulate", "wrong", "y[0] was not written, or was computed from memory that was not"),
         ("change_input", "wrong", "it changed its input x[3]"),
         ("off", "wrong", "y[5] is"),
@@ -104,6 +105,26 @@ fn files_give_the_input_and_the_right_output_exactly() {
     sandbox.write_npy("values.npy", "{'descr': '<i8', 'fortran_order': False, 'shape': (2,)}", values.as_flattened());
     sandbox.json(TUNE);
     sandbox.assert_trials("fault", &expected);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn variants_share_neither_unique_symbols_nor_helper_libraries() {
+    let sandbox = Sandbox::new();
+    // What a C++ compiler makes of `static inline int scale`.
+    let source = r#"extern int scale;
+        __asm__(".pushsection .data; .type scale, %gnu_unique_object; .size scale, 4; scale: .long " SCALE "; .popsection");
+        int get(void) { for (volatile int i = 0; i < 1000; i++) continue; return scale; }"#;
+    sandbox.write("k.c", source);
+    let build = r#"["cc", "-DSCALE=\"{v}\"", "-shared", "-fPIC", "k.c", "-o", "{out}/libk.so"]"#;
+    let file = format!("[parameters]\nv = [1, 2]\n[function]\nsymbol = 'get'\nreturns = 'int'\nbuild = {build}");
+    sandbox.write("kernel.toml", &file);
+    sandbox.json(TUNE);
+    sandbox.assert_trials("v", &[("2", "wrong", "is 2, not 1")]);
+
+    let outer = r#"["cc", "-shared", "-Wl,--no-as-needed", "-L{out}", "-lk", "-o", "{out}/outer.so"]"#;
+    sandbox.write("kernel.toml", file.replace(build, &format!("[{build}, {outer}]\nlibrary = '{{out}}/outer.so'")));
+    assert!(sandbox.failure("tune kernel.toml").contains("needs libk.so from the same build"));
 }
 
 #[test]

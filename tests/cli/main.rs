@@ -7,6 +7,8 @@ mod experiments;
 mod files;
 #[cfg(unix)]
 mod functions;
+mod reduce;
+mod replay;
 mod sandbox;
 mod tuning;
 

@@ -6,8 +6,9 @@ use super::Workload;
 use super::workload::fill_randomly;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::kernels::choice::given;
 use crate::kernels::gauss3d::oracle::Oracle;
-use crate::kernels::gauss3d::{Element, Filter, Gauss3d, Problem, given};
+use crate::kernels::gauss3d::{Element, Filter, Gauss3d, Problem};
 use crate::machine::Allowance;
 use crate::measure::{Failure, Floor, Kernel, Status, ceilings};
 use crate::parallel::LINGER;
@@ -49,7 +50,26 @@ impl<T: Element> Harness<T> {
         Ok(Self { problem, allowance, input, output: Buffer::new::<T>(voxels)?, reference: None, element: PhantomData })
     }
 
-    fn plan(&self, problem: &Problem, config: &Config) -> Result<Gauss3d<T>> {
+    pub(super) fn problem(&self) -> &Problem {
+        &self.problem
+    }
+
+    /// The input and the output.
+    pub(super) fn buffers(&mut self) -> (&[T], &mut [T]) {
+        let voxels = self.problem.voxels();
+        (&self.input.values()[..voxels], &mut self.output.values()[..voxels])
+    }
+
+    /// As `check`, for an algorithm that rounds differently. It and the reference may each be off by the bound.
+    pub(super) fn check_approximately(&mut self) -> Result<(), Failure> {
+        let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(wrong)?;
+        let voxels = self.problem.voxels();
+        let tolerance = 2.0 * Oracle::new(&self.problem).tolerance(largest(&self.input.values::<T>()[..voxels]));
+        let expected = self.reference.insert(reference).values::<T>()[..voxels].iter().map(|value| value.to_real());
+        compare(&self.problem, expected.enumerate(), &self.output.values::<T>()[..voxels], tolerance).map_err(wrong)
+    }
+
+    pub(super) fn plan(&self, problem: &Problem, config: &Config) -> Result<Gauss3d<T>> {
         let (settings, origin) = given(problem, config, &self.allowance)?;
         Ok(Gauss3d::new(problem, settings, origin, &self.allowance))
     }
@@ -105,9 +125,8 @@ impl<T: Element> Kernel for Harness<T> {
     }
 
     fn run(&mut self, plan: &Gauss3d<T>) -> Result<Option<std::time::Duration>, Failure> {
-        let voxels = self.problem.voxels();
-        let ran = plan.run(&self.input.values()[..voxels], &mut self.output.values()[..voxels]);
-        ran.map(|()| None).map_err(|error| Failure::new(Status::Crashed, error))
+        let (input, output) = self.buffers();
+        plan.run(input, output).map(|()| None).map_err(Failure::crashed)
     }
 
     fn check(&mut self) -> Result<(), Failure> {

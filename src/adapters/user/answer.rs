@@ -1,10 +1,13 @@
 //! Whether two answers agree: as numbers within a tolerance, else as text.
 
 use std::fmt::{self, Display};
+use std::path::Path;
 
 use super::file::amount;
 use crate::document::Item;
 use crate::error::Result;
+use crate::machine::memory;
+use crate::npy;
 use crate::space::Variables;
 
 const USUAL_RTOL: f64 = 1e-6;
@@ -22,11 +25,36 @@ impl Number {
         word.parse().map(Self::Whole).or_else(|_| word.parse().map(Self::Real)).ok()
     }
 
+    /// The shape and the values of a `.npy` file.
+    pub(super) fn of_file(path: &Path) -> Result<(Vec<usize>, Vec<Self>)> {
+        let shape = npy::inspect(path)?.shape;
+        let count: usize = shape.iter().product();
+        memory::require(&format!("reading {}", path.display()), count as u128 * size_of::<Self>() as u128)?;
+        let mut numbers = vec![Self::default(); count];
+        npy::read_into(path, &mut numbers, |number| number).map(|()| (shape, numbers))
+    }
+
     pub(super) fn real(self) -> f64 {
         match self {
             Self::Whole(whole) => whole as f64,
             Self::Real(real) => real,
         }
+    }
+}
+
+impl Default for Number {
+    fn default() -> Self {
+        Self::Whole(0)
+    }
+}
+
+impl npy::Decoded for Number {
+    fn whole(value: i128) -> Self {
+        Self::Whole(value)
+    }
+
+    fn real(value: f64) -> Self {
+        Self::Real(value)
     }
 }
 
@@ -39,7 +67,7 @@ impl Display for Number {
     }
 }
 
-/// A number agrees if it is within `atol + rtol * |expected|`. Whole numbers must be equal unless either is stated.
+/// A number agrees if it is within `atol + rtol * |expected|`. If neither is stated, whole numbers must be equal.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tolerance {
     pub rtol: Option<f64>,
@@ -58,7 +86,9 @@ impl Tolerance {
             _ if expected.real().is_infinite() => return actual == expected,
             _ => ((actual.real() - expected.real()).abs(), USUAL_RTOL),
         };
-        error <= self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(usual) * expected.real().abs()
+        error
+            <= self.atol.unwrap_or(0.0)
+                + self.rtol.unwrap_or(if self.atol.is_some() { 0.0 } else { usual }) * expected.real().abs()
     }
 
     /// The end of a sentence about an `actual` number that does not agree.
@@ -69,11 +99,11 @@ impl Tolerance {
     }
 
     /// Compares two lists of numbers. The error is the end of a sentence about `actual`.
-    pub(super) fn compare_numbers(self, actual: &[f64], expected: &[f64]) -> Result<(), String> {
+    pub(super) fn compare_numbers(self, actual: &[Number], expected: &[Number]) -> Result<(), String> {
         if actual.len() != expected.len() {
             return Err(format!("has {} values, not {}", actual.len(), expected.len()));
         }
-        let mut pairs = actual.iter().zip(expected).map(|(&a, &b)| (Number::Real(a), Number::Real(b))).enumerate();
+        let mut pairs = actual.iter().copied().zip(expected.iter().copied()).enumerate();
         match pairs.find(|&(_, (actual, expected))| !self.agree(actual, expected)) {
             Some((index, (actual, expected))) => Err(format!("at index {index} {}", Self::mismatch(actual, expected))),
             None => Ok(()),
@@ -135,6 +165,7 @@ mod tests {
     fn a_stated_tolerance_covers_whole_numbers_and_zero() {
         assert_eq!(Tolerance { rtol: Some(1e-3), atol: None }.compare_text("1001", "1002"), Ok(()));
         assert_eq!(Tolerance { rtol: None, atol: Some(1e-9) }.compare_text("1e-10", "0"), Ok(()));
+        assert!(Tolerance { rtol: None, atol: Some(1e-9) }.compare_text("100.0", "100.00001").is_err());
         assert!(Tolerance::default().compare_text("1e-10", "0").is_err());
     }
 }

@@ -16,6 +16,8 @@ use crate::typed;
 
 pub(super) struct Builds {
     pub steps: Vec<Step>,
+    /// How many builds may run at once.
+    pub jobs: usize,
     timeout: Option<Duration>,
     scratch: PathBuf,
 }
@@ -34,7 +36,16 @@ impl Builds {
             }
         }
         let timeout = table.optional("build_timeout", |item| item.read(typed::duration))?;
-        Ok(Self { steps, timeout, scratch: scratch.into() })
+        // A step that uses a parameter without naming `{out}` most likely works in the one folder that all variants share.
+        let is_shared = |step: &Step| {
+            step.templates().flat_map(Template::mentions).next().is_some() && !step.templates().any(Template::names_out)
+        };
+        let jobs = table.optional("build_jobs", |item| {
+            let jobs = usize::try_from(item.read(typed::whole)?).ok().filter(|&jobs| jobs > 0);
+            jobs.ok_or_else(|| item.error("`build_jobs` must be at least 1"))
+        })?;
+        let jobs = jobs.unwrap_or(if steps.iter().any(is_shared) { 1 } else { usize::MAX });
+        Ok(Self { steps, jobs, timeout, scratch: scratch.into() })
     }
 
     /// A place in the run's folder for whatever `key` identifies.
@@ -53,17 +64,20 @@ impl Builds {
     pub(super) fn build_all(&self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
         let placed = configs.iter().filter_map(|config| Some((self.out(config).ok()?, config)));
         let untried = BTreeMap::from_iter(placed.filter(|(out, _)| outcome(out).is_none()));
-        let (limit, alone) = (self.timeout.or(patience), untried.len() == 1);
-        std::thread::scope(|threads| {
-            for (out, config) in &untried {
-                threads.spawn(move || {
-                    let outcome = serde_json::to_vec(&self.build(config, out, limit, alone)).unwrap_or_default();
-                    let _ = std::fs::write(out.with_extension("json"), outcome);
-                });
+        let limit = self.timeout.or(patience);
+        for together in Vec::from_iter(untried).chunks(self.jobs) {
+            let alone = together.len() == 1;
+            std::thread::scope(|threads| {
+                for (out, config) in together {
+                    threads.spawn(move || {
+                        let outcome = serde_json::to_vec(&self.build(config, out, limit, alone)).unwrap_or_default();
+                        let _ = std::fs::write(out.with_extension("json"), outcome);
+                    });
+                }
+            });
+            if !alone {
+                family::end_strays();
             }
-        });
-        if untried.len() > 1 {
-            family::end_strays();
         }
         let Some(out) = configs.first().map(|config| self.out(config)).transpose()? else { return Ok(()) };
         outcome(&out).unwrap_or_else(|| Err(Failure::build(format!("cannot write into {}", self.scratch.display()))))

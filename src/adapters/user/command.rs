@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use regex_lite::{Regex, RegexBuilder};
 
+use super::answer::Number;
 use super::file::{COMMON_KEYS, Recipe, Way};
 use super::launch::{Finished, launch, told};
 use super::step::{Invocation, Step};
 use crate::config::Config;
 use crate::document::Item;
 use crate::error::{Error, Result};
-use crate::measure::{Failure, Kernel, Status};
-use crate::npy;
+use crate::measure::{Capture, Failure, Kernel, Status};
 use crate::space::{Scope, Template};
 
-const KEYS: [&str; 5] = ["run", "env", "metric", "answer", "answer_file"];
+const KEYS: [&str; 6] = ["run", "env", "inputs", "metric", "answer", "answer_file"];
 const MAX_ANSWER_BYTES: u64 = 1 << 30;
 
 #[derive(Clone)]
@@ -24,6 +24,8 @@ pub(super) struct Command {
     pub run: Step,
     pub metric: Option<Regex>,
     pub answer: Option<Answer>,
+    /// Files of which each run gets a fresh copy in `{out}`.
+    inputs: Vec<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -42,7 +44,13 @@ impl Command {
             (None, Some(file)) => Some(Answer::File(Template::new(file, scope)?)),
             (None, None) => None,
         };
-        Ok(Self { run, metric: table.optional("metric", pattern)?, answer })
+        let input = |item: &Item| {
+            Some(folder.join(item.text()?))
+                .filter(|path| path.is_file())
+                .ok_or_else(|| item.error("there is no such file"))
+        };
+        let inputs = table.get("inputs").map_or(&[][..], Item::items).iter().map(input).collect::<Result<_>>()?;
+        Ok(Self { run, metric: table.optional("metric", pattern)?, answer, inputs })
     }
 }
 
@@ -72,6 +80,7 @@ pub(super) struct Harness {
 pub(super) struct Variant {
     invocation: Invocation,
     answer_file: Option<PathBuf>,
+    out: PathBuf,
 }
 
 impl Harness {
@@ -89,6 +98,12 @@ impl Harness {
         if let Some(path) = &variant.answer_file {
             let _ = std::fs::remove_file(path);
         }
+        for input in &self.command.inputs {
+            let copy = variant.out.join(input.file_name().unwrap_or_default());
+            let _ = std::fs::remove_file(&copy);
+            std::fs::copy(input, copy)
+                .map_err(|error| Failure::crashed(format!("cannot copy {}: {error}", input.display())))?;
+        }
         let finished = launch(&variant.invocation, self.recipe.timeout, Status::Crashed, true)?;
         let missing = |what: String| Failure::wrong(told(&variant.invocation, &what, &finished.streams));
         let answer = match (&self.command.answer, &variant.answer_file) {
@@ -97,6 +112,9 @@ impl Harness {
             }
             (Some(Answer::Printed(pattern)), _) => match &matches(pattern, &finished.streams)[..] {
                 [] => return Err(missing(format!("printed no answer that matches `{pattern}`"))),
+                [_, _, ..] if finished.streams.iter().any(|stream| Capture::is_cut(stream)) => {
+                    return Err(missing("printed too much for all of its answer to be kept; use `answer_file`".into()));
+                }
                 found => found.join("\n").into(),
             },
             _ => Vec::new(),
@@ -115,8 +133,8 @@ impl Harness {
     fn compare(&self, answer: &[u8], file: Option<&Path>) -> Result<(), String> {
         let expected = std::fs::read(&self.reference).map_err(|error| format!("cannot be compared: {error}"))?;
         if let Some(file) = file.filter(|_| expected.starts_with(b"\x93NUMPY")) {
-            let (actual, expected) = array(file)
-                .and_then(|actual| Ok((actual, array(&self.reference)?)))
+            let (actual, expected) = Number::of_file(file)
+                .and_then(|actual| Ok((actual, Number::of_file(&self.reference)?)))
                 .map_err(|error| format!("is unreadable: {error}"))?;
             if actual.0 != expected.0 {
                 return Err(format!("has the shape {:?}, not {:?}", actual.0, expected.0));
@@ -151,6 +169,8 @@ impl Harness {
 impl Kernel for Harness {
     type Variant = Variant;
 
+    const WARMS_UP: bool = false;
+
     fn compile(&mut self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
         self.recipe.compile(configs, patience)
     }
@@ -164,7 +184,7 @@ impl Kernel for Harness {
             }
             _ => None,
         };
-        Ok(Variant { invocation, answer_file })
+        Ok(Variant { invocation, answer_file, out })
     }
 
     fn poison(&mut self) {}
@@ -205,11 +225,4 @@ fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.read_to_end(&mut bytes).map(|_| bytes)
-}
-
-/// The shape and the values of a `.npy` file.
-fn array(path: &Path) -> Result<(Vec<usize>, Vec<f64>)> {
-    let shape = npy::inspect(path)?.shape;
-    let mut values = vec![0.0; shape.iter().product()];
-    npy::read_into(path, &mut values, |value| value).map(|()| (shape, values))
 }

@@ -21,8 +21,8 @@ use crate::typed;
 
 const KEYS: [&str; 6] = ["revision", "problem", "awkward", "work", "command", "function"];
 /// The keys that `[command]` and `[function]` have in common.
-pub(super) const COMMON_KEYS: [&str; 8] =
-    ["sources", "build", "build_env", "build_timeout", "compiler", "timeout", "rtol", "atol"];
+pub(super) const COMMON_KEYS: [&str; 9] =
+    ["sources", "build", "build_env", "build_jobs", "build_timeout", "compiler", "timeout", "rtol", "atol"];
 /// Names that mean something else in a command, in an expression or in `trials.csv`.
 const RESERVED: [&str; 9] =
     ["out", "cpus", "thread_counts", "problem", "trial", "median_ms", "screened_speedup", "status", "detail"];
@@ -165,6 +165,7 @@ impl Workload {
         let (variables, parameters) = (KernelFile::variables(&self.problem, &allowance), file.parameters());
         let scope = Scope { variables: &variables, parameters: &parameters };
         let table = file.way()?;
+        SpaceFile::check_no_constraints(table)?;
         let way = match file.root.get("command") {
             Some(_) => Way::Command(Command::read(table, scope, file.folder())?),
             None => Way::Function(Function::read(table, scope, file.folder())?),
@@ -218,7 +219,10 @@ impl Recipe {
         for recipe in self.elsewhere() {
             let recipe = recipe.map_err(Failure::build)?;
             let problem = recipe.workload.problem.clone();
-            if self.file.allows(config, &problem, &self.allowance) {
+            // The default gives the right answer there, unless the file names a reference.
+            let has_reference = matches!(&self.way, Way::Function(function) if function.reference.is_some());
+            let allows = |config| self.file.allows(config, &problem, &self.allowance);
+            if allows(config) && (has_reference || allows(&self.workload.default)) {
                 let kernel = harness(recipe).map_err(Failure::build);
                 let verified = kernel.and_then(|kernel| Session::new(kernel).verify(config.clone()));
                 verified.map_err(|failure| failure.within(format!("with {problem}")))?;

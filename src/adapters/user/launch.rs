@@ -60,6 +60,7 @@ fn watch(invocation: &Invocation, limit: Option<Duration>, alone: bool) -> std::
     let [(output_pipe, output), (error_pipe, errors)] = [listen(closed.clone())?, listen(closed)?];
     command.args(arguments).envs(environment.iter().cloned()).current_dir(folder);
     command.stdin(Stdio::null()).stdout(output_pipe).stderr(error_pipe);
+    family::set_apart(&mut command);
 
     let ((started, start), (ended, end)) = (channel(), channel());
     std::thread::Builder::new().spawn(move || {

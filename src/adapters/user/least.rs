@@ -81,6 +81,8 @@ pub(super) fn of_launch() -> Option<Least> {
         let ended = Command::new(program).args(arguments).stdin(Stdio::null()).status();
         ended.ok().map(|_| began.elapsed().as_secs_f64() * 1e3)
     };
-    let ms = BEYOND_LAUNCH * median(&(0..SAMPLES).map(sample).collect::<Option<Vec<_>>>()?);
+    // On a busy machine most launches wait for a CPU.
+    let ms = BEYOND_LAUNCH
+        * (0..2 * SAMPLES).map(sample).collect::<Option<Vec<_>>>()?.into_iter().fold(f64::INFINITY, f64::min);
     Some(Least { ms, shorter_is: "cannot be told from starting an empty program".into(), yields: true })
 }

@@ -4,11 +4,13 @@ mod answer;
 mod builds;
 mod closure;
 mod command;
+mod compilers;
 mod file;
 mod function;
 mod launch;
 mod least;
 mod provenance;
+mod sources;
 mod step;
 mod task;
 

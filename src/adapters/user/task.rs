@@ -61,9 +61,10 @@ pub(crate) fn task(
         notes.extend(unused(&recipe, &own_space));
     } else {
         brief.handling.least = least.or_else(|| Some(least::of_empty_call(&|| None)));
+        brief.handling.stateful = true;
         brief.usage = lookup_code(&file.name, &problem);
     }
-    let space = other.map_or(Ok(own_space), |other| narrowed(file, other, &problem, allowance))?;
+    let space = other.map_or_else(|| Ok(own_space.clone()), |other| narrowed(file, other, &problem, allowance))?;
     let brief = Brief {
         parameters: space.parameters().to_vec(),
         constraints: space.constraints(),
@@ -74,7 +75,7 @@ pub(crate) fn task(
     let entries = cache.map(|cache| cache.entries_of(&file.name)).unwrap_or_default();
     let exact = entries.iter().find(|entry| entry.problem == problem && entry.cpus == allowance.cpus);
     let incumbent =
-        exact.and_then(|entry| match file.staleness(entry, brief.provenance.as_ref(), &brief.default, allowance)[..] {
+        exact.and_then(|entry| match file.staleness(entry, brief.provenance.as_ref(), &own_space, allowance)[..] {
             [] => Some(brief.default.clone().overlaid(&entry.config)),
             ref reasons => {
                 notes.push(format!("the stored entry is stale, and a verdict replaces it: {}", reasons.join(" and ")));
@@ -86,11 +87,12 @@ pub(crate) fn task(
 }
 
 fn handling(recipe: &Recipe, least: Option<Least>) -> Handling {
-    let compilers = if recipe.builds.steps.is_empty() { 0 } else { recipe.allowance.threads() };
+    let compilers = if recipe.builds.steps.is_empty() { 0 } else { recipe.builds.jobs.min(recipe.allowance.threads()) };
     match &recipe.way {
         Way::Command(command) => Handling {
             compilers,
             single_calls: true,
+            stateful: false,
             unverified: command.answer.is_none(),
             timeout_s: None,
             least: least
@@ -99,6 +101,7 @@ fn handling(recipe: &Recipe, least: Option<Least>) -> Handling {
         Way::Function(function) => Handling {
             compilers,
             single_calls: false,
+            stateful: true,
             unverified: !function.has_outputs(),
             timeout_s: recipe.timeout.map(|timeout| timeout.as_secs_f64()),
             least: least.or_else(|| Some(least::of_empty_call(&function.empty_call()))),

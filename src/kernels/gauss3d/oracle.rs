@@ -8,7 +8,7 @@ const BOUND_F32: f64 = 2e-6;
 const BOUND_F64: f64 = 1e-13;
 
 /// An index on an axis, or none for the constant, and its weight.
-type Term = (Option<usize>, f64);
+pub(crate) type Term = (Option<usize>, f64);
 
 pub(crate) struct Oracle<'a> {
     problem: &'a Problem,
@@ -63,7 +63,7 @@ impl<'a> Oracle<'a> {
         scale * if self.problem.double { BOUND_F64 } else { BOUND_F32 }
     }
 
-    fn terms(&self, axis: usize, at: usize) -> impl Iterator<Item = Term> {
+    pub(crate) fn terms(&self, axis: usize, at: usize) -> impl Iterator<Item = Term> {
         let (weights, axis) = (&self.weights[axis], &self.problem.axes[axis]);
         let first = at as isize - (weights.len() / 2) as isize;
         weights.iter().zip(first..).map(|(&weight, position)| (axis.mode.index(position, axis.len), weight))

@@ -8,7 +8,7 @@ use super::function::FUNCTIONS;
 use super::token::{Kind, Token, tokenize};
 use super::tree::{Connective, Form, Node, Relation};
 use super::{Expression, Variables};
-use crate::space::source::unknown;
+use crate::document::unknown;
 
 const MAX_DEPTH: usize = 64;
 

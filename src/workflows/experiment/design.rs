@@ -6,7 +6,7 @@ use crate::document::{Item, Quote, unknown};
 use crate::error::{Error, Result};
 use crate::journal::Case;
 use crate::report::text::count;
-use crate::space::{Formula, Parameter, Scope};
+use crate::space::{Formula, Parameter, Scope, Vetted};
 
 const MOST_CASES: usize = 2000;
 
@@ -22,6 +22,9 @@ impl Design {
         let entries = |key: &str| root.get(key).map_or(Ok(&[][..]), Item::entries);
         let mut fixed = subject.task.brief.default.clone();
         for (key, item) in entries("fixed")? {
+            if root.get("factors").is_some_and(|factors| factors.get(&key.text).is_some()) {
+                return Err(item.error(format!("`{}` is under [factors] too", key.text)));
+            }
             match &values(key, item, subject, notes)?[..] {
                 [value] => fixed = fixed.with(&key.text, value.clone()),
                 _ => return Err(item.error("a fixed setting has one value; sweep it under [factors]")),
@@ -141,8 +144,11 @@ fn values(key: &Quote, item: &Item, subject: &Subject, notes: &mut Vec<String>) 
     };
     let mut values = Vec::new();
     for (value, item) in written.into_iter().take(MOST_CASES + 1) {
-        let kept = subject.vet(&key.text, &value, notes).map_err(|error| item.error(error))?;
-        values.extend(kept.filter(|value| !values.contains(value)));
+        if let Vetted::Keep(value) = (subject.vet)(&key.text, &value, notes).map_err(|error| item.error(error))?
+            && !values.contains(&value)
+        {
+            values.push(value);
+        }
     }
     if values.is_empty() {
         Err(item.error(format!("`{}` has no value that can be used here", key.text)))

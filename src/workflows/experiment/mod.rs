@@ -6,8 +6,8 @@ mod subject;
 use std::path::Path;
 
 use design::Design;
-pub(crate) use subject::BuiltIn;
 use subject::Subject;
+pub(crate) use subject::{BuiltIn, Problem};
 
 use super::job::{Code, Job, Run, Tuning, surroundings};
 use crate::adapters::user::BUILT_INS;
@@ -50,7 +50,7 @@ pub(crate) fn run(path: &Path, built_in: BuiltIn, tuning: &Tuning, observer: &mu
 
     let (mut tasks, mut descriptions) = (Vec::new(), Vec::new());
     for (problem, kernel) in problems.into_iter().zip(&kernels) {
-        let mut subject = Subject::new(kernel, problem, folder_of(path), built_in, &allowance)?;
+        let mut subject = Subject::new(kernel, problem, folder_of(path), built_in, &allowance, &mut notes)?;
         if kernels.iter().any(|other| other.as_text() != kernel.as_text()) {
             subject.task.brief.title = format!("{}, {}", kernel.text()?, subject.task.brief.title);
         }

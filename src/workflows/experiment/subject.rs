@@ -3,22 +3,35 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::adapters::Description;
+use crate::adapters::builtin::{self, Builtin};
+use crate::adapters::gauss3d::{self, ALGORITHM, Algorithm};
 use crate::adapters::user::{self, KernelFile, Known};
-use crate::config::{Config, Value};
+use crate::adapters::{Description, reduce};
+use crate::cache::Cache;
+use crate::config::{Config, Named, Value};
 use crate::document::{Item, Quote};
 use crate::error::Result;
 use crate::journal::Case;
+use crate::kernels::choice::{Setting, Tunable};
 use crate::machine::Allowance;
-use crate::space::{Parameter, Variables};
+use crate::space::{Parameter, SpaceFile, Variables, Vetted};
 use crate::tuner::Task;
 
 /// The problem that a built-in kernel's flags describe. A problem's keys are those flags.
-pub(crate) type BuiltIn<'a> = &'a dyn Fn(&str, Vec<OsString>) -> Result<Description>;
+pub(crate) type BuiltIn<'a> = &'a dyn Fn(&str, Vec<OsString>) -> Result<Problem>;
+
+pub(crate) enum Problem {
+    Gauss3d(gauss3d::Workload),
+    Reduce(reduce::Workload),
+}
+
+/// Judges a parameter's value, with a note if it cannot be used here.
+type Vet<'a> = Box<dyn Fn(&str, &Value, &mut Vec<String>) -> Result<Vetted> + 'a>;
 
 pub(super) struct Subject<'a> {
     pub task: Task,
     pub variables: Variables,
+    pub vet: Vet<'a>,
     description: Description,
     file: Option<KernelFile>,
     allowance: &'a Allowance,
@@ -31,18 +44,29 @@ impl<'a> Subject<'a> {
         folder: &Path,
         built_in: BuiltIn,
         allowance: &'a Allowance,
+        notes: &mut Vec<String>,
     ) -> Result<Self> {
         let entries =
             Vec::from_iter(problem.map_or(Ok(&[][..]), Item::entries)?.iter().filter(|(key, _)| key.text != "kernel"));
         let name = kernel.text()?;
         if user::BUILT_INS.contains(&name) {
             let flags = entries.iter().map(|(key, item)| flag(key, item, folder)).collect::<Result<_>>()?;
-            let description = built_in(name, flags).map_err(|error| {
+            let parsed = built_in(name, flags).map_err(|error| {
                 let named = entries.iter().find(|(key, _)| error.to_string().contains(&format!("`{}`", key.text)));
                 named.map(|(_, item)| item).or(problem).unwrap_or(kernel).error(error)
             })?;
-            let (description, task, variables) = description.for_experiment(allowance)?;
-            return Ok(Self { task, variables, description, file: None, allowance });
+            return match parsed {
+                Problem::Gauss3d(workload) => {
+                    let described = if workload.problem.double { Description::Gauss3d } else { Description::Baselines };
+                    Self::built_in(&workload, &gauss3d::space_file(None)?, described(workload.clone()), allowance)
+                }
+                Problem::Reduce(workload) => Self::built_in(
+                    &workload,
+                    &reduce::space_file(None)?,
+                    Description::Reduce(workload.clone()),
+                    allowance,
+                ),
+            };
         }
         if !folder.join(name).exists() {
             return Err(kernel.error(format!(
@@ -54,13 +78,30 @@ impl<'a> Subject<'a> {
         file.way()?;
         let problem = file.changed(&file.problem, &entries)?;
         let variables = KernelFile::variables(&problem, allowance);
-        let (task, workload) = user::task(&file, problem, None, Known { cache: None, allowance }, &mut Vec::new())?;
-        Ok(Self { task, variables, description: Description::User(workload), file: Some(file), allowance })
+        let (mut task, workload) = user::task(&file, problem, None, Known { cache: None, allowance }, notes)?;
+        // No entry will point back at the file, and a report may be passed on.
+        task.brief.provenance.iter_mut().for_each(|provenance| provenance.file = name.into());
+        let vet: Vet = Box::new(|_, value, _| Ok(Vetted::Keep(value.clone())));
+        Ok(Self { task, variables, vet, description: Description::User(workload), file: Some(file), allowance })
     }
 
-    /// The value in the kernel's spelling, or `None` with a note if it cannot be used here.
-    pub(super) fn vet(&self, name: &str, value: &Value, notes: &mut Vec<String>) -> Result<Option<Value>> {
-        self.description.vet(name, value, self.allowance, notes)
+    fn built_in(
+        workload: &impl Builtin<Problem: Tunable<Settings: 'a>>,
+        space: &SpaceFile,
+        description: Description,
+        allowance: &'a Allowance,
+    ) -> Result<Self> {
+        let mut task = builtin::task(workload, space, (&Cache::none(), None), allowance, &mut Vec::new())?;
+        let default = workload.problem().heuristic(allowance.threads());
+        if matches!(description, Description::Baselines(_)) {
+            task.brief.default = task.brief.default.with(ALGORITHM, Algorithm::Fused.name());
+        }
+        let vet = move |name: &str, value: &Value, notes: &mut Vec<String>| match name {
+            ALGORITHM => Ok(Vetted::Keep(Algorithm::named(name, &value.to_string())?.name().into())),
+            _ => builtin::vet(default, Setting { name, value }, allowance, notes),
+        };
+        let variables = builtin::variables(workload, allowance);
+        Ok(Self { task, variables, vet: Box::new(vet), description, file: None, allowance })
     }
 
     pub(super) fn allows(&self, config: &Config) -> bool {

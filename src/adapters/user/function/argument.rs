@@ -15,8 +15,8 @@ use crate::npy;
 use crate::space::{Formula, Scope, Template};
 
 const ARRAY_KEYS: [&str; 10] = ["name", "type", "length", "intent", "fill", "low", "high", "file", "expected", "align"];
-/// The array, the values that it starts with, and those that it should end with.
-const COPIES: u128 = 3;
+/// The array, the values that it starts with and should end with, and its own while the reference runs.
+const COPIES: u128 = 4;
 const PAGE: usize = 4096;
 
 #[derive(Clone)]
@@ -97,10 +97,17 @@ impl Argument {
 
 impl Array {
     fn read(table: &Item, number: u64, element: Element, scope: Scope, folder: &Path) -> Result<Self> {
-        let value = |item: &Item| Formula::new(item, scope)?.value(&Config::default());
+        let remedy = |error| {
+            Error::input(format!(
+                "{error}\nan array is the same for every variant, so only the problem's sizes can be used here"
+            ))
+        };
+        let value = |item: &Item| Formula::new(item, scope).map_err(remedy)?.value(&Config::default());
         let count = |item: &Item| match value(item)? {
             Value::Int(count @ 0..) => Ok(count as usize),
-            other => Err(item.error(format!("expected a whole number of at least 0, found {other}"))),
+            other => {
+                Err(item.error(format!("expected a whole number of at least 0, found {other}; `//` divides to one")))
+            }
         };
         let mut length = table.optional("length", count)?;
         let mut file = |item: &Item| {
@@ -114,7 +121,7 @@ impl Array {
         let (start, expected) = (table.optional("file", &mut file)?, table.optional("expected", &mut file)?);
         let length =
             length.ok_or_else(|| table.error("an argument needs a `value`, or for an array a `length` or a `file`"))?;
-        let name = table.optional("name", Item::text)?.map_or(format!("argument {number}"), String::from);
+        let name = table.optional("name", Item::text)?.map_or(format!("argument_{number}"), String::from);
         memory::require(&name, COPIES * length as u128 * element.size() as u128).map_err(|error| table.error(error))?;
 
         let intent =
@@ -176,15 +183,14 @@ impl Array {
     }
 
     pub(super) fn loaded(&self, path: &Path) -> Result<Vec<u8>> {
-        let mut reals = vec![0.0; self.length];
-        npy::read_into(path, &mut reals, |real| real)?;
-        match reals.iter().find(|&&real| self.element.fit(Number::Real(real)).is_none()) {
-            Some(real) => Err(Error::input(format!(
-                "{} has the value {real}, which {} cannot hold",
+        let numbers = Number::of_file(path)?.1;
+        match numbers.iter().find(|&&number| self.element.fit(number).is_none()) {
+            Some(number) => Err(Error::input(format!(
+                "{} has the value {number}, which {} cannot hold",
                 path.display(),
                 self.element.name()
             ))),
-            None => Ok(self.encoded(reals.into_iter().map(Number::Real))),
+            None => Ok(self.encoded(numbers.into_iter())),
         }
     }
 

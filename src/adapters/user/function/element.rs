@@ -30,7 +30,7 @@ impl Named for Element {
         (Self::Real(8), "double"),
         (Self::Signed(4), "int"),
         (Self::Signed(size_of::<std::ffi::c_long>()), "long"),
-        (Self::Unsigned(size_of::<usize>()), "size-t"),
+        (Self::Unsigned(size_of::<usize>()), "size_t"),
     ];
 }
 

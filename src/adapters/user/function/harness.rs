@@ -7,6 +7,7 @@ use super::argument::{Argument, Array, Intent};
 use super::call::Call;
 use super::element::Element;
 use super::guarded::Guarded;
+use super::open_mp::OpenMp;
 use super::{Function, library, timed};
 use crate::adapters::user::answer::{Number, Tolerance};
 use crate::adapters::user::file::{Recipe, Way};
@@ -60,7 +61,11 @@ impl Harness {
     }
 
     fn call(&mut self, symbol: &Template, config: &Config) -> Result<Call, Failure> {
-        let address = library::load(&self.library(config)?, &symbol.text(config).map_err(Failure::build)?)?;
+        let address = library::load(
+            &self.library(config)?,
+            &self.recipe.builds.built(config)?,
+            &symbol.text(config).map_err(Failure::build)?,
+        )?;
         let mut pointers =
             self.buffers.iter_mut().map(|buffer| buffer.memory.bytes().as_mut_ptr().expose_provenance() as u64);
         let bits = |argument: &Argument| match argument {
@@ -86,6 +91,7 @@ impl Harness {
         let outputs = |buffer: &mut Buffer| buffer.array.intent.is_compared().then(|| buffer.memory.bytes().to_vec());
         let actual = Vec::from_iter(self.buffers.iter_mut().map(outputs));
         self.buffers.iter_mut().for_each(|buffer| buffer.reset(REFERENCE_POISON));
+        OpenMp::reset();
         // SAFETY: as in `run`.
         let returned = unsafe { call.invoke() };
         family::end_if_forked();
@@ -117,6 +123,7 @@ impl Kernel for Harness {
 
     fn prepare(&mut self) {
         family::end_strays();
+        OpenMp::reset();
     }
 
     fn run(&mut self, call: &Call) -> Result<Option<Duration>, Failure> {

@@ -6,6 +6,7 @@ mod element;
 mod guarded;
 mod harness;
 mod library;
+mod open_mp;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -27,11 +28,11 @@ const KEYS: [&str; 6] = ["symbol", "library", "arguments", "returns", "reference
 #[derive(Clone)]
 pub(super) struct Function {
     symbol: Template,
-    library: Option<Template>,
+    pub library: Option<Template>,
     arguments: Vec<Argument>,
     returns: Option<Element>,
     /// The symbol, in the default's library, whose outputs are right.
-    reference: Option<Template>,
+    pub reference: Option<Template>,
     /// The value that it must return.
     expected: Option<Number>,
 }

@@ -1,7 +1,7 @@
 //! Showing a fault of an expression in the file that holds it.
 
 use super::expression::Fault;
-pub(super) use crate::document::{Quote, Source, Span, unknown};
+use crate::document::{Quote, Source};
 use crate::error::Error;
 
 impl Source {

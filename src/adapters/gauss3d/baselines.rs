@@ -1,0 +1,166 @@
+//! Two simple ways to do the z pass, for experiments to set beside the fused kernel. Production never runs them.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use super::{Harness, Workload};
+use crate::config::{Config, Named, Value};
+use crate::error::{Error, Result};
+use crate::kernels::choice::given;
+use crate::kernels::gauss3d::oracle::{Oracle, Term};
+use crate::kernels::gauss3d::{Filter, Gauss3d};
+use crate::machine::{Allowance, Isa};
+use crate::measure::{Failure, Kernel};
+use crate::parallel::Executor;
+use crate::simd::{Buffer, Real, Simd, WithSimd};
+
+/// The parameter that chooses among them.
+pub(crate) const ALGORITHM: &str = "algorithm";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Algorithm {
+    Fused,
+    /// Adds one whole input plane after another to each output plane.
+    Planes,
+    /// Adds all the taps to `block` values of an output plane before it moves on.
+    Blocks,
+}
+
+impl Named for Algorithm {
+    const NAMES: &[(Self, &str)] = &[(Self::Fused, "fused"), (Self::Planes, "planes"), (Self::Blocks, "blocks")];
+}
+
+/// The filter's harness, which also runs the simple algorithms.
+pub(crate) struct Baselines {
+    harness: Harness<f32>,
+    /// The volume between the passes.
+    middle: Option<Buffer>,
+    /// Whether the last run added in another order than the reference.
+    approximate: bool,
+}
+
+pub(crate) enum Variant {
+    Fused(Gauss3d),
+    Simple(Simple),
+}
+
+pub(crate) struct Simple {
+    /// The production code for y and x, if they are filtered.
+    in_plane: Option<Gauss3d>,
+    /// The input planes and weights of each output plane.
+    terms: Vec<Vec<Term>>,
+    block: usize,
+    isa: Isa,
+    executor: Executor,
+}
+
+impl Baselines {
+    pub(crate) fn new(workload: &Workload) -> Result<Self> {
+        Ok(Self { harness: Harness::new(workload)?, middle: None, approximate: false })
+    }
+
+    fn variant(&mut self, config: &Config) -> Result<Variant> {
+        let named = config.get(ALGORITHM).map(Value::to_string);
+        let algorithm = named.map_or(Ok(Algorithm::Fused), |name| Algorithm::named(ALGORITHM, &name))?;
+        let config = Config::from_iter(
+            config.iter().filter(|(name, _)| *name != ALGORITHM).map(|(name, value)| (name, value.clone())),
+        );
+        let (problem, allowance) = (self.harness.problem(), Allowance::current(None));
+        if algorithm == Algorithm::Fused {
+            return self.harness.plan(problem, &config).map(Variant::Fused);
+        }
+        if problem.cval != 0.0 {
+            return Err(Error::input("the simple algorithms need a cval of 0"));
+        }
+        let mut planar = problem.clone();
+        planar.axes[0].filter = Filter::Identity;
+        let (settings, oracle, [depth, height, width]) =
+            (given(problem, &config, &allowance)?.0, Oracle::new(problem), problem.shape());
+        // `block` and the tiles were meant for the z pass, so y and x get their own heuristic's.
+        let in_plane = planar.axes.iter().any(|axis| axis.filter != Filter::Identity);
+        let simple = Simple {
+            in_plane: in_plane.then(|| self.harness.plan(&planar, &settings.execution.config())).transpose()?,
+            terms: (0..depth).map(|z| oracle.terms(0, z).collect()).collect(),
+            block: if algorithm == Algorithm::Blocks { settings.block } else { height * width },
+            isa: settings.execution.isa,
+            executor: settings.execution.executor(&allowance),
+        };
+        if in_plane && self.middle.is_none() {
+            self.middle = Some(Buffer::new::<f32>(depth * height * width)?);
+        }
+        Ok(Variant::Simple(simple))
+    }
+}
+
+impl Kernel for Baselines {
+    type Variant = Variant;
+
+    fn build(&mut self, config: &Config) -> Result<Variant, Failure> {
+        self.variant(config).map_err(Failure::build)
+    }
+
+    fn poison(&mut self) {
+        self.harness.poison();
+    }
+
+    fn prepare(&mut self) {
+        self.harness.prepare();
+    }
+
+    fn run(&mut self, variant: &Variant) -> Result<Option<Duration>, Failure> {
+        self.approximate = matches!(variant, Variant::Simple(_));
+        let simple = match variant {
+            Variant::Fused(plan) => return self.harness.run(plan),
+            Variant::Simple(simple) => simple,
+        };
+        let (mut input, output) = self.harness.buffers();
+        if let Some((plan, middle)) = simple.in_plane.as_ref().zip(self.middle.as_mut()) {
+            let middle = &mut middle.values()[..input.len()];
+            plan.run(input, middle).map_err(Failure::crashed)?;
+            input = middle;
+        }
+        let planes = Vec::from_iter(output.chunks_mut(input.len() / simple.terms.len()).map(Mutex::new));
+        simple.executor.run(planes.len(), &|z| {
+            let output = &mut planes[z].lock().unwrap_or_else(PoisonError::into_inner);
+            f32::dispatch(simple.isa, Plane { input, output, terms: &simple.terms[z], block: simple.block });
+        });
+        Ok(None)
+    }
+
+    fn check(&mut self) -> Result<(), Failure> {
+        if self.approximate { self.harness.check_approximately() } else { self.harness.check() }
+    }
+}
+
+/// One output plane of the z pass.
+struct Plane<'a> {
+    input: &'a [f32],
+    output: &'a mut [f32],
+    terms: &'a [Term],
+    block: usize,
+}
+
+impl WithSimd<f32> for Plane<'_> {
+    type Output = ();
+
+    /// Plain loops, which the compiler vectorises for the instruction set.
+    fn with<S: Simd<f32>>(self) {
+        let Self { input, output, terms, block } = self;
+        let area = output.len();
+        S::enter(
+            #[inline(always)]
+            |_| {
+                for (number, sums) in output.chunks_mut(block).enumerate() {
+                    sums.fill(0.0);
+                    for &(plane, weight) in terms {
+                        let Some(plane) = plane else { continue };
+                        let (weight, values) = (weight as f32, &input[plane * area + number * block..]);
+                        for (sum, value) in sums.iter_mut().zip(values) {
+                            *sum = if S::FUSED { weight.mul_add(*value, *sum) } else { weight * value + *sum };
+                        }
+                    }
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,46 @@
+//! Keeping one variant's OpenMP settings from the next: they all share one run time.
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+/// An OpenMP run time's settings as they were when it was loaded, with the functions that set them.
+pub(super) struct OpenMp {
+    threads: (unsafe extern "C" fn(c_int), c_int),
+    dynamic: (unsafe extern "C" fn(c_int), c_int),
+    schedule: (unsafe extern "C" fn(c_int, c_int), [c_int; 2]),
+}
+
+static OPEN_MP: OnceLock<OpenMp> = OnceLock::new();
+
+impl OpenMp {
+    pub(super) fn notice(library: &Library) -> Option<()> {
+        // SAFETY: these are the standard's functions with its signatures, and the library is never unloaded.
+        unsafe {
+            let get = |name: &str| Some(library.get::<unsafe extern "C" fn() -> c_int>(name).ok()?());
+            let [mut kind, mut chunk] = [0; 2];
+            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int)>("omp_get_schedule").ok()?(
+                &mut kind, &mut chunk,
+            );
+            let settings = Self {
+                threads: (*library.get("omp_set_num_threads").ok()?, get("omp_get_max_threads")?),
+                dynamic: (*library.get("omp_set_dynamic").ok()?, get("omp_get_dynamic")?),
+                schedule: (*library.get("omp_set_schedule").ok()?, [kind, chunk]),
+            };
+            OPEN_MP.set(settings).ok()
+        }
+    }
+
+    /// Undoes what the last variant set.
+    pub(super) fn reset() {
+        if let Some(Self { threads, dynamic, schedule }) = OPEN_MP.get() {
+            // SAFETY: as in `notice`, with values that the run time itself gave.
+            unsafe {
+                threads.0(threads.1);
+                dynamic.0(dynamic.1);
+                schedule.0(schedule.1[0], schedule.1[1]);
+            }
+        }
+    }
+}
