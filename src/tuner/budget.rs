@@ -4,7 +4,7 @@ use super::bench::{Bench, Stop};
 use super::confirm::{FEWEST_PROCESSES, MOST_PROCESSES, MOST_ROUNDS};
 use super::{Stage, Task, screen};
 use crate::journal::{Event, Probe};
-use crate::measure::{Batch, Request};
+use crate::measure::{Batch, Failure, Request};
 
 /// The shares of a problem's time for the last two stages.
 const RACE_SHARE: f64 = 0.2;
@@ -175,7 +175,10 @@ fn first_look(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
         sample_s = if batch(call_ms) == batch(first_ms) { sample_s.min(seconds) } else { seconds };
         call_ms = call_ms.min(ms);
     }
-    bench.plausible(call_ms).map_err(|failure| bench.default_failed(&failure))?;
+    let remedy = |failure: Failure| {
+        Failure::new(failure.status, failure.detail + "; if the time is right, state or correct its work")
+    };
+    bench.plausible(call_ms).map_err(|failure| bench.default_failed(&remedy(failure)))?;
     bench.verify_again(&default())?.map_err(|failure| bench.default_failed(&failure))?;
     // A problem that the default itself gets wrong would fail every challenger, at the very end.
     if task.brief.provenance.is_some() && task.brief.cases.is_empty() {

@@ -16,7 +16,9 @@ const LARGEST_BLOCK: usize = 1 << 30;
 const BYTES_PER_THREAD: usize = 128 << 10;
 /// Enough that the threads' shares differ little.
 const TASKS_PER_THREAD: usize = 16;
-/// Beyond this the values are unlikely to be in a cache.
+/// Beyond this a thread's share is unlikely to be in its core's own caches.
+const PRIVATE_BYTES: usize = 1 << 20;
+/// Beyond this the values are unlikely to be in any cache.
 const CACHED_BYTES: usize = 16 << 20;
 
 /// One way to run any problem. `search-spaces/reduce.toml` says what each parameter does.
@@ -45,7 +47,12 @@ impl Settings {
                 Dtype::F32 => 2,
                 _ => 4,
             },
-            streams: if cached || isa == Isa::Portable { 1 } else { MOST_STREAMS / problem.inputs() },
+            streams: match problem.bytes() / threads {
+                _ if isa == Isa::Portable => 1,
+                _ if !cached => MOST_STREAMS / problem.inputs(),
+                ..=PRIVATE_BYTES => 1,
+                _ => 2 / problem.inputs(),
+            },
             block: if threads > 1 { per_task.next_power_of_two() } else { 0 }.clamp(SMALLEST_BLOCK, 1 << 20),
             execution: Execution {
                 isa,
@@ -67,12 +74,18 @@ impl Settings {
             ..=1.0 if tuned < cpus => tuned,
             _ => tuned.max(here.execution.threads),
         };
-        // A few large blocks that divided the tuned length evenly would not divide this one.
-        self.block = if self.execution.threads == tuned {
-            ((self.block as f64 * octaves.round().exp2()) as usize).clamp(SMALLEST_BLOCK, here.block)
+        // A few large blocks that divided the tuned length evenly would not divide this one, and the schedule that
+        // suited them may not suit many small ones.
+        let scaled = (self.block as f64 * octaves.round().exp2()) as usize;
+        if self.execution.threads == tuned && scaled <= here.block {
+            self.block = scaled.max(SMALLEST_BLOCK);
         } else {
-            here.block
-        };
+            (self.block, self.execution.schedule) = (here.block, here.execution.schedule);
+        }
+        // Four streams are harmless near memory, and cost a fifth in a cache.
+        if here.streams < MOST_STREAMS {
+            self.streams = self.streams.min(2);
+        }
         self
     }
 }
@@ -119,5 +132,15 @@ mod tests {
         assert_eq!(threads(serial, 0.0, 1, threaded), 4);
         let block = |block, octaves| Settings { block, ..threaded }.carried_over(octaves, 4, threaded).block;
         assert_eq!([block(4096, 1.2), block(1 << 18, 0.4)], [8192, threaded.block]);
+    }
+
+    #[test]
+    fn a_near_entry_brings_four_streams_only_to_memory_and_its_schedule_only_with_its_blocks() {
+        let heuristic = |len| Settings::heuristic(&Problem { op: Op::Sum, dtype: Dtype::F32, len }, 2);
+        let tuned = Settings { streams: 4, block: 1 << 20, ..heuristic(8 << 20) };
+        let (cached, uncached) =
+            (tuned.carried_over(-2.0, 2, heuristic(2 << 20)), tuned.carried_over(2.0, 2, heuristic(32 << 20)));
+        assert_eq!((cached.streams, uncached.streams), (2, 4));
+        assert_eq!((tuned.execution.schedule, cached.execution.schedule), (Schedule::Dynamic, Schedule::Static));
     }
 }
