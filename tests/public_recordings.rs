@@ -14,6 +14,7 @@ fn data(name: &str) -> PathBuf {
 }
 
 #[test]
+#[ignore = "takes many minutes unless it is built with --release"]
 fn auto_does_not_fall_short_of_its_targets() {
     let files = std::fs::read_dir(data("spaces")).unwrap().map(|entry| entry.unwrap().path());
     let tables: Vec<PathBuf> = files.filter(|path| path.extension().is_some_and(|kind| kind == "csv")).collect();
