@@ -10,10 +10,12 @@ use crate::machine::{Allowance, Isa};
 use crate::parallel::{Executor, Pinning, Schedule};
 use crate::simd::{Buffer, LINE, Real, Simd, WithSimd, finish_streaming, unrolled};
 
+/// Unoptimised code needs far less work to fill the time.
+const SLOWNESS: usize = if cfg!(debug_assertions) { 512 } else { 1 };
 /// A few milliseconds' worth.
-const ROUNDS: usize = 1 << 20;
+const ROUNDS: usize = (1 << 20) / SLOWNESS;
 /// Small volumes are copied repeatedly, up to about this many bytes.
-const COPIED_BYTES: usize = 64 << 20;
+const COPIED_BYTES: usize = (64 << 20) / SLOWNESS;
 
 /// The number of threads that each did `work`, and the milliseconds until all were done.
 fn on_all_cpus(work: impl Fn() + Sync) -> (usize, f64) {
@@ -75,7 +77,7 @@ fn arithmetic_per_ms<T: Real, const ADDS: bool>() -> f64 {
 /// Bytes per millisecond that are loaded from, and at once stored to, the first-level caches.
 pub(crate) fn first_level_bytes_per_ms() -> f64 {
     const VALUES: usize = 1024;
-    const PASSES: usize = 1 << 13;
+    const PASSES: usize = (1 << 13) / SLOWNESS;
     struct Traffic;
     impl WithSimd<f32> for Traffic {
         type Output = ();

@@ -2,7 +2,7 @@
 
 use super::bench::{Bench, Stop};
 use super::budget::Costs;
-use super::{Stage, race};
+use super::{Stage, haste, race};
 use crate::journal::{Confirmation, DEFAULT, Event, Outcome, Progress, TrialId};
 use crate::measure::{Reply, Request};
 use crate::stats::Ratio;
@@ -52,10 +52,14 @@ fn plan(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result
     }
     // With nothing to compare it with, the default is only timed.
     let contested = challenger.is_some() || incumbent != DEFAULT;
-    let processes = if contested { affordable.clamp(FEWEST_PROCESSES, MOST_PROCESSES) } else { 1 };
+    let processes = if contested { processes(affordable) } else { 1 };
     let plan = Confirmation { challenger, incumbent, processes };
     bench.record(Event::Planned(plan))?;
     Ok(plan)
+}
+
+pub(super) fn processes(affordable: usize) -> usize {
+    affordable.clamp(FEWEST_PROCESSES, haste::at_most(MOST_PROCESSES, FEWEST_PROCESSES))
 }
 
 /// One fresh process. The clock alone decides its number of rounds, never the times that they show.
@@ -63,7 +67,7 @@ pub(super) fn process(bench: &mut Bench, trials: &[TrialId], end: f64, stage: St
     let number = bench.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
     bench.restart()?;
     let floor = if let Ok(Reply::Floor(floor)) = bench.ask(Request::Floor)? { Some(floor) } else { None };
-    for rounds in 0..MOST_ROUNDS {
+    for rounds in 0..haste::at_most(MOST_ROUNDS, 3) {
         let began = bench.now();
         let Some(round) = bench.round(trials)? else { return Ok(()) };
         bench.record(Event::Confirming(number, round))?;

@@ -8,6 +8,7 @@ mod budget;
 mod confirm;
 mod explain;
 mod guide;
+mod haste;
 mod merge;
 mod patience;
 mod race;

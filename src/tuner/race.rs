@@ -1,8 +1,8 @@
 //! The second stage: the best of many noisy scores is partly luck, so the leaders meet in interleaved rounds.
 
-use super::Stage;
 use super::bench::{Bench, Stop};
 use super::budget::Costs;
+use super::{Stage, haste};
 use crate::journal::{DEFAULT, Event, Progress, TrialId};
 
 pub(super) const MOST_ENTRANTS: usize = 32;
@@ -33,7 +33,7 @@ pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64)
     field.extend(others.into_iter().take(room - room / 2));
 
     let mut rounds = 0;
-    while field.len() > 1 && rounds < MOST_ROUNDS {
+    while field.len() > 1 && rounds < haste::at_most(MOST_ROUNDS, FEWEST_ROUNDS + 1) {
         let round_cost = (field.len() + 1) as f64 * costs.sample;
         if bench.now() + round_cost > end {
             break;

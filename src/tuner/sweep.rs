@@ -2,7 +2,7 @@
 
 use super::bench::{Bench, Stop};
 use super::budget::{self, Costs};
-use super::confirm::{self, FEWEST_PROCESSES, MOST_PROCESSES};
+use super::confirm::{self, FEWEST_PROCESSES};
 use super::{Stage, Task, screen};
 use crate::config::Config;
 use crate::journal::{Confirmation, DEFAULT, Event, TrialId};
@@ -97,7 +97,7 @@ fn compare(bench: &mut Bench, pace: Pace, end: f64) -> Result<(), Stop> {
         Some(plan) => plan.processes,
         None => {
             let affordable = ((end - bench.now()) / pace.process(WORTHWHILE_ROUNDS)) as usize;
-            let processes = affordable.clamp(FEWEST_PROCESSES, MOST_PROCESSES);
+            let processes = confirm::processes(affordable);
             bench.record(Event::Planned(Confirmation { challenger: None, incumbent: DEFAULT, processes }))?;
             processes
         }

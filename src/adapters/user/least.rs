@@ -29,6 +29,10 @@ pub(super) fn of_work(table: &Item, variables: &Variables, peaks: Option<[f64; 2
     let work = Work { bytes: stated("bytes")?, operations: stated("operations")? };
     let bound = |amount: Option<f64>, key: &str, measure: &dyn Fn() -> f64, peak: &str| {
         let (stated, Some(amount)) = (stated(key)?, amount) else { return Ok::<_, crate::Error>(None) };
+        // Unoptimised code cannot measure this machine's peaks, and would call a sound kernel implausible.
+        if cfg!(debug_assertions) && stated.is_none() && peaks.is_none() {
+            return Ok(None);
+        }
         let per_ms = stated.map_or_else(|| (0..3).map(|_| measure()).fold(0.0, f64::max), |per_s| per_s / 1e3);
         let shorter_is = format!("is more than {BEYOND_PEAK} times beyond {peak}, so the work was not all timed");
         Ok(Some(Least { ms: amount / per_ms / BEYOND_PEAK, shorter_is, yields: false }))
