@@ -1,6 +1,6 @@
 //! Plans that run on an NVIDIA GPU.
 //!
-//! **This module has not run on a GPU, and is not yet a stable interface.**
+//! **This module has not run on a GPU, and is not a stable interface: any release may change it.**
 //!
 //! ```no_run
 //! use autotune::cuda::{Buffer, Device};

@@ -4,7 +4,13 @@ use std::fmt::{self, Display};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an operation was refused or failed. Its message names the cause.
+/// Why an operation was refused or failed. Its message names the cause, for people; its wording may change.
+///
+/// ```
+/// let error = autotune::dot(&[1.0], &[1.0, 2.0]).unwrap_err();
+/// assert_eq!(error.kind(), autotune::ErrorKind::BadInput);
+/// eprintln!("error: {error}");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,

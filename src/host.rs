@@ -1,4 +1,4 @@
-//! What an interpreter needs in order to tune its own code. The Python package is its one user, so it is not public.
+//! What the Python package needs in order to tune Python code.
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -7,26 +7,22 @@ use std::time::Duration;
 
 use crate::adapters::user::least;
 use crate::cli::Progress;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::measure::{Failure, InProcess, Kernel, Lab, Processes, Worker};
 use crate::tuner::Observer;
 use crate::workflows::job::Tuning;
-use crate::{Tuned, Tuner};
+use crate::{Tuned, Tuner, typed};
 
-/// A budget as people type it.
-pub fn duration(text: &str) -> Result<Duration> {
-    crate::typed::duration(text)
-}
-
-/// A run of interpreted code.
+/// A run of Python code.
 pub struct Hosted {
     pub tuner: Tuner,
+    /// As people type it.
+    pub budget: String,
     pub verified: bool,
     /// What calling an empty function takes the interpreter.
     pub empty_call: Duration,
     /// The code that loads the result, for the report.
     pub usage: String,
-    pub language: &'static str,
     pub shows_progress: bool,
     pub interrupt: Arc<AtomicBool>,
 }
@@ -44,11 +40,13 @@ impl Hosted {
     }
 
     fn run<L: Lab>(self, in_process: bool, lab: impl FnOnce(&Tuning) -> L) -> Result<Tuned> {
-        let tuning = Tuning { interrupt: self.interrupt, ..self.tuner.tuning()? };
-        let mut job = self.tuner.job(self.verified)?;
+        let budget = typed::duration(&self.budget).map_err(|error| Error::input(format!("budget: {error}")))?;
+        let tuner = self.tuner.budget(budget);
+        let tuning = Tuning { interrupt: self.interrupt, ..tuner.tuning()? };
+        let mut job = tuner.job(self.verified)?;
         job.in_process = in_process;
         let brief = &mut job.tasks[0].brief;
-        (brief.usage, brief.language) = (self.usage, Some(self.language.into()));
+        (brief.usage, brief.language) = (self.usage, Some("python".into()));
         brief.handling.least = Some(least::of_empty_call(&|| Some(self.empty_call)));
         let observer: &mut dyn Observer = if self.shows_progress { &mut Progress::new() } else { &mut () };
         Tuned::of(job.run_in(&tuning, observer, |_| Ok(lab(&tuning)))?)
@@ -59,5 +57,5 @@ impl Hosted {
 pub fn serve<K: Kernel>(load: impl FnOnce() -> Result<K, Failure>) -> Result<()> {
     let worker = Worker::connect()?;
     worker.receive::<()>()?;
-    worker.serve(load().map_err(|failure| crate::Error::failed(failure.detail)))
+    worker.serve(load().map_err(|failure| Error::failed(failure.detail)))
 }

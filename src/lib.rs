@@ -14,11 +14,34 @@
 //! Loading never tunes, writes, prints, waits for a lock or panics. On a machine that was not tuned, a plan uses a
 //! heuristic, and [`Gauss3d::origin`] says why. Only `AUTOTUNE_LOG=1` makes each look-up say so on standard error.
 //!
-//! A production program needs none of the tuner: depend on this crate with `default-features = false`.
+//! | To | See |
+//! |---|---|
+//! | Filter a volume | [`Gauss3d`] |
+//! | Reduce a slice | [`sum`], [`dot`], [`min`], [`max`], [`wrapping_sum`]; [`Reduction`] for a plan |
+//! | Tune a kernel of your own | `Tuner`, `Kernel`, [`with_const!`] |
+//! | Load its configuration | [`lookup`], [`Lookup`] |
+//! | Carry the cache in the program | [`embed`] |
+//!
+//! # Features
+//!
+//! A production program needs none of these: depend on this crate with `default-features = false`.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tuner` | `Tuner`, and what goes with it |
+//! | `cuda` | The module `cuda`, which has not run on a GPU |
+//! | `cli` (default) | The command, and both of those |
+//!
+//! # Stability
+//!
+//! Semantic versioning covers what these pages show, except the module `cuda` and the two `build_on` methods. It does
+//! not cover the wording of messages, or which configuration the heuristic chooses.
 
 #![warn(missing_docs)]
-// The library's API reaches only a part of what the command does.
-#![cfg_attr(all(feature = "tuner", not(feature = "cli")), allow(unused))]
+#![cfg_attr(
+    all(feature = "tuner", not(feature = "cli")),
+    expect(dead_code, unused_imports, reason = "`Tuner` reaches only a part of what the command does")
+)]
 
 // Each module uses only those above it.
 
@@ -84,17 +107,21 @@ mod workflows;
 mod dispatch;
 
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
+mod cli;
 
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod host;
+mod host;
 
-/// For the tests that read this program's own machine code.
+#[cfg(any(test, doctest))]
+mod manual;
+
+/// For this crate's own command and its Python package. It is no part of the API, and any release may change it.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use measure::observe::code;
+pub mod __private {
+    pub use crate::cli::{hosted, main};
+    pub use crate::host::{Hosted, serve};
+}
 
 pub use cache::{Lookup, Origin, Source, embed, lookup};
 pub use config::{Config, Value};

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    autotune::cli::main()
+    autotune::__private::main()
 }

@@ -2,7 +2,11 @@
 //! clock is too noisy to test with.
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
-use autotune::code::{self, mnemonic};
+#[path = "../src/measure/observe/code.rs"]
+#[expect(dead_code, reason = "the profiler uses more of it")]
+mod code;
+
+use code::mnemonic;
 use iced_x86::{FlowControl, Instruction, Register};
 
 /// The instruction mix of one function.

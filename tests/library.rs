@@ -67,8 +67,8 @@ fn assert_statuses(name: &str, expected: &[(&str, &str)]) {
 fn in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do() {
     let tuned = tuner("here", &["default", "panic", "idle", "good"]).run(Scripted { written: false }).unwrap();
     assert_eq!(
-        (tuned.verdict(), tuned.speedup(), tuned.median()),
-        (Verdict::Faster, Some(2.0), Some(Duration::from_millis(4)))
+        (tuned.verdict(), tuned.speedup(), tuned.median_ms()),
+        (Verdict::Faster, Some(2.0), Some(4.0))
     );
     assert_statuses("here", &[("panic", "crashed,it panicked: out of bounds"), ("idle", "wrong,nothing was written")]);
     assert!(read("here", "report.md").contains("separated blocks"));
@@ -112,6 +112,7 @@ fn a_bad_description_is_refused() {
     assert!(refusal(tuner("bad", &[])).contains("`way` has no values"));
     assert!(refusal(tuner("bad", &["a"]).parameter("x", [f64::NAN])).contains("not a finite number"));
     assert!(refusal(tuner("bad", &["a"]).budget(Duration::MAX)).contains("limit of a year"));
+    assert!(refusal(tuner("bad", &["a"]).atol(f64::NAN)).contains("atol must be"));
     assert!(refusal(tuner("gauss3d", &["a"])).contains("built-in"));
 }
 

@@ -19,6 +19,17 @@ fn run(plan: &Gauss3d) -> Vec<f32> {
 }
 
 #[test]
+fn what_a_program_keeps_can_be_shared_and_printed() {
+    fn shareable<T: Send + Sync + std::fmt::Debug + 'static>() {}
+    shareable::<(Gauss3d<u16>, autotune::Gauss3dBuilder, Reduction<op::Dot, i32>, autotune::ReductionBuilder<op::Min>)>();
+    shareable::<(autotune::Config, autotune::Lookup, autotune::Origin, autotune::Error)>();
+    #[cfg(feature = "tuner")]
+    shareable::<(autotune::Tuner, autotune::Tuned, autotune::Failure)>();
+    #[cfg(feature = "cuda")]
+    shareable::<(autotune::cuda::Gauss3d, autotune::cuda::Reduction<op::Sum>, autotune::cuda::Buffer<f32>)>();
+}
+
+#[test]
 fn one_plan_serves_many_threads_and_a_rayon_pool() {
     let _turn = TURN.lock();
     let (shared, expected) = (plan("threads=3,rows=8,pinning=spread"), run(&plan("threads=1")));

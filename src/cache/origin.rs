@@ -9,7 +9,7 @@ use super::{Subject, strangers};
 use crate::config::Config;
 use crate::machine;
 
-/// Where a plan's configuration came from.
+/// Where a configuration came from. It prints as `tuned`, `nearest`, `default` or `given`; [`Origin`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Source {
@@ -17,7 +17,7 @@ pub enum Source {
     Tuned,
     /// Tuned on this machine for a similar problem, or for another number of CPUs.
     Nearest,
-    /// The kernel's heuristic.
+    /// The kernel's heuristic or, for a kernel of your own, your type's default.
     Default,
     /// Passed in by the caller.
     Given,
@@ -35,6 +35,14 @@ impl Display for Source {
 }
 
 /// A [`Source`] with the reason for it. It prints as both.
+///
+/// ```
+/// let blur = autotune::Gauss3d::builder([64, 64, 64]).sigma(1.5).build()?;
+/// if blur.origin().source() != autotune::Source::Tuned {
+///     eprintln!("not tuned: {}", blur.origin().reason());
+/// }
+/// # Ok::<(), autotune::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Origin {
     source: Source,

@@ -30,7 +30,7 @@ pub fn lookup<T: DeserializeOwned + Default>(name: &str, problem: impl Into<Conf
 /// ```
 /// use autotune::{Config, Lookup};
 ///
-/// let (config, origin) = Lookup::new("my-sum", [("n", 1_000_000)]).revision("2").load::<Config>();
+/// let (config, origin) = Lookup::new("my-sum", [("n", 1_000_000)]).revision("2").cache("tuned").load::<Config>();
 /// println!("{config} is {origin}");
 /// ```
 #[derive(Clone, Debug)]

@@ -12,6 +12,8 @@ use crate::error::Result;
 ///
 /// It uses the GPU's primary context, as the CUDA runtime, CuPy and PyTorch do, so their memory can be passed to a
 /// plan. The context is kept until the process ends. A call leaves the thread's current context as it found it.
+///
+/// **Not a stable interface.** [The module](crate::cuda) has an example.
 #[derive(Clone, Debug)]
 pub struct Device {
     gpu: Arc<Gpu>,
@@ -41,6 +43,12 @@ impl Device {
 
     /// `problem` with this GPU's model, compute capability, multiprocessors and driver: what to give
     /// [`lookup`](crate::lookup) for a `[cuda]` kernel of your own.
+    ///
+    /// ```no_run
+    /// let gpu = autotune::cuda::Device::open(0)?;
+    /// let config: autotune::Config = autotune::lookup("scale", gpu.key([("n", 1_000_000)]));
+    /// # Ok::<(), autotune::Error>(())
+    /// ```
     pub fn key(&self, problem: impl Into<Config>) -> Config {
         problem.into().overlaid(&self.gpu.key())
     }

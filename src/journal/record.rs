@@ -320,7 +320,7 @@ impl Outcome {
     }
 }
 
-/// How what is stored compares with the default.
+/// How what is stored compares with the default. [`Tuned`](crate::Tuned) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {

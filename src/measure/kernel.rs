@@ -56,17 +56,19 @@ const DETAIL_BYTES: usize = 2000;
 ///         }
 ///     }
 /// }
+///
+/// fn tune() -> Result<autotune::Tuned, autotune::Error> {
+///     let kernel = Double { input: vec![1.5; 4096], output: vec![0.0; 4096] };
+///     autotune::Tuner::new("double").problem("n", 4096).parameter("block", [64, 512]).run(kernel)
+/// }
 /// ```
+#[expect(private_interfaces, reason = "no other crate may call or override the hidden methods")]
 pub trait Kernel {
     /// A configuration that is ready to run.
     type Variant;
 
     /// Set it to `false` if `check` cannot judge the outputs. The report and the cache then say `unverified`.
     const VERIFIED: bool = true;
-
-    /// Whether a variant's first run in a process is slower than its next.
-    #[doc(hidden)]
-    const WARMS_UP: bool = true;
 
     /// Does what production code would do once for a configuration.
     ///
@@ -92,16 +94,22 @@ pub trait Kernel {
         Ok(())
     }
 
+    /// Whether a variant's first run in a process is slower than its next.
+    #[doc(hidden)]
+    fn warms_up(_: Internal) -> bool {
+        true
+    }
+
     /// Does the slow part of `build` for several configurations at once, each within `patience` if the kernel
     /// has no limit of its own. It fails as the first of them does.
     #[doc(hidden)]
-    fn compile(&mut self, _configs: &[Config], _patience: Option<Duration>) -> Result<(), Failure> {
+    fn compile(&mut self, _configs: &[Config], _patience: Option<Duration>, _: Internal) -> Result<(), Failure> {
         Ok(())
     }
 
     /// The size of a variant's machine code.
     #[doc(hidden)]
-    fn code_bytes(&mut self, _config: &Config) -> Option<u64> {
+    fn code_bytes(&mut self, _config: &Config, _: Internal) -> Option<u64> {
         None
     }
 
@@ -118,9 +126,12 @@ pub trait Kernel {
     }
 }
 
+/// Keeps a method of [`Kernel`] to this crate, where no other private type in its signature does.
+pub(crate) struct Internal;
+
 /// What a variant uses of a GPU, and the times that its own leaves out. Of several kernels, the greediest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OnDevice {
+pub(crate) struct OnDevice {
     pub registers: usize,
     pub spilled_bytes: Option<u64>,
     pub shared_bytes: usize,
@@ -133,7 +144,7 @@ pub struct OnDevice {
 
 /// The time that a problem's arithmetic alone, and its memory traffic alone, take at this machine's best.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Floor {
+pub(crate) struct Floor {
     pub arithmetic_ms: f64,
     pub memory_ms: f64,
 }
@@ -152,7 +163,12 @@ impl Floor {
     }
 }
 
-/// What is wrong with a variant. It becomes a row in the report, and the run goes on.
+/// What is wrong with a variant of a [`Kernel`]. It becomes a row in the report, and the run goes on.
+///
+/// ```
+/// let failure = autotune::Failure::wrong("element 7 is 0.5, not 1");
+/// assert_eq!(failure.to_string(), "wrong: element 7 is 0.5, not 1");
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub(crate) status: Status,
@@ -166,17 +182,17 @@ impl Failure {
         Self { status, detail: capture.text() }
     }
 
-    /// The variant could not be built.
+    /// The variant could not be built. Its status is `build_failed`.
     pub fn build(detail: impl Display) -> Self {
         Self::new(Status::BuildFailed, detail)
     }
 
-    /// The variant could not finish its run.
+    /// The variant could not finish its run. Its status is `crashed`.
     pub fn crashed(detail: impl Display) -> Self {
         Self::new(Status::Crashed, detail)
     }
 
-    /// The variant's answer is wrong.
+    /// The variant's answer is wrong. Its status is `wrong`.
     pub fn wrong(detail: impl Display) -> Self {
         Self::new(Status::Wrong, detail)
     }

@@ -19,7 +19,7 @@ pub(crate) use capture::Capture;
 pub(crate) use foreground::Foreground;
 pub(crate) use in_process::InProcess;
 pub use kernel::{Failure, Kernel};
-pub(crate) use kernel::{Floor, OnDevice, Status};
+pub(crate) use kernel::{Floor, Internal, OnDevice, Status};
 pub(crate) use process::Processes;
 pub(crate) use session::{Batch, Reply, Request, Session};
 pub(crate) use worker::Worker;

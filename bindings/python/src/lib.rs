@@ -38,6 +38,6 @@ mod _native {
     /// Runs the `autotune` command, which `host` starts again, and gives its exit status.
     #[pyfunction]
     fn command(py: Python<'_>, host: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
-        py.detach(|| autotune::cli::hosted(host, arguments))
+        py.detach(|| autotune::__private::hosted(host, arguments))
     }
 }

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use autotune::host::{self, Hosted};
+use autotune::__private::{self, Hosted};
 use autotune::{Config, Failure, Kernel, Tuned, Tuner};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 use crate::choice::{Scalar, Values, values};
@@ -39,8 +39,7 @@ pub(crate) struct Request {
 
 impl Request {
     fn hosted(self, py: Python<'_>, interrupt: Arc<AtomicBool>) -> PyResult<Hosted> {
-        let budget = host::duration(&self.budget).map_err(|error| PyValueError::new_err(format!("budget: {error}")))?;
-        let mut tuner = Tuner::new(&self.name).revision(&self.revision).budget(budget);
+        let mut tuner = Tuner::new(&self.name).revision(&self.revision);
         tuner = self.parameters.into_iter().fold(tuner, |tuner, (name, values)| tuner.parameter(&name, values));
         tuner = self.default.into_iter().fold(tuner, |tuner, (name, value)| tuner.default_value(&name, value));
         tuner = self.problem.into_iter().fold(tuner, |tuner, (name, size)| tuner.problem(&name, size));
@@ -52,10 +51,10 @@ impl Request {
         let (verified, shows_progress) = (self.check, self.progress);
         Ok(Hosted {
             tuner,
+            budget: self.budget,
             verified,
             empty_call: empty_call(py)?,
             usage: self.usage,
-            language: "python",
             shows_progress,
             interrupt,
         })
@@ -81,19 +80,19 @@ pub(crate) struct Outcome {
     speedup_high: Option<f64>,
     median_ms: Option<f64>,
     out: PathBuf,
+    #[pyo3(item("_text"))]
     text: String,
 }
 
 impl From<Tuned> for Outcome {
     fn from(tuned: Tuned) -> Self {
-        let (speedup_low, speedup_high) = tuned.speedup_interval().unzip();
         Self {
             verdict: tuned.verdict().to_string(),
             config: values(tuned.config()),
             speedup: tuned.speedup(),
-            speedup_low,
-            speedup_high,
-            median_ms: tuned.median().map(|time| time.as_secs_f64() * 1e3),
+            speedup_low: tuned.speedup_low(),
+            speedup_high: tuned.speedup_high(),
+            median_ms: tuned.median_ms(),
             out: tuned.out().into(),
             text: tuned.to_string(),
         }
@@ -149,7 +148,7 @@ fn heeding_signals<T: Send>(work: impl FnOnce() -> T + Send, interrupt: &AtomicB
 #[pyfunction]
 pub(crate) fn serve(load: Bound<'_, PyAny>) -> PyResult<()> {
     let subject = || load.call0().map_err(|error| Failure::build(described(load.py(), &error)));
-    host::serve(|| Ok(Code { subject: subject()?, result: None, interrupt: Arc::default() })).map_err(raised)
+    __private::serve(|| Ok(Code { subject: subject()?, result: None, interrupt: Arc::default() })).map_err(raised)
 }
 
 /// `autotune._subject.Variant`, and its two parts.

@@ -12,7 +12,7 @@ use super::{Job, Launcher};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::gpu::{Device, Function, Program, Stopwatch};
-use crate::measure::{Failure, Floor, Kernel, OnDevice, Session};
+use crate::measure::{Failure, Floor, Internal, Kernel, OnDevice, Session};
 use crate::stats::{median, rounded};
 
 /// A variant remembers how long this many of its launches took the host.
@@ -114,7 +114,7 @@ fn or_warn<T>(what: &str, measured: Result<T>) -> Option<T> {
 impl Kernel for Harness {
     type Variant = Variant;
 
-    fn compile(&mut self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
+    fn compile(&mut self, configs: &[Config], patience: Option<Duration>, _: Internal) -> Result<(), Failure> {
         self.rig.images.compile_all(configs.iter().filter_map(|config| self.program(config).ok()), patience);
         configs.iter().take(1).try_for_each(|first| self.rig.images.get(&self.program(first)?).map(drop))
     }

@@ -13,7 +13,7 @@ use crate::adapters::strict::{Dump, Examinee, ROUNDING, Strictness};
 use crate::config::Config;
 use crate::document::Item;
 use crate::error::{Error, Result};
-use crate::measure::{Capture, Failure, Kernel, Status};
+use crate::measure::{Capture, Failure, Internal, Kernel, Status};
 use crate::space::{Scope, Template};
 
 const KEYS: [&str; 6] = ["run", "env", "inputs", "metric", "answer", "answer_file"];
@@ -180,9 +180,11 @@ impl Harness {
 impl Kernel for Harness {
     type Variant = Variant;
 
-    const WARMS_UP: bool = false;
+    fn warms_up(_: Internal) -> bool {
+        false
+    }
 
-    fn compile(&mut self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
+    fn compile(&mut self, configs: &[Config], patience: Option<Duration>, _: Internal) -> Result<(), Failure> {
         self.recipe.compile(configs, patience)
     }
 

@@ -7,6 +7,19 @@ use crate::gpu::{Device, Memory, Span};
 use crate::kernels::reduce::Number;
 
 /// Values in a GPU's memory.
+///
+/// **Not a stable interface.**
+///
+/// ```no_run
+/// use autotune::cuda::{Buffer, Device};
+///
+/// let gpu = Device::open(0)?;
+/// let whole = Buffer::from_slice(&gpu, &[1.0_f32, 2.0, 3.0])?;
+/// // SAFETY: `whole` outlives it, and no plan runs on either.
+/// let start = unsafe { Buffer::<f32>::from_raw(&gpu, whole.address(), 2) };
+/// assert_eq!(start.to_vec()?, [1.0, 2.0]);
+/// # Ok::<(), autotune::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Buffer<T> {
     device: Device,

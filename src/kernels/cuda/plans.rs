@@ -13,7 +13,7 @@ use crate::gpu::{Device, Image, Memory};
 use crate::kernels::choice::Wishes;
 use crate::kernels::gauss3d::{Gauss3dBuilder, Problem as Filter};
 use crate::kernels::reduce::op::{Dot, Max, Min, Operation, Sum, WrappingSum};
-use crate::kernels::reduce::{Integer, Narrow, Number, Op, Problem, ReductionBuilder};
+use crate::kernels::reduce::{Integer, Number, Op, Problem, ReductionBuilder};
 
 /// What every plan has.
 #[derive(Debug)]
@@ -27,7 +27,9 @@ struct Core {
 
 impl Core {
     fn new(device: &Device, problem: &dyn Offloaded, wishes: &Wishes, scratch_bytes: usize) -> Result<(Self, Image)> {
-        let (config, origin) = Placed { problem, gpu: device.gpu() }.choose(wishes)?;
+        let placed = Placed { problem, gpu: device.gpu() };
+        let (config, origin) = placed.choose(wishes)?;
+        origin.log(&placed, "", &|| config.clone());
         let image = problem.program(&config, device.gpu())?.compile(device.gpu())?;
         let scratch = Mutex::new(Memory::new(device, scratch_bytes)?);
         Ok((Self { device: device.clone(), config, origin, scratch }, image))
@@ -51,13 +53,17 @@ macro_rules! choice_accessors {
 /// A Gaussian filter for `f32` volumes of one shape, on a GPU. Threads may share it, and take turns.
 ///
 /// It keeps one volume of working memory on the GPU.
+///
+/// **Not a stable interface.** [The module](crate::cuda) has an example.
 pub struct Gauss3d {
     core: Core,
     engine: gauss3d::Engine,
 }
 
 impl Gauss3dBuilder {
-    /// Makes a plan for `f32` volumes on a GPU, which takes a second or two of compiling. Not yet a stable interface.
+    /// Makes a plan for `f32` volumes on a GPU, which takes a second or two of compiling.
+    ///
+    /// **Not a stable interface.** [The module](crate::cuda) has an example.
     ///
     /// # Errors
     /// If the description is not a valid filter, is beyond the GPU's limits, or the driver fails.
@@ -106,6 +112,8 @@ impl Debug for Gauss3d {
 ///
 /// The results are those of the plain calls, such as [`sum`](crate::sum), except that a float sum or dot product is
 /// added in another order, which depends on the configuration and on the input's alignment.
+///
+/// **Not a stable interface.** [The module](crate::cuda) has an example.
 pub struct Reduction<O, T = f32> {
     core: Core,
     engine: reduce::Engine,
@@ -114,7 +122,9 @@ pub struct Reduction<O, T = f32> {
 }
 
 impl<O: Operation> ReductionBuilder<O> {
-    /// Makes a plan for values of `T` on a GPU. Not yet a stable interface.
+    /// Makes a plan for values of `T` on a GPU.
+    ///
+    /// **Not a stable interface.** [The module](crate::cuda) has an example.
     ///
     /// # Errors
     /// If the given configuration is not valid, for a wrapping sum of floats, or if the driver fails.
@@ -163,7 +173,7 @@ macro_rules! unary {
 }
 
 unary! {
-    Sum, Number, "sum", T::Total, |wide| Narrow::narrow(wide.unwrap_or_default());
+    Sum, Number, "sum", T::Total, T::total;
     WrappingSum, Integer, "wrapping_sum", T, |wide| T::narrow(wide.unwrap_or_default());
     Min, Number, "min", Option<T>, |wide| wide.map(T::narrow);
     Max, Number, "max", Option<T>, |wide| wide.map(T::narrow);
@@ -183,7 +193,7 @@ impl<T: Number> Reduction<Dot, T> {
     /// # Errors
     /// If the lengths differ, a buffer is on another GPU, or the driver fails.
     pub fn run_on_device(&self, a: &Buffer<T>, b: &Buffer<T>) -> Result<T::Total> {
-        Ok(Narrow::narrow(self.wide(a, b)?.unwrap_or_default()))
+        Ok(T::total(self.wide(a, b)?))
     }
 }
 

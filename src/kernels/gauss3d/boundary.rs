@@ -9,6 +9,12 @@ use crate::config::Named;
 use crate::error::{Error, Result};
 
 /// How an axis `a b c d` is extended past its ends, as in `scipy.ndimage`.
+///
+/// ```
+/// let mode: autotune::Mode = "wrap".parse()?;
+/// let blur = autotune::Gauss3d::builder([64, 64]).sigma(2.0).mode(mode).build()?;
+/// # Ok::<(), autotune::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

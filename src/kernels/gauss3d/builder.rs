@@ -5,47 +5,12 @@ use std::path::PathBuf;
 use super::boundary::Mode;
 use super::element::Element;
 use super::filter::Filter;
+use super::per_axis::PerAxis;
 use super::plan::Gauss3d;
 use super::problem::{Axis, Problem};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::kernels::choice::Wishes;
-
-/// One value for all axes, or an array, slice or `Vec` with one for each.
-pub trait PerAxis<T> {
-    /// The values: one, or as many as there are axes.
-    fn values(self) -> Vec<T>;
-}
-
-macro_rules! per_axis {
-    ($($type:ty)*) => {$(
-        impl PerAxis<$type> for $type {
-            fn values(self) -> Vec<$type> {
-                vec![self]
-            }
-        }
-    )*};
-}
-
-per_axis!(f64 usize Mode);
-
-impl<T, const N: usize> PerAxis<T> for [T; N] {
-    fn values(self) -> Vec<T> {
-        self.into()
-    }
-}
-
-impl<T: Clone> PerAxis<T> for &[T] {
-    fn values(self) -> Vec<T> {
-        self.into()
-    }
-}
-
-impl<T> PerAxis<T> for Vec<T> {
-    fn values(self) -> Vec<T> {
-        self
-    }
-}
 
 /// Describes a [`Gauss3d`]. The names and defaults are those of `scipy.ndimage.gaussian_filter`.
 ///
@@ -54,6 +19,12 @@ impl<T> PerAxis<T> for Vec<T> {
 ///
 /// // The derivative along x of a 2D image, smoothed more along y.
 /// let edges = Gauss3d::builder([480, 640]).sigma([2.0, 1.0]).order([0, 1]).mode(Mode::Nearest).build()?;
+///
+/// // Zeros beyond the edges, and a shorter cut-off.
+/// let padded = Gauss3d::builder([40, 50, 60]).sigma(2.0).truncate(3.0).mode(Mode::Constant).cval(0.0);
+///
+/// let from_another_cache = padded.clone().cache("tuned").max_threads(4).build()?;
+/// let by_hand = padded.config("unroll=8,threads=2".parse()?).build()?;
 /// # Ok::<(), autotune::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -155,7 +126,7 @@ impl Gauss3dBuilder {
         self.build_for()
     }
 
-    /// Makes a plan for volumes of `T`.
+    /// Makes a plan for volumes of `T`. [`Element`] has an example.
     ///
     /// # Errors
     /// As for [`build`](Self::build).

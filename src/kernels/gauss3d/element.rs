@@ -5,11 +5,22 @@ use crate::simd::Real;
 /// A type that a volume can hold: `f32`, `f64`, or an integer of 8 to 64 bits.
 ///
 /// `f64` and integers of 32 and 64 bits are filtered in `f64`, and the others in `f32`. An integer result is rounded to
-/// nearest, ties to even, and saturated, once, as it is stored; NaN becomes 0.
-pub trait Element: Sealed {}
+/// nearest, ties to even, and saturated, once, as it is stored; NaN becomes 0. No other type can implement this.
+///
+/// ```
+/// fn smooth<T: autotune::Element>(row: &mut [T]) -> Result<(), autotune::Error> {
+///     autotune::Gauss3d::builder([row.len()]).sigma(1.0).build_for::<T>()?.run_in_place(row)
+/// }
+///
+/// let mut row = [0.0_f32, 0.0, 100.0];
+/// smooth(&mut row)?;
+/// assert_eq!(row.map(f32::round), [6.0, 30.0, 64.0]);
+/// # Ok::<(), autotune::Error>(())
+/// ```
+#[expect(private_bounds, reason = "it is sealed")]
+pub trait Element: Copy + Send + Sync + 'static + Sealed {}
 
-/// Not exported, so that no other type can be an [`Element`].
-pub trait Sealed: bytemuck::Pod + Send + Sync {
+pub(crate) trait Sealed: bytemuck::Pod + Send + Sync {
     type Real: Real;
 
     fn to_real<R: Real>(self) -> R;

@@ -19,6 +19,7 @@ mod margins;
 #[cfg(any(test, feature = "tuner"))]
 pub(crate) mod oracle;
 mod passes;
+mod per_axis;
 mod plan;
 mod problem;
 mod rows;
@@ -31,8 +32,9 @@ mod tests;
 mod tiling;
 
 pub use boundary::Mode;
-pub use builder::{Gauss3dBuilder, PerAxis};
+pub use builder::Gauss3dBuilder;
 pub use element::Element;
+pub use per_axis::PerAxis;
 pub use plan::Gauss3d;
 #[cfg(any(feature = "tuner", feature = "cuda"))]
 pub(crate) use problem::Problem;

@@ -24,8 +24,9 @@ use crate::machine::Allowance;
 ///
 /// let blur = autotune::Gauss3d::builder([20, 30, 40]).sigma(2.0).build()?; // reads the cache
 /// blur.run(&volume, &mut smoothed)?;
-/// println!("{}", blur.origin());
-/// # assert!((smoothed[0] - 1.0).abs() < 2e-6);
+/// blur.run_in_place(&mut smoothed)?; // once more
+/// println!("{} is {}", blur.config(), blur.origin());
+/// # assert!((smoothed[0] - 1.0).abs() < 4e-6);
 /// # Ok::<(), autotune::Error>(())
 /// ```
 pub struct Gauss3d<T: Element = f32> {

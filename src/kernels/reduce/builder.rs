@@ -12,6 +12,15 @@ use crate::error::Result;
 use crate::kernels::choice::Wishes;
 
 /// Describes a [`Reduction`].
+///
+/// ```
+/// let sum = autotune::Reduction::builder(autotune::op::Sum, 1_000_000);
+///
+/// let from_another_cache = sum.clone().cache("tuned").max_threads(4).build()?;
+/// let by_hand = sum.config("unroll=2,threads=1".parse()?).build_for::<f64>()?;
+/// assert_eq!(by_hand.run(&[0.5, 0.25]), 0.75);
+/// # Ok::<(), autotune::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReductionBuilder<O> {

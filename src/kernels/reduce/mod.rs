@@ -32,7 +32,7 @@ mod walk;
 pub use builder::ReductionBuilder;
 pub use number::{Integer, Number};
 #[cfg(feature = "cuda")]
-pub(crate) use number::{Narrow, Wide};
+pub(crate) use number::Wide;
 pub use plain::{dot, max, min, sum, wrapping_sum};
 pub use plan::Reduction;
 #[cfg(feature = "tuner")]

@@ -11,22 +11,46 @@ use super::settings::Settings;
 use super::sums::{DotF32, DotF64, DotI32, DotI64, SumF32, SumF64, SumI32, SumI64, WrappingSumI32};
 use super::table::Table;
 
-/// A type that can be reduced: `f32`, `f64`, `i32` or `i64`.
-pub trait Number: Sealed {
+/// A type that can be reduced: `f32`, `f64`, `i32` or `i64`. No other type can implement this.
+///
+/// ```
+/// fn energy<T: autotune::Number>(values: &[T]) -> Result<T::Total, autotune::Error> {
+///     autotune::dot(values, values)
+/// }
+///
+/// assert_eq!(energy(&[3_i32, 4]), Ok(25_i64));
+/// ```
+#[expect(private_bounds, reason = "it is sealed")]
+pub trait Number: Copy + Debug + PartialOrd + Send + Sync + 'static + Sealed {
     /// The type of a sum or dot product: `i64` for `i32`, and otherwise the type itself.
-    type Total: Copy + Debug + PartialOrd + Narrow<Self::Wide>;
+    type Total: Copy + Debug + PartialOrd + Send + Sync + 'static;
 }
 
-/// A [`Number`] that has a wrapping sum: `i32` or `i64`.
+/// A [`Number`] that has a [`wrapping_sum`](crate::wrapping_sum): `i32` or `i64`.
+///
+/// ```
+/// fn checksum<T: autotune::Integer>(values: &[T]) -> T {
+///     autotune::wrapping_sum(values)
+/// }
+///
+/// assert_eq!(checksum(&[i32::MAX, 1]), i32::MIN);
+/// ```
 pub trait Integer: Number {}
 
 impl Integer for i32 {}
 impl Integer for i64 {}
 
-/// Not exported, so that no other type can be a [`Number`].
-pub trait Sealed: Pod + Debug + Send + Sync + Narrow<Self::Wide> + Into<Self::Wide> {
+pub(crate) trait Sealed: Pod + Debug + Send + Sync + Into<Self::Wide> {
     type Wide: Wide;
     const DTYPE: Dtype;
+
+    /// Rounds or wraps a result to this type.
+    fn narrow(wide: Self::Wide) -> Self;
+
+    /// A sum or dot product as the caller gets it, which is 0 if there were no values.
+    fn total(wide: Option<Self::Wide>) -> Self::Total
+    where
+        Self: Number;
 
     /// Not generic, so that the loops are compiled once, with this crate.
     fn loops(op: Op, settings: &Settings) -> Loops<Self>;
@@ -44,6 +68,16 @@ macro_rules! number {
         impl Sealed for $type {
             type Wide = $wide;
             const DTYPE: Dtype = Dtype::$dtype;
+
+            #[inline]
+            fn narrow(wide: $wide) -> Self {
+                wide as Self
+            }
+
+            #[inline]
+            fn total(wide: Option<$wide>) -> $total {
+                wide.unwrap_or_default() as $total
+            }
 
             fn loops(op: Op, settings: &Settings) -> Loops<Self> {
                 match op {
@@ -72,7 +106,7 @@ number! {
 }
 
 /// `f64` or `i64`.
-pub trait Wide: Pod + Debug + Default + PartialEq + Send + Sync {
+pub(crate) trait Wide: Pod + Debug + Default + PartialEq + Send + Sync {
     /// The result for two neighbouring subtrees together.
     fn merge(op: Op, left: Self, right: Self) -> Self;
 
@@ -114,21 +148,3 @@ impl Wide for i64 {
         }
     }
 }
-
-/// Rounding or wrapping a wide result to the type that the caller gets.
-pub trait Narrow<W> {
-    fn narrow(wide: W) -> Self;
-}
-
-macro_rules! narrow {
-    ($($wide:ty => $type:ty),*) => {$(
-        impl Narrow<$wide> for $type {
-            #[inline]
-            fn narrow(wide: $wide) -> Self {
-                wide as Self
-            }
-        }
-    )*};
-}
-
-narrow!(f64 => f32, f64 => f64, i64 => i32, i64 => i64);

@@ -1,7 +1,7 @@
 //! Reductions as plain calls, which find their configuration by the length of the input.
 
 use super::engine::check_lengths;
-use super::number::{Integer, Narrow, Number};
+use super::number::{Integer, Number};
 use super::problem::Op;
 use crate::error::Result;
 
@@ -19,7 +19,7 @@ use crate::error::Result;
 /// ```
 #[inline]
 pub fn sum<T: Number>(values: &[T]) -> T::Total {
-    Narrow::narrow(reduce(Op::Sum, values, values).unwrap_or_default())
+    T::total(reduce(Op::Sum, values, values))
 }
 
 /// The sum of the products of `a` and `b`, with the accuracy and the types of [`sum`].
@@ -34,7 +34,7 @@ pub fn sum<T: Number>(values: &[T]) -> T::Total {
 #[inline]
 pub fn dot<T: Number>(a: &[T], b: &[T]) -> Result<T::Total> {
     check_lengths(a.len(), b.len())?;
-    Ok(Narrow::narrow(reduce(Op::Dot, a, b).unwrap_or_default()))
+    Ok(T::total(reduce(Op::Dot, a, b)))
 }
 
 /// The least of `values`, if there are any. A NaN among them gives NaN, and -0 is less than +0.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::builder::ReductionBuilder;
 use super::engine::{Engine, check_lengths};
-use super::number::{Integer, Narrow, Number};
+use super::number::{Integer, Number};
 use super::op::{Dot, Max, Min, Operation, Sum, WrappingSum};
 use super::settings::Settings;
 use crate::cache::Origin;
@@ -25,7 +25,7 @@ use crate::machine::Allowance;
 /// let values = vec![3_i32; 100_000];
 /// let total = Reduction::builder(op::Sum, values.len()).max_threads(2).build_for::<i32>()?; // reads the cache
 /// assert_eq!(total.run(&values), 300_000_i64);
-/// println!("{}", total.origin());
+/// println!("{} is {}", total.config(), total.origin());
 /// # Ok::<(), autotune::Error>(())
 /// ```
 pub struct Reduction<O, T: Number = f32> {
@@ -63,7 +63,7 @@ impl<O: Operation, T: Number> Reduction<O, T> {
 impl<T: Number> Reduction<Sum, T> {
     /// As [`sum`](crate::sum).
     pub fn run(&self, values: &[T]) -> T::Total {
-        Narrow::narrow(self.engine.run(values, values).unwrap_or_default())
+        T::total(self.engine.run(values, values))
     }
 }
 
@@ -74,7 +74,7 @@ impl<T: Number> Reduction<Dot, T> {
     /// If the lengths differ.
     pub fn run(&self, a: &[T], b: &[T]) -> Result<T::Total> {
         check_lengths(a.len(), b.len())?;
-        Ok(Narrow::narrow(self.engine.run(a, b).unwrap_or_default()))
+        Ok(T::total(self.engine.run(a, b)))
     }
 }
 

@@ -13,7 +13,7 @@ pub(crate) const KERNEL: &str = "reduce";
 const NEAR_SIZE: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Op {
+pub(crate) enum Op {
     Sum,
     Dot,
     Min,
@@ -33,7 +33,7 @@ impl Named for Op {
 
 /// The type of the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dtype {
+pub(crate) enum Dtype {
     F32,
     F64,
     I32,

@@ -23,12 +23,12 @@ const CACHED_BYTES: usize = 16 << 20;
 
 /// One way to run any problem. `search-spaces/reduce.toml` says what each parameter does.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
-    pub(crate) unroll: usize,
-    pub(crate) accumulators: usize,
-    pub(crate) streams: usize,
-    pub(crate) block: usize,
-    pub(crate) execution: Execution,
+pub(crate) struct Settings {
+    pub unroll: usize,
+    pub accumulators: usize,
+    pub streams: usize,
+    pub block: usize,
+    pub execution: Execution,
 }
 
 impl Settings {

@@ -89,7 +89,6 @@ pub fn mnemonic(instruction: &Instruction) -> String {
 /// What some instructions are. One may count under several heads: a multiply-add from memory is also a load.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[allow(missing_docs)]
 pub struct Mix {
     pub instructions: usize,
     pub fmas: usize,

@@ -2,7 +2,7 @@
 //!
 //! Each is taken on calls of its own, so that none disturbs another.
 
-pub mod code;
+mod code;
 #[cfg(target_os = "linux")]
 mod counters;
 #[cfg(target_os = "linux")]

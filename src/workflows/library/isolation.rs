@@ -36,6 +36,13 @@ type Past = Result<Facts, (bool, String)>;
 /// A worker is this program started again with the same arguments. It runs from the top of `main` to the `Tuner` that
 /// started it, where it stays; earlier `Tuner`s return at once with what they found. So what comes before a `Tuner`
 /// should be safe to repeat, and should come to the same runs in the same order. What a worker prints is not shown.
+///
+/// ```no_run
+/// autotune::isolate();
+/// let tuner = autotune::Tuner::new("count").parameter("step", [1, 2]);
+/// tuner.tune(|_: &autotune::Config| (0..1000).map(std::hint::black_box).count())?;
+/// # Ok::<(), autotune::Error>(())
+/// ```
 pub fn isolate() {
     role().get_or_insert_with(|| {
         if !Worker::is_wanted() {

@@ -40,6 +40,27 @@ use crate::search::Method;
 ///     Ok(())
 /// }
 /// ```
+///
+/// The options have the names of the command's flags and of a kernel file's keys:
+///
+/// ```
+/// let tuner = autotune::Tuner::new("my-sum")
+///     .revision("2")
+///     .problem("n", 1_000_000)
+///     .parameter("unroll", [1, 2, 4, 8])
+///     .parameter("accumulators", [1, 2, 4])
+///     .constraint("unroll % accumulators == 0")
+///     .default_value("unroll", 4)
+///     .bytes(4_000_000)
+///     .operations(1_000_000)
+///     .rtol(1e-4)
+///     .atol(1e-9)
+///     .budget(std::time::Duration::from_secs(600))
+///     .strategy("random")
+///     .seed(7)
+///     .resume("runs/my-sum") // or `out`, which refuses a folder that holds a run
+///     .cache("tuned");
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Tuner {
@@ -112,10 +133,17 @@ impl Tuner {
         Self { work: self.work.with("operations", operations), ..self }
     }
 
-    /// Lets a number in a closure's result differ from the default's by `absolute` plus `relative` times its size.
-    /// Without this, real numbers may differ by a millionth of their size, and whole numbers not at all.
-    pub fn tolerance(self, relative: f64, absolute: f64) -> Self {
-        Self { tolerance: Tolerance { rtol: Some(relative), atol: Some(absolute) }, ..self }
+    /// Lets a number in a closure's result differ from the default's by `atol + rtol * abs(expected)`. With neither
+    /// given, real numbers may differ by a millionth of their size, and whole numbers not at all.
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.tolerance.rtol = Some(rtol);
+        self
+    }
+
+    /// The absolute part of that tolerance: see [`rtol`](Self::rtol).
+    pub fn atol(mut self, atol: f64) -> Self {
+        self.tolerance.atol = Some(atol);
+        self
     }
 
     /// The time to spend in all. The default is a minute.
@@ -205,6 +233,11 @@ impl Tuner {
             .budget
             .map_or(Ok(()), crate::typed::check_duration)
             .map_err(|error| Error::input(format!("the budget: {error}")))?;
+        for (name, amount) in [("rtol", self.tolerance.rtol), ("atol", self.tolerance.atol)] {
+            if let Some(amount) = amount.filter(|amount| !(0.0..f64::INFINITY).contains(amount)) {
+                return Err(Error::input(format!("{name} must be a finite number of at least 0, not {amount}")));
+            }
+        }
         let file = KernelFile::new(Source::new("the tuner", &self.as_kernel_file())?, PathBuf::new())?;
         let cache = Cache::locate(self.tuning.cache.as_deref());
         let (allowance, mut notes) = surroundings(Code::Linked);

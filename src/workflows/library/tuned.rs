@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::path::Path;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +14,17 @@ use crate::stats::Ratio;
 use crate::workflows::job::Run;
 
 /// The result of a [`Tuner`](crate::Tuner). It prints as the verdict in words, any notes, and where the report is.
+///
+/// ```
+/// use autotune::{Tuned, Verdict};
+///
+/// fn announce(tuned: &Tuned) {
+///     match (tuned.verdict(), tuned.speedup_low()) {
+///         (Verdict::Faster, Some(low)) => println!("{} is at least {low:.2} times as fast", tuned.config()),
+///         (verdict, _) => println!("{verdict}; see {}", tuned.out().display()),
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Tuned(pub(super) Facts);
 
@@ -62,14 +72,19 @@ impl Tuned {
         self.0.speedup.map(|ratio| ratio.value)
     }
 
-    /// The 95% interval of the speed-up.
-    pub fn speedup_interval(&self) -> Option<(f64, f64)> {
-        self.0.speedup.map(|ratio| (ratio.low, ratio.high))
+    /// The lower end of the speed-up's 95% interval.
+    pub fn speedup_low(&self) -> Option<f64> {
+        self.0.speedup.map(|ratio| ratio.low)
     }
 
-    /// The median time of a call with that configuration.
-    pub fn median(&self) -> Option<Duration> {
-        Duration::try_from_secs_f64(self.0.median_ms? / 1e3).ok()
+    /// Its upper end.
+    pub fn speedup_high(&self) -> Option<f64> {
+        self.0.speedup.map(|ratio| ratio.high)
+    }
+
+    /// The median time of a call with that configuration, in milliseconds, if any was timed.
+    pub fn median_ms(&self) -> Option<f64> {
+        self.0.median_ms
     }
 
     /// The folder that holds the journal and the reports.

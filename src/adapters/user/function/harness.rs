@@ -14,7 +14,7 @@ use crate::adapters::user::file::{Recipe, Way};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::measure::guarded::{Guarded, Side};
-use crate::measure::{Failure, Kernel, family};
+use crate::measure::{Failure, Internal, Kernel, family};
 use crate::space::Template;
 
 /// Whole numbers have no NaN, so a variant and its reference start from different ones.
@@ -118,7 +118,7 @@ impl Harness {
 impl Kernel for Harness {
     type Variant = Call;
 
-    fn compile(&mut self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
+    fn compile(&mut self, configs: &[Config], patience: Option<Duration>, _: Internal) -> Result<(), Failure> {
         self.recipe.compile(configs, patience)
     }
 
@@ -164,7 +164,7 @@ impl Kernel for Harness {
         self.recipe.check_elsewhere(config, Self::new)
     }
 
-    fn code_bytes(&mut self, config: &Config) -> Option<u64> {
+    fn code_bytes(&mut self, config: &Config, _: Internal) -> Option<u64> {
         library::code_bytes(&self.library(config).ok()?.0, &self.function.symbol.text(config).ok()?)
     }
 }
