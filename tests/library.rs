@@ -33,9 +33,17 @@ impl Kernel for Scripted {
             "abort" => std::process::abort(),
             "hang" => std::thread::sleep(Duration::MAX),
             "idle" => {}
+            "overtaken" if !folder().join("rival").exists() => {
+                let rival = tuner("shared", &["default", "best"]).out(folder().join("rival"));
+                self.written = rival.run(Scripted { written: false }).is_ok();
+            }
             _ => self.written = true,
         }
-        Ok(Some(Duration::from_millis(if settings.way == "default" { 8 } else { 4 })))
+        Ok(Some(Duration::from_millis(match settings.way.as_str() {
+            "default" => 8,
+            "best" => 2,
+            _ => 4,
+        })))
     }
 
     fn check(&mut self) -> Result<(), Failure> {
@@ -66,10 +74,7 @@ fn assert_statuses(name: &str, expected: &[(&str, &str)]) {
 
 fn in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do() {
     let tuned = tuner("here", &["default", "panic", "idle", "good"]).run(Scripted { written: false }).unwrap();
-    assert_eq!(
-        (tuned.verdict(), tuned.speedup(), tuned.median_ms()),
-        (Verdict::Faster, Some(2.0), Some(4.0))
-    );
+    assert_eq!((tuned.verdict(), tuned.speedup(), tuned.median_ms()), (Verdict::Faster, Some(2.0), Some(4.0)));
     assert_statuses("here", &[("panic", "crashed,it panicked: out of bounds"), ("idle", "wrong,nothing was written")]);
     assert!(read("here", "report.md").contains("separated blocks"));
 
@@ -106,6 +111,13 @@ fn a_closures_result_is_compared_and_its_missing_work_is_noticed() {
     assert!(read("unit", "report.md").contains("**unverified**"));
 }
 
+fn a_winner_that_another_run_stores_meanwhile_is_not_replaced_by_a_worse() {
+    let tuned = tuner("shared", &["default", "overtaken"]).run(Scripted { written: false }).unwrap();
+    let (stored, _) = Lookup::new("shared", [("n", 8)]).cache(folder().join("cache")).load::<Config>();
+    assert_eq!((&stored, tuned.config(), tuned.speedup()), (&Config::from([("way", "best")]), &stored, Some(4.0)));
+    assert!(tuned.to_string().contains("another run stored"), "{tuned}");
+}
+
 fn a_bad_description_is_refused() {
     let refusal = |tuner: Tuner| tuner.tune(|_: &Config| 0).unwrap_err().to_string();
     assert!(refusal(tuner("bad", &["a"]).constraint("wya == 'a'")).contains("did you mean `way`?"));
@@ -136,6 +148,7 @@ fn main() {
     let _ = std::fs::remove_dir_all(folder());
     in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do();
     a_closures_result_is_compared_and_its_missing_work_is_noticed();
+    a_winner_that_another_run_stores_meanwhile_is_not_replaced_by_a_worse();
     a_bad_description_is_refused();
     assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(ISOLATED).status().unwrap().success());
     println!("test library ... ok");

@@ -21,7 +21,8 @@ fn run(plan: &Gauss3d) -> Vec<f32> {
 #[test]
 fn what_a_program_keeps_can_be_shared_and_printed() {
     fn shareable<T: Send + Sync + std::fmt::Debug + 'static>() {}
-    shareable::<(Gauss3d<u16>, autotune::Gauss3dBuilder, Reduction<op::Dot, i32>, autotune::ReductionBuilder<op::Min>)>();
+    shareable::<(Gauss3d<u16>, autotune::Gauss3dBuilder, Reduction<op::Dot, i32>, autotune::ReductionBuilder<op::Min>)>(
+    );
     shareable::<(autotune::Config, autotune::Lookup, autotune::Origin, autotune::Error)>();
     #[cfg(feature = "tuner")]
     shareable::<(autotune::Tuner, autotune::Tuned, autotune::Failure)>();

@@ -1,5 +1,6 @@
 //! The formats of one machine's file and of an export.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -67,6 +68,12 @@ impl Entry {
     /// What no two entries of a machine have in common.
     pub(crate) fn slot(&self) -> (String, Config, usize) {
         (self.kernel.clone(), self.problem.clone(), self.cpus)
+    }
+
+    pub(super) fn is_of_the_same_code(&self, other: &Self) -> bool {
+        let [own, theirs] =
+            [self, other].map(|entry| (&entry.revision, entry.provenance.as_ref().map(|from| &from.facts)));
+        own == theirs
     }
 }
 
@@ -200,7 +207,21 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Unusable> {
 }
 
 fn parse(bytes: &[u8]) -> Result<Json, Unusable> {
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).map_err(damaged)
+    let text =
+        decoded(bytes).ok_or_else(|| Unusable::Damaged("it is not UTF-8 or UTF-16 text; save it as UTF-8".into()))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(damaged)
+}
+
+/// Windows editors and PowerShell's `>` may write UTF-16. JSON starts in ASCII, so that shows even without its mark.
+/// A production program reads these files too, and is spared the tuner's crate for encodings.
+fn decoded(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] | [1.., 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1.., ..] => u16::from_be_bytes,
+        _ => return str::from_utf8(bytes).ok().map(Cow::from),
+    };
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(unit))).ok().map(Cow::from)
 }
 
 fn check_format(json: &Json, format: &str) -> Result<(), Unusable> {

@@ -1,7 +1,7 @@
 //! Changing the cache. Writers take turns under a lock and replace files whole, so readers need no lock.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -9,12 +9,18 @@ use serde::Deserialize;
 
 use super::Cache;
 use super::file::{Contents, Entry, MAX_BYTES, Unusable};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files::write_atomically;
 
 /// How long a writer waits for others. Each needs milliseconds, unless it was suspended.
 const BEFORE_TUNING: Duration = Duration::from_secs(2);
 const WITH_A_RESULT: Duration = Duration::from_secs(30);
+/// How long it waits for readers, where the system makes it.
+const FOR_READERS: Duration = Duration::from_secs(if cfg!(windows) { 2 } else { 0 });
+const RETRY: Duration = Duration::from_millis(2);
+/// More than a file of one entry needs.
+const ENTRY_BYTES: usize = 4096;
 const REMEDY: &str = "choose another folder with --cache or AUTOTUNE_CACHE";
 
 impl Cache {
@@ -23,24 +29,36 @@ impl Cache {
         let check = || {
             let folder = self.own_folder()?;
             let _lock = lock(folder, BEFORE_TUNING)?;
-            tempfile::tempfile_in(folder).map_err(|error| cannot_write(folder, &error))?;
+            // A full disk may still take an empty file.
+            let probe = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[b' '; ENTRY_BYTES]));
+            probe.map_err(|error| cannot_write(folder, &error))?;
             self.for_rewriting(&self.file_in(folder)).map(drop)
         };
         check().map_err(Error::input)
     }
 
-    /// Adds `entry` in place of any for the same kernel, problem and CPUs, and returns the file that holds it.
-    pub(crate) fn store(&self, entry: &Entry) -> Result<PathBuf> {
-        let slot = entry.slot();
+    /// Adds `entry` in place of any for the same kernel, problem and CPUs that is among those `known` to its run.
+    ///
+    /// One that is not was stored by another run meanwhile, and has not been beaten. It stays and becomes known, and its
+    /// configuration is returned. An entry of other code is stale, and makes way.
+    pub(crate) fn store_or_find_rival(&self, entry: &Entry, known: &mut Vec<Entry>) -> Result<Option<Config>> {
+        let (slot, mut rival) = (entry.slot(), None);
+        let is_rival =
+            |held: &Entry| held.config != entry.config && held.is_of_the_same_code(entry) && !known.contains(held);
         self.update(|contents, _| {
-            remove(contents, |old| old.slot() == slot);
-            contents.entries.push(serde_json::to_value(entry).map_err(Error::failed)?);
-            Ok(true)
-        })
+            rival = contents.entries().flatten().find(|held| held.slot() == slot && is_rival(held));
+            if rival.is_none() {
+                remove(contents, |old| old.slot() == slot);
+                contents.entries.push(serde_json::to_value(entry).map_err(Error::failed)?);
+            }
+            Ok(rival.is_none())
+        })?;
+        known.extend(rival.clone());
+        Ok(rival.map(|rival| rival.config))
     }
 
-    /// Lets `change` edit this machine's file, whose path it gets and this returns. It says whether it did.
-    pub(super) fn update(&self, change: impl FnOnce(&mut Contents, &Path) -> Result<bool>) -> Result<PathBuf> {
+    /// Lets `change` edit this machine's file, whose path it gets. It says whether it did.
+    pub(super) fn update(&self, change: impl FnOnce(&mut Contents, &Path) -> Result<bool>) -> Result<()> {
         let folder = self.own_folder()?;
         let path = self.file_in(folder);
         let _lock = lock(folder, WITH_A_RESULT)?;
@@ -51,10 +69,7 @@ impl Cache {
                 Contents::new(self.machine.clone())
             }
         };
-        if change(&mut contents, &path)? {
-            write(&path, &contents)?;
-        }
-        Ok(path)
+        if change(&mut contents, &path)? { write(&path, &contents) } else { Ok(()) }
     }
 
     /// As [`check_writable`](Self::check_writable), but a folder that is not there is not created.
@@ -124,16 +139,15 @@ fn lock(folder: &Path, patience: Duration) -> Result<File> {
     let take = || {
         fs::create_dir_all(folder)?;
         let path = folder.join(".lock");
+        // Windows cannot lock a file that is open only for appending.
+        let own = File::options().create(true).read(true).append(true).open(&path);
         // In a shared folder the file may be another user's, and reading is enough to lock it.
-        let file =
-            File::options().create(true).append(true).open(&path).or_else(|error| File::open(&path).or(Err(error)))?;
+        let file = own.or_else(|error| File::open(&path).or(Err(error)))?;
         let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
-                    std::thread::sleep(Duration::from_millis(2))
-                }
+                Err(TryLockError::WouldBlock) if began.elapsed() < patience => std::thread::sleep(RETRY),
                 Err(TryLockError::WouldBlock) => {
                     return Err(io::Error::other("another process keeps its .lock file locked"));
                 }
@@ -149,15 +163,21 @@ fn remove(contents: &mut Contents, unwanted: impl Fn(&Entry) -> bool) -> usize {
 }
 
 pub(super) fn write(path: &Path, contents: &Contents) -> Result<()> {
-    let written = write_atomically(path, |out| {
-        let text = serde_json::to_string_pretty(contents)? + "\n";
-        // No reader would take it, and the next writer would set it aside.
-        if text.len() as u64 > MAX_BYTES {
-            return Err(io::Error::other(format!("the file would grow past {} MiB", MAX_BYTES >> 20)));
+    let text = serde_json::to_string_pretty(contents).map_err(Error::failed)? + "\n";
+    // No reader would take it, and the next writer would set it aside.
+    if text.len() as u64 > MAX_BYTES {
+        return Err(cannot_write(path, &io::Error::other(format!("the file would grow past {} MiB", MAX_BYTES >> 20))));
+    }
+    let began = Instant::now();
+    loop {
+        match write_atomically(path, |out| out.write_all(text.as_bytes())) {
+            // Windows refuses to replace a file while a look-up has it open.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && began.elapsed() < FOR_READERS => {
+                std::thread::sleep(RETRY)
+            }
+            written => return written.map_err(|error| cannot_write(path, &error)),
         }
-        out.write_all(text.as_bytes())
-    });
-    written.map_err(|error| cannot_write(path, &error))
+    }
 }
 
 /// `NAME.json.WHY-N`, which no look-up reads.

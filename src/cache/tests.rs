@@ -40,6 +40,14 @@ fn entry(n: i64, cpus: usize, unroll: i64) -> Entry {
     }
 }
 
+impl Cache {
+    /// Stores as a run that knows every entry does, and returns the file.
+    pub(crate) fn store(&self, entry: &Entry) -> Result<PathBuf> {
+        assert_eq!(self.store_or_find_rival(entry, &mut self.entries_of(&entry.kernel))?, None);
+        Ok(self.own_files().remove(0))
+    }
+}
+
 fn cache_in(folder: &Path) -> Cache {
     Cache { system: None, ..Cache::locate(Some(folder)) }
 }
@@ -81,6 +89,47 @@ fn a_damaged_file_is_a_miss_and_the_next_writer_sets_it_aside() {
         cache.store(&entry(1, 1, 1)).unwrap();
         assert_eq!(look_up(&cache, 1, 1).1.source(), Source::Tuned);
         assert_eq!(fs::read(path.with_extension(format!("json.damaged-{}", number + 1))).unwrap(), damage);
+    }
+}
+
+#[test]
+fn a_file_that_a_windows_editor_saved_serves_and_keeps_its_entries() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = cache_in(folder.path());
+    let accented = Entry { revision: "é𝄞".into(), ..entry(1, 1, 1) };
+    let path = cache.store(&accented).unwrap();
+    let text = fs::read_to_string(&path).unwrap().replace('\n', "\r\n");
+    for text in [format!("\u{feff}{text}"), text.clone()] {
+        let wide = |unit: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(unit));
+        for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+            fs::write(&path, &bytes).unwrap();
+            assert_eq!(look_up(&cache, 1, 1).0.as_ref(), Some(&accented));
+            assert_eq!(read_export(&path).unwrap()[0].sound().next().as_ref(), Some(&accented));
+            cache.store(&entry(2, 1, 1)).unwrap();
+            assert_eq!(cache.entries_of("length"), [accented.clone(), entry(2, 1, 1)]);
+            // Wherever it is cut short, short of its last brace and line end.
+            assert!((0..bytes.len() - 5).all(|end| Shelf::all_in(&bytes[..end]).is_err()));
+        }
+    }
+    fs::write(&path, Vec::from_iter(text.chars().map(|letter| u8::try_from(letter).unwrap_or(b'?')))).unwrap();
+    assert!(look_up(&cache, 1, 1).1.reason().contains("save it as UTF-8"));
+    assert!(read_export(&path).unwrap_err().to_string().contains("save it as UTF-8"));
+}
+
+#[test]
+fn an_entry_that_came_during_a_run_stays_until_the_run_knows_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (cache, known) = (cache_in(folder.path()), &mut Vec::new());
+    let (theirs, ours) = (entry(1, 1, 2), entry(1, 1, 4));
+    cache.store(&theirs).unwrap();
+    assert_eq!(cache.store_or_find_rival(&ours, known), Ok(Some(theirs.config.clone())));
+    assert_eq!(look_up(&cache, 1, 1).0, Some(theirs.clone()));
+    assert_eq!(cache.store_or_find_rival(&ours, known), Ok(None));
+    assert_eq!(look_up(&cache, 1, 1).0, Some(ours.clone()));
+    // Neither the same winner nor that of other code is a rival.
+    for entry in [ours, Entry { revision: "2".into(), ..theirs }] {
+        assert_eq!(cache.store_or_find_rival(&entry, &mut Vec::new()), Ok(None));
+        assert_eq!(cache.entries_of("length"), [entry]);
     }
 }
 

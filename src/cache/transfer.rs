@@ -44,12 +44,7 @@ pub(crate) fn read_export(path: &Path) -> Result<Vec<Shelf>> {
     if read.map_err(|error| Error::input(format!("cannot read {name}: {error}")))? as u64 > MAX_EXPORT_BYTES {
         return Err(Error::input(format!("{name} is larger than an export may be ({} MiB)", MAX_EXPORT_BYTES >> 20)));
     }
-    // Windows PowerShell's `>` writes UTF-16.
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        return Err(Error::input(format!("{name} is not UTF-8 text; nothing was imported")));
-    }
-    Shelf::all_in(text.as_bytes()).map_err(|why| Error::input(format!("{name} {why}; nothing was imported")))
+    Shelf::all_in(&bytes).map_err(|why| Error::input(format!("{name} {why}; nothing was imported")))
 }
 
 impl Cache {

@@ -112,8 +112,12 @@ impl<K: Kernel> Session<K> {
 
     fn dispatch(&mut self, request: Request) -> Result<Reply, Failure> {
         match request {
-            Request::Compile(configs, patience) => self.kernel.compile(&configs, patience, Internal).map(|()| Reply::Done),
-            Request::CodeBytes(config) => Ok(self.kernel.code_bytes(&config, Internal).map_or(Reply::Done, Reply::Bytes)),
+            Request::Compile(configs, patience) => {
+                self.kernel.compile(&configs, patience, Internal).map(|()| Reply::Done)
+            }
+            Request::CodeBytes(config) => {
+                Ok(self.kernel.code_bytes(&config, Internal).map_or(Reply::Done, Reply::Bytes))
+            }
             Request::OnDevice(config) => {
                 let facts = self.warm.get(&config).and_then(|(variant, _)| self.kernel.on_device(variant));
                 Ok(facts.map_or(Reply::Done, Reply::OnDevice))
@@ -154,8 +158,9 @@ impl<K: Kernel> Session<K> {
     /// The mean time of a call in one batch.
     pub(crate) fn sample(&mut self, config: Config, batch: Batch) -> Result<f64, Failure> {
         let known = self.warm.remove(&config);
-        let lead_in =
-            known.as_ref().map_or(K::warms_up(Internal), |(_, wall_ms)| batch.lead_in && *wall_ms < 2.0 * CARRY_OVER_MS);
+        let lead_in = known
+            .as_ref()
+            .map_or(K::warms_up(Internal), |(_, wall_ms)| batch.lead_in && *wall_ms < 2.0 * CARRY_OVER_MS);
         let (variant, mut wall_ms) =
             known.map_or_else(|| self.kernel.build(&config).map(|new| (new, f64::INFINITY)), Ok)?;
         if lead_in {

@@ -5,6 +5,7 @@
 
 mod bench;
 mod budget;
+mod commit;
 mod confirm;
 mod explain;
 mod guide;
@@ -69,7 +70,7 @@ pub(crate) struct Tuner<'a> {
     pub lab: &'a mut dyn Lab,
     pub journal: &'a mut Journal,
     pub observer: &'a mut dyn Observer,
-    pub store: &'a mut dyn FnMut(&Entry) -> Result<()>,
+    pub store: &'a mut commit::Store<'a>,
 }
 
 impl Tuner<'_> {
@@ -95,12 +96,7 @@ impl Tuner<'_> {
     }
 }
 
-fn tune_all(
-    bench: &mut Bench,
-    tasks: &[Task],
-    shards: &[History],
-    store: &mut dyn FnMut(&Entry) -> Result<()>,
-) -> Result<(), Stop> {
+fn tune_all(bench: &mut Bench, tasks: &[Task], shards: &[History], store: &mut commit::Store) -> Result<(), Stop> {
     // The cache may have been cleared, or be another, since an earlier sitting reached its verdict.
     for (problem, _) in tasks.iter().enumerate().filter(|(_, task)| task.incumbent.is_none() && task.obstacle.is_none())
     {
@@ -119,9 +115,9 @@ fn tune_all(
             continue;
         }
         let verdict_by = end - explain::allowance(bench, costs[0], end);
-        match tune_one(bench, &tasks[problem], shards, costs[0], verdict_by) {
+        let outcome = tune_one(bench, &tasks[problem], shards, costs[0], verdict_by);
+        match outcome.and_then(|outcome| commit::run(bench, outcome, store, costs[0], verdict_by)) {
             Ok(outcome) => {
-                store(&entry(bench, outcome))?;
                 bench.record(Event::Decided(outcome))?;
                 bench.at_the_latest(end, |bench| explain::run(bench, outcome, costs[0]))?;
             }

@@ -50,7 +50,7 @@ impl Scenario {
         (lab.scales, lab.interrupt_at_s) = (self.tasks.iter().map(|task| task.work).collect(), interrupt_at_s);
         let mut store = |entry: &Entry| {
             self.stored.push(entry.clone());
-            Ok(())
+            Ok(None)
         };
         let tuner = Tuner { lab: &mut lab, journal: &mut self.journal, observer: &mut (), store: &mut store };
         tuner.run(&[], &self.tasks, Duration::from_secs(budget_s), &[]).unwrap();

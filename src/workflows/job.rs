@@ -191,7 +191,9 @@ impl Job {
         let scratch = std::path::absolute(out.join(SCRATCH)).map_err(Error::failed)?;
         let _ = std::fs::remove_dir_all(&scratch);
         let mut lab = lab(&scratch)?;
-        let store = &mut |entry: &_| self.cache.iter().try_for_each(|cache| cache.store(entry).map(drop));
+        let mut known = Vec::from_iter(self.cache.iter().flat_map(|cache| cache.entries_of(&self.kernel)));
+        let store =
+            &mut |entry: &_| self.cache.as_ref().map_or(Ok(None), |cache| cache.store_or_find_rival(entry, &mut known));
         let tuned = Tuner { lab: &mut lab, journal: &mut journal, observer, store }.run(
             shards,
             &self.tasks,

@@ -8,6 +8,8 @@ mod commands;
 mod experiments;
 mod files;
 #[cfg(unix)]
+mod full_cache;
+#[cfg(unix)]
 mod functions;
 mod operating;
 #[cfg(unix)]

@@ -30,9 +30,9 @@ mod tests;
 mod walk;
 
 pub use builder::ReductionBuilder;
-pub use number::{Integer, Number};
 #[cfg(feature = "cuda")]
 pub(crate) use number::Wide;
+pub use number::{Integer, Number};
 pub use plain::{dot, max, min, sum, wrapping_sum};
 pub use plan::Reduction;
 #[cfg(feature = "tuner")]

@@ -1,0 +1,42 @@
+//! The cache on a disk that has no room.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::Sandbox;
+use crate::operating::{entry, export, stranger};
+
+/// The status and the message of the command when no file can grow past 512 bytes.
+fn without_room(sandbox: &Sandbox, arguments: &str) -> (Option<i32>, String) {
+    let (plain, mut shell) = (sandbox.command(arguments), Command::new("sh"));
+    shell.args(["-c", r#"trap '' XFSZ; ulimit -f 1; exec "$@""#, "sh"]).arg(plain.get_program()).args(plain.get_args());
+    shell.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(sandbox.path(""));
+    let output = shell.output().unwrap();
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn a_full_disk_loses_no_entry_and_refuses_tuning_before_it_starts() {
+    let (sandbox, machine) = (Sandbox::new(), stranger());
+    let entries = |kernel, day| (0..4).map(move |n| entry(kernel, json!({ "n": n }), json!({ "v": day }), day));
+    sandbox.write("first.json", export(&[(&machine, entries("a", 1).chain(entries("b", 1)).collect())]));
+    sandbox.write("more.json", export(&[(&machine, entries("c", 1).collect())]));
+    sandbox.write("later.json", export(&[(&machine, entries("a", 2).collect())]));
+    sandbox.json("cache import first.json");
+    let files = || {
+        let paths = std::fs::read_dir(sandbox.path("cache")).unwrap().map(|file| file.unwrap().path());
+        std::collections::BTreeMap::from_iter(paths.map(|path| (path.clone(), std::fs::read(path).unwrap())))
+    };
+    let before = files();
+    for (arguments, expected) in [
+        ("cache import more.json", 1),
+        ("cache import later.json", 1),
+        ("cache clear a --all-machines", 1),
+        ("reduce --len 64 --out run", 2),
+    ] {
+        let (status, message) = without_room(&sandbox, arguments);
+        assert!(status == Some(expected) && message.contains("cannot write the cache"), "{arguments}: {message}");
+        assert!(files() == before && !sandbox.path("run").exists(), "{arguments}");
+    }
+}
