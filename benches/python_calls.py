@@ -13,7 +13,7 @@ CASES = [
     "autotune.gaussian_filter(volume, [1.0, 1.0, 1.0])",
     "blur(volume, output)",
     "autotune.sum(values)",
-    "autotune.sum(values, threads=1)",
+    "autotune.sum(values, max_threads=1)",
     "autotune.dot(values, values)",
     "total(values)",
 ]

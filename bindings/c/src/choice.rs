@@ -13,14 +13,16 @@ use crate::status::{Result, bad_input, c_string};
 pub struct autotune_options {
     /// The cache's folder, in place of AUTOTUNE_CACHE or the user's data folder.
     pub cache: *const c_char,
-    /// Settings such as "unroll=8,threads=2", in place of the cache's. The rest, or all for "", are the heuristic's.
+    /// Values such as "unroll=8,threads=2", in place of the cache's. The rest, or all for "", are the heuristic's.
     pub config: *const c_char,
     /// The most threads to use, the caller's included.
     pub max_threads: usize,
+    /// For later releases. It must be zero.
+    pub reserved: [u64; 8],
 }
 
-/// Where a configuration came from.
-#[repr(C)]
+/// Where a configuration came from. A later release may add others.
+#[repr(u32)]
 pub enum autotune_source {
     /// Tuned for this problem, this machine and this number of usable CPUs.
     AUTOTUNE_SOURCE_TUNED = 0,
@@ -42,6 +44,8 @@ pub struct autotune_origin {
     pub reason: *const c_char,
     /// As "name=value,name=value".
     pub config: *const c_char,
+    /// For later releases.
+    pub reserved: [u64; 8],
 }
 
 #[derive(Default)]
@@ -59,6 +63,7 @@ impl Wishes<'_> {
         // SAFETY: the caller vouches for its pointers.
         unsafe {
             let options = pointer::one("options", options)?;
+            check_reserved("options", &options.reserved)?;
             Ok(Self {
                 cache: pointer::optional_text("cache", options.cache)?,
                 config: pointer::optional_text("config", options.config)?.map(config).transpose()?,
@@ -66,6 +71,14 @@ impl Wishes<'_> {
             })
         }
     }
+}
+
+/// A program that was built for a later release may have asked for something there.
+pub(crate) fn check_reserved(name: &str, reserved: &[u64]) -> Result {
+    if reserved.iter().any(|&word| word != 0) {
+        return Err(bad_input(format!("`{name}` did not start from all zeros, or uses a field of a later release")));
+    }
+    Ok(())
 }
 
 /// The two kernels' builders have these methods in common, and no trait.
@@ -116,6 +129,6 @@ impl Choice {
             Source::Given => autotune_source::AUTOTUNE_SOURCE_GIVEN,
             _ => autotune_source::AUTOTUNE_SOURCE_DEFAULT,
         };
-        autotune_origin { source, source_name, reason, config }
+        autotune_origin { source, source_name, reason, config, reserved: [0; _] }
     }
 }

@@ -4,9 +4,12 @@ use std::ffi::c_void;
 
 use autotune::{Element, Gauss3d, Gauss3dBuilder, Mode};
 
-use crate::choice::{Choice, Wishes, autotune_options, autotune_origin, granted};
+use crate::choice::{Choice, Wishes, autotune_options, autotune_origin, check_reserved, granted};
 use crate::status::{Result, autotune_status, bad_input, guarded};
-use crate::{AUTOTUNE_F32, AUTOTUNE_F64, AUTOTUNE_I16, AUTOTUNE_U8, AUTOTUNE_U16, autotune_dtype, pointer};
+use crate::{
+    AUTOTUNE_DTYPE_F32, AUTOTUNE_DTYPE_F64, AUTOTUNE_DTYPE_I16, AUTOTUNE_DTYPE_U8, AUTOTUNE_DTYPE_U16, autotune_dtype,
+    pointer,
+};
 
 /// What lies beyond the ends of an axis, named as in scipy.ndimage: one of the AUTOTUNE_MODE_ constants.
 pub type autotune_mode = u32;
@@ -20,15 +23,15 @@ pub const AUTOTUNE_MODE_CONSTANT: autotune_mode = 4;
 /// Each array has a value for each axis, from the slowest to the contiguous one.
 #[repr(C)]
 pub struct autotune_gauss3d_problem {
-    /// 1, 2 or 3.
-    pub axes: usize,
+    /// The number of axes: 1, 2 or 3.
+    pub ndim: usize,
     pub shape: [usize; 3],
     /// In voxels. An axis with sigma 0 is left alone.
     pub sigma: [f64; 3],
     /// Which derivative to take.
     pub order: [usize; 3],
     pub mode: [autotune_mode; 3],
-    /// AUTOTUNE_F32, _F64, _U8, _U16 or _I16.
+    /// AUTOTUNE_DTYPE_F32, _F64, _U8, _U16 or _I16.
     pub dtype: autotune_dtype,
     /// The value beyond the ends in AUTOTUNE_MODE_CONSTANT.
     pub cval: f64,
@@ -36,6 +39,8 @@ pub struct autotune_gauss3d_problem {
     pub truncate: f64,
     /// NULL, or the number of voxels to cut it off at for each axis.
     pub radius: *const usize,
+    /// For later releases. It must be zero.
+    pub reserved: [u64; 8],
 }
 
 /// A filter with the best known configuration for this machine.
@@ -46,35 +51,34 @@ pub struct autotune_gauss3d {
 }
 
 impl autotune_gauss3d {
-    /// A wrong count is refused before any slice is made of it.
-    fn for_arrays_of(&self, count: usize) -> Result<&dyn Untyped> {
-        if count != self.voxels {
-            return Err(bad_input(format!("`count` is {count}, and the plan's shape has {} values", self.voxels)));
+    /// A wrong length is refused before any slice is made of it.
+    fn for_arrays_of(&self, len: usize) -> Result<&dyn Untyped> {
+        if len != self.voxels {
+            return Err(bad_input(format!("`len` is {len}, and the plan's shape has {} values", self.voxels)));
         }
         Ok(&*self.plan)
     }
 }
 
-/// A plan for whichever type the caller's arrays have. Each holds `count` values.
+/// A plan for whichever type the caller's arrays have. Each holds `len` values.
 trait Untyped: Send + Sync {
-    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, count: usize) -> Result;
-    unsafe fn filter_in_place(&self, volume: *mut c_void, count: usize) -> Result;
+    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result;
+    unsafe fn filter_in_place(&self, volume: *mut c_void, len: usize) -> Result;
 }
 
 impl<T: Element> Untyped for Gauss3d<T> {
-    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, count: usize) -> Result {
-        let (from, mut to) =
-            (pointer::array::<T>("input", input, count)?, pointer::array::<T>("output", output, count)?);
-        if input.addr().abs_diff(output.addr()) < count * size_of::<T>() {
+    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result {
+        let (from, mut to) = (pointer::array::<T>("input", input, len)?, pointer::array::<T>("output", output, len)?);
+        if input.addr().abs_diff(output.addr()) < len * size_of::<T>() {
             return Err(bad_input("`input` and `output` overlap; for one array, use autotune_gauss3d_run_in_place"));
         }
         // SAFETY: the arrays are apart, and the caller vouches for their length.
         Ok(unsafe { self.run(from.as_ref(), to.as_mut()) }?)
     }
 
-    unsafe fn filter_in_place(&self, volume: *mut c_void, count: usize) -> Result {
+    unsafe fn filter_in_place(&self, volume: *mut c_void, len: usize) -> Result {
         // SAFETY: the caller vouches for its length.
-        Ok(self.run_in_place(unsafe { pointer::array("volume", volume, count)?.as_mut() })?)
+        Ok(self.run_in_place(unsafe { pointer::array("volume", volume, len)?.as_mut() })?)
     }
 }
 
@@ -85,10 +89,11 @@ fn planned<T: Element>(builder: Gauss3dBuilder, shape: &[usize]) -> Result<autot
 }
 
 unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> {
-    let axes @ 1..=3 = problem.axes else {
-        return Err(bad_input(format!("`axes` is {}, and the filter takes 1, 2 or 3", problem.axes)));
+    check_reserved("problem", &problem.reserved)?;
+    let axes @ 1..=3 = problem.ndim else {
+        return Err(bad_input(format!("`ndim` is {}, and the filter takes 1, 2 or 3", problem.ndim)));
     };
-    let modes = problem.mode[..axes].iter().map(|&mode| match mode {
+    let modes = problem.mode[..ndim].iter().map(|&mode| match mode {
         AUTOTUNE_MODE_REFLECT => Ok(Mode::Reflect),
         AUTOTUNE_MODE_MIRROR => Ok(Mode::Mirror),
         AUTOTUNE_MODE_NEAREST => Ok(Mode::Nearest),
@@ -97,7 +102,7 @@ unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> 
         unknown => Err(bad_input(format!("there is no `mode` {unknown}"))),
     });
     let mut builder =
-        Gauss3d::builder(&problem.shape[..axes]).sigma(&problem.sigma[..axes]).order(&problem.order[..axes]);
+        Gauss3d::builder(&problem.shape[..ndim]).sigma(&problem.sigma[..ndim]).order(&problem.order[..ndim]);
     if problem.truncate != 0.0 {
         builder = builder.truncate(problem.truncate);
     }
@@ -109,6 +114,19 @@ unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> 
 }
 
 /// Makes a plan, which reads the cache. A missing or damaged cache is no error: see `autotune_gauss3d_origin`.
+/// `options` may be NULL.
+///
+///     static float image[48 * 64], smoothed[48 * 64];
+///     autotune_gauss3d_problem problem = {.ndim = 2, .shape = {48, 64}, .sigma = {2, 2}};
+///     autotune_options options = {.max_threads = 2};
+///     autotune_gauss3d *blur;
+///     autotune_origin origin;
+///     if (autotune_gauss3d_create(&problem, &options, &blur) || autotune_gauss3d_run(blur, image, smoothed, 48 * 64) ||
+///         autotune_gauss3d_run_in_place(blur, smoothed, 48 * 64) || autotune_gauss3d_origin(blur, &origin))
+///         fprintf(stderr, "%s\n", autotune_last_error());
+///     else
+///         printf("%s is %s: %s\n", origin.config, origin.source_name, origin.reason);
+///     autotune_gauss3d_destroy(blur);
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn autotune_gauss3d_create(
     problem: *const autotune_gauss3d_problem,
@@ -120,30 +138,30 @@ pub unsafe extern "C" fn autotune_gauss3d_create(
         pointer::create("plan", plan, || {
             let problem = pointer::one("problem", problem)?;
             let builder = granted!(Wishes::read(options)?, builder(problem)?);
-            let shape = &problem.shape[..problem.axes];
+            let shape = &problem.shape[..problem.ndim];
             match problem.dtype {
-                AUTOTUNE_F32 => planned::<f32>(builder, shape),
-                AUTOTUNE_F64 => planned::<f64>(builder, shape),
-                AUTOTUNE_U8 => planned::<u8>(builder, shape),
-                AUTOTUNE_U16 => planned::<u16>(builder, shape),
-                AUTOTUNE_I16 => planned::<i16>(builder, shape),
+                AUTOTUNE_DTYPE_F32 => planned::<f32>(builder, shape),
+                AUTOTUNE_DTYPE_F64 => planned::<f64>(builder, shape),
+                AUTOTUNE_DTYPE_U8 => planned::<u8>(builder, shape),
+                AUTOTUNE_DTYPE_U16 => planned::<u16>(builder, shape),
+                AUTOTUNE_DTYPE_I16 => planned::<i16>(builder, shape),
                 other => Err(bad_input(format!("the filter's `dtype` is F32, F64, U8, U16 or I16, not {other}"))),
             }
         })
     }
 }
 
-/// Filters `input` into `output`, which must not overlap. Each has `count` values of the plan's type, in C order,
+/// Filters `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order,
 /// and that must be the number in its shape.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn autotune_gauss3d_run(
     plan: *const autotune_gauss3d,
     input: *const c_void,
     output: *mut c_void,
-    count: usize,
+    len: usize,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::one("plan", plan)?.for_arrays_of(count)?.filter(input, output, count) })
+    guarded(|| unsafe { pointer::one("plan", plan)?.for_arrays_of(len)?.filter(input, output, len) })
 }
 
 /// Filters `volume` where it is, with the same result.
@@ -151,10 +169,10 @@ pub unsafe extern "C" fn autotune_gauss3d_run(
 pub unsafe extern "C" fn autotune_gauss3d_run_in_place(
     plan: *const autotune_gauss3d,
     volume: *mut c_void,
-    count: usize,
+    len: usize,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::one("plan", plan)?.for_arrays_of(count)?.filter_in_place(volume, count) })
+    guarded(|| unsafe { pointer::one("plan", plan)?.for_arrays_of(len)?.filter_in_place(volume, len) })
 }
 
 /// Says what the plan runs with, and why.

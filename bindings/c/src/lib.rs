@@ -20,15 +20,15 @@ use std::ffi::c_char;
 
 use status::{autotune_status, guarded};
 
-/// The type of an array's values: AUTOTUNE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
+/// The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
 pub type autotune_dtype = u32;
-pub const AUTOTUNE_F32: autotune_dtype = 0;
-pub const AUTOTUNE_F64: autotune_dtype = 1;
-pub const AUTOTUNE_U8: autotune_dtype = 2;
-pub const AUTOTUNE_U16: autotune_dtype = 3;
-pub const AUTOTUNE_I16: autotune_dtype = 4;
-pub const AUTOTUNE_I32: autotune_dtype = 5;
-pub const AUTOTUNE_I64: autotune_dtype = 6;
+pub const AUTOTUNE_DTYPE_F32: autotune_dtype = 0;
+pub const AUTOTUNE_DTYPE_F64: autotune_dtype = 1;
+pub const AUTOTUNE_DTYPE_U8: autotune_dtype = 2;
+pub const AUTOTUNE_DTYPE_U16: autotune_dtype = 3;
+pub const AUTOTUNE_DTYPE_I16: autotune_dtype = 4;
+pub const AUTOTUNE_DTYPE_I32: autotune_dtype = 5;
+pub const AUTOTUNE_DTYPE_I64: autotune_dtype = 6;
 
 /// The library's release, such as "0.1.0".
 #[unsafe(no_mangle)]

@@ -10,27 +10,33 @@ use crate::pointer;
 use crate::status::{Result, autotune_status, bad_input, c_string, guarded, no_value};
 
 /// The parameter values that a look-up found. After a miss there are none.
-pub struct autotune_settings {
+pub struct autotune_config {
     choice: Choice,
     texts: HashMap<String, CString>,
 }
 
-/// Finds the settings that were tuned for `kernel` on `problem`. A miss is no error: see `autotune_settings_origin`.
+/// Finds the configuration that was tuned for `kernel` on `problem`. A miss is no error: see `autotune_config_origin`.
 ///
 /// `problem` has the named sizes as "n=1000,layout=rows", or as a JSON object if a text has a comma or looks like a
 /// number; "" if there are none. `revision` is the one that the entry must have, and `cache` is the cache's folder.
 /// Either may be NULL.
+///
+///     autotune_config *config;
+///     int64_t block = 1024; // A miss leaves it as it is.
+///     if (autotune_lookup("my-sum", "n=1000000", NULL, NULL, &config) == AUTOTUNE_OK)
+///         autotune_config_integer(config, "block", &block);
+///     autotune_config_destroy(config);
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn autotune_lookup(
     kernel: *const c_char,
     problem: *const c_char,
     revision: *const c_char,
     cache: *const c_char,
-    settings: *mut *mut autotune_settings,
+    config: *mut *mut autotune_config,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
     unsafe {
-        pointer::create("settings", settings, || {
+        pointer::create("config", config, || {
             let mut lookup =
                 Lookup::new(pointer::text("kernel", kernel)?, choice::config(pointer::text("problem", problem)?)?);
             if let Some(revision) = pointer::optional_text("revision", revision)? {
@@ -41,34 +47,34 @@ pub unsafe extern "C" fn autotune_lookup(
             }
             let (config, origin) = lookup.load::<Config>();
             let texts = config.iter().map(|(name, value)| (name.into(), c_string(value))).collect();
-            Ok(autotune_settings { choice: Choice::new(config, &origin), texts })
+            Ok(autotune_config { choice: Choice::new(config, &origin), texts })
         })
     }
 }
 
 /// Gives what `read` makes of the parameter `name`, or why it is not what was wanted.
 unsafe fn get<T>(
-    settings: *const autotune_settings,
+    config: *const autotune_config,
     name: *const c_char,
     value: *mut T,
     read: fn(&Value, &CString) -> std::result::Result<T, &'static str>,
 ) -> Result {
     // SAFETY: the caller vouches for its pointers.
-    let (settings, name) = unsafe { (pointer::one("settings", settings)?, pointer::text("name", name)?) };
+    let (config, name) = unsafe { (pointer::one("config", config)?, pointer::text("name", name)?) };
     pointer::checked("value", value)?;
-    let found = settings.choice.config.get(name).zip(settings.texts.get(name));
-    let (found, text) = found.ok_or_else(|| no_value(format!("the settings have no `{name}`")))?;
+    let found = config.choice.config.get(name).zip(config.texts.get(name));
+    let (found, text) = found.ok_or_else(|| no_value(format!("the configuration has no `{name}`")))?;
     let read =
         read(found, text).map_err(|wanted| bad_input(format!("`{name}` is `{found}`, which is not {wanted}")))?;
     // SAFETY: as above.
     unsafe { pointer::give("value", value, read) }
 }
 
-/// Reads a whole number, or a switch as 0 or 1. If the settings lack `name`, the status is AUTOTUNE_NO_VALUE and
+/// Reads a whole number, or a switch as 0 or 1. If `config` lacks `name`, the status is AUTOTUNE_NO_VALUE and
 /// `value` is left as it is, so it can hold your default.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn autotune_settings_integer(
-    settings: *const autotune_settings,
+pub unsafe extern "C" fn autotune_config_integer(
+    config: *const autotune_config,
     name: *const c_char,
     value: *mut i64,
 ) -> autotune_status {
@@ -78,13 +84,13 @@ pub unsafe extern "C" fn autotune_settings_integer(
         _ => Err("a whole number"),
     };
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { get(settings, name, value, read) })
+    guarded(|| unsafe { get(config, name, value, read) })
 }
 
 /// The same for any number.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn autotune_settings_real(
-    settings: *const autotune_settings,
+pub unsafe extern "C" fn autotune_config_real(
+    config: *const autotune_config,
     name: *const c_char,
     value: *mut f64,
 ) -> autotune_status {
@@ -94,33 +100,33 @@ pub unsafe extern "C" fn autotune_settings_real(
         _ => Err("a number"),
     };
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { get(settings, name, value, read) })
+    guarded(|| unsafe { get(config, name, value, read) })
 }
 
-/// The same for any value, as text that lasts as long as the settings.
+/// The same for any value, as text that lasts as long as `config`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn autotune_settings_text(
-    settings: *const autotune_settings,
+pub unsafe extern "C" fn autotune_config_text(
+    config: *const autotune_config,
     name: *const c_char,
     value: *mut *const c_char,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { get(settings, name, value, |_, text| Ok(text.as_ptr())) })
+    guarded(|| unsafe { get(config, name, value, |_, text| Ok(text.as_ptr())) })
 }
 
-/// Says where the settings came from, or why there are none.
+/// Says where the configuration came from, or why it is empty.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn autotune_settings_origin(
-    settings: *const autotune_settings,
+pub unsafe extern "C" fn autotune_config_origin(
+    config: *const autotune_config,
     origin: *mut autotune_origin,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::give("origin", origin, pointer::one("settings", settings)?.choice.describe()) })
+    guarded(|| unsafe { pointer::give("origin", origin, pointer::one("config", config)?.choice.describe()) })
 }
 
-/// Frees settings, which may be NULL.
+/// Frees a configuration, which may be NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn autotune_settings_destroy(settings: *mut autotune_settings) {
+pub unsafe extern "C" fn autotune_config_destroy(config: *mut autotune_config) {
     // SAFETY: the caller gives up a handle of ours.
-    unsafe { pointer::destroy(settings) }
+    unsafe { pointer::destroy(config) }
 }

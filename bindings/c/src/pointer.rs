@@ -17,12 +17,12 @@ pub(crate) fn checked<T>(name: &str, pointer: *const T) -> Result<NonNull<T>> {
 }
 
 /// An array of no values may be anywhere, as the data of an empty `std::vector` is.
-pub(crate) fn array<T>(name: &str, start: *const c_void, count: usize) -> Result<NonNull<[T]>> {
-    let start = if count == 0 { NonNull::dangling() } else { checked(name, start.cast::<T>())? };
-    let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
+pub(crate) fn array<T>(name: &str, start: *const c_void, len: usize) -> Result<NonNull<[T]>> {
+    let start = if len == 0 { NonNull::dangling() } else { checked(name, start.cast::<T>())? };
+    let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
     match bytes.and_then(|bytes| start.addr().checked_add(bytes)) {
-        Some(_) => Ok(NonNull::slice_from_raw_parts(start, count)),
-        None => Err(bad_input(format!("`{name}` cannot have {count} values, which is more than memory can address"))),
+        Some(_) => Ok(NonNull::slice_from_raw_parts(start, len)),
+        None => Err(bad_input(format!("`{name}` cannot have {len} values, which is more than memory can address"))),
     }
 }
 

@@ -7,8 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use autotune::ErrorKind;
 
-/// How a call ended. `autotune_last_error` explains any status but the first.
-#[repr(C)]
+/// How a call ended. `autotune_last_error` explains any status but the first. A later release may add others.
+#[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum autotune_status {
     AUTOTUNE_OK = 0,
@@ -16,7 +16,7 @@ pub enum autotune_status {
     AUTOTUNE_BAD_INPUT = 1,
     /// The work could not be finished, as when there is no memory for it.
     AUTOTUNE_FAILED = 2,
-    /// There is no such value: the minimum of nothing, or a parameter that the settings lack.
+    /// There is no such value: the minimum of nothing, or a parameter that a configuration lacks.
     AUTOTUNE_NO_VALUE = 3,
     /// A bug in this library, which was stopped at its boundary.
     AUTOTUNE_INTERNAL_ERROR = 4,
@@ -46,6 +46,9 @@ impl From<autotune::Error> for Refusal {
 thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
 
 /// The message of the calling thread's last failed call, or "". It lasts until the thread's next failure.
+///
+///     if (autotune_embed("not an export", NULL) != AUTOTUNE_OK)
+///         printf("autotune %s says: %s\n", autotune_version(), autotune_last_error());
 #[unsafe(no_mangle)]
 pub extern "C" fn autotune_last_error() -> *const c_char {
     // A C++ destructor may call this after the thread's storage has gone.

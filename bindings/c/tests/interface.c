@@ -5,6 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
+// A new field takes the place of reserved ones, so these never change.
+typedef char sizes_are_fixed[sizeof(void *) != 8 || (sizeof(autotune_gauss3d_problem) == 184 &&
+                                                     sizeof(autotune_options) == 88 && sizeof(autotune_origin) == 96 &&
+                                                     sizeof(autotune_scalar) == 16 && sizeof(autotune_status) == 4)
+                                 ? 1
+                                 : -1];
+
 static int failures;
 
 static void expect(int holds, int line) {
@@ -15,7 +22,7 @@ static void expect(int holds, int line) {
 #define OK(call) EXPECT((call) == AUTOTUNE_OK)
 #define REFUSED(call, words) EXPECT((call) == AUTOTUNE_BAD_INPUT && strstr(autotune_last_error(), words))
 
-static const autotune_gauss3d_problem SMALL = {.axes = 3, .shape = {1, 2, 3}, .sigma = {2, 2, 2}};
+static const autotune_gauss3d_problem SMALL = {.ndim = 3, .shape = {1, 2, 3}, .sigma = {2, 2, 2}};
 
 static void filter_once(autotune_gauss3d_problem problem, void *volume) {
     autotune_gauss3d *plan;
@@ -30,7 +37,7 @@ static void filters_match_scipy(void) {
         [AUTOTUNE_MODE_WRAP] = 2.499838,    [AUTOTUNE_MODE_CONSTANT] = 0.083614,
     };
     autotune_gauss3d_problem problem = SMALL;
-    problem.dtype = AUTOTUNE_F64;
+    problem.dtype = AUTOTUNE_DTYPE_F64;
     for (autotune_mode mode = 0; mode < 5; mode++) {
         double volume[] = {0, 1, 2, 3, 4, 5};
         problem.mode[0] = problem.mode[1] = problem.mode[2] = mode;
@@ -47,8 +54,8 @@ static void filters_match_scipy(void) {
 
     uint8_t bytes[] = {0, 10, 20, 30, 40, 50};
     int16_t shorts[] = {0, -100, -200, -300, -400, -500};
-    problem = SMALL, problem.dtype = AUTOTUNE_U8, filter_once(problem, bytes);
-    problem.dtype = AUTOTUNE_I16, filter_once(problem, shorts);
+    problem = SMALL, problem.dtype = AUTOTUNE_DTYPE_U8, filter_once(problem, bytes);
+    problem.dtype = AUTOTUNE_DTYPE_I16, filter_once(problem, shorts);
     EXPECT(bytes[0] == 24 && shorts[0] == -238);
 
     float uncut[] = {0, 1, 2, 3, 4, 5};
@@ -65,13 +72,15 @@ static void filters_refuse_bad_arguments(void) {
     EXPECT(plan == NULL);
     REFUSED(autotune_gauss3d_create(&SMALL, NULL, NULL), "`plan` is NULL");
 #define WITH(field, value) (bad = SMALL, bad.field = value, autotune_gauss3d_create(&bad, NULL, &plan))
-    REFUSED(WITH(axes, 0), "`axes` is 0");
-    REFUSED(WITH(axes, 4), "`axes` is 4");
+    REFUSED(WITH(ndim, 0), "`ndim` is 0");
+    REFUSED(WITH(ndim, 4), "`ndim` is 4");
     REFUSED(WITH(shape[1], SIZE_MAX), "more voxels than");
     REFUSED(WITH(sigma[1], NAN), "sigma must be");
     REFUSED(WITH(truncate, -1), "truncate must be");
     REFUSED(WITH(mode[2], 9), "no `mode` 9");
     REFUSED(WITH(dtype, 99), "not 99");
+    REFUSED(WITH(reserved[7], 1), "`problem` did not start from all zeros");
+    REFUSED(autotune_gauss3d_create(&SMALL, &(autotune_options){.reserved = {1}}, &plan), "`options` did not");
     REFUSED(autotune_gauss3d_create(&SMALL, &(autotune_options){.config = "unrol=2"}, &plan), "did you mean `unroll`");
     REFUSED(autotune_gauss3d_create(&SMALL, &(autotune_options){.cache = "\xff"}, &plan), "not UTF-8");
     OK(WITH(shape[0], 0));
@@ -88,15 +97,15 @@ static void filters_refuse_bad_arguments(void) {
     REFUSED(autotune_gauss3d_run(NULL, values, values + 6, 6), "`plan` is NULL");
     REFUSED(autotune_gauss3d_run(plan, NULL, values, 6), "`input` is NULL");
     REFUSED(autotune_gauss3d_run(plan, values, NULL, 6), "`output` is NULL");
-    REFUSED(autotune_gauss3d_run(plan, values, values + 6, 5), "`count` is 5");
-    REFUSED(autotune_gauss3d_run(plan, values, values + 6, 24), "`count` is 24");
+    REFUSED(autotune_gauss3d_run(plan, values, values + 6, 5), "`len` is 5");
+    REFUSED(autotune_gauss3d_run(plan, values, values + 6, 24), "`len` is 24");
     REFUSED(autotune_gauss3d_run(plan, values, values + 6, SIZE_MAX), "has 6 values");
     REFUSED(autotune_gauss3d_run(plan, values, (char *)(values + 6) + 1, 6), "not aligned to 4");
     REFUSED(autotune_gauss3d_run(plan, values, values, 6), "overlap");
     REFUSED(autotune_gauss3d_run(plan, values, values + 5, 6), "overlap");
     REFUSED(autotune_gauss3d_run(plan, values + 5, values, 6), "overlap");
     REFUSED(autotune_gauss3d_run_in_place(plan, NULL, 6), "`volume` is NULL");
-    REFUSED(autotune_gauss3d_run_in_place(plan, values, 7), "`count` is 7");
+    REFUSED(autotune_gauss3d_run_in_place(plan, values, 7), "`len` is 7");
     EXPECT(values[0] == 0 && values[6] == 0);
     OK(autotune_gauss3d_run(plan, values, values + 6, 6));
     EXPECT(fabs(values[6] - 2.377637) < 1e-5 && values[12] == 0);
@@ -108,7 +117,7 @@ static autotune_scalar reduced(autotune_op op, autotune_dtype dtype, const void 
     autotune_reduction *plan;
     autotune_scalar result = {-1, -1};
     OK(autotune_reduction_create(op, dtype, 3, NULL, &plan));
-    OK(autotune_reduction_run(plan, values, op == AUTOTUNE_DOT ? values : NULL, 3, &result));
+    OK(autotune_reduction_run(plan, values, op == AUTOTUNE_OP_DOT ? values : NULL, 3, &result));
     autotune_reduction_destroy(plan);
     return result;
 }
@@ -118,23 +127,23 @@ static void reductions_keep_their_types_and_refuse_bad_arguments(void) {
     const double doubles[] = {1, -2, 3.5};
     const int32_t ints[] = {INT32_MAX, 1, 0};
     const int64_t longs[] = {INT64_MAX - 1, 5, -7};
-    const double expected[] = {[AUTOTUNE_SUM] = 2.5, [AUTOTUNE_DOT] = 17.25, [AUTOTUNE_MIN] = -2, [AUTOTUNE_MAX] = 3.5};
+    const double expected[] = {[AUTOTUNE_OP_SUM] = 2.5, [AUTOTUNE_OP_DOT] = 17.25, [AUTOTUNE_OP_MIN] = -2, [AUTOTUNE_OP_MAX] = 3.5};
     for (autotune_op op = 0; op < 4; op++) {
-        EXPECT(reduced(op, AUTOTUNE_F32, floats).real == expected[op]);
-        EXPECT(reduced(op, AUTOTUNE_F64, doubles).real == expected[op]);
+        EXPECT(reduced(op, AUTOTUNE_DTYPE_F32, floats).real == expected[op]);
+        EXPECT(reduced(op, AUTOTUNE_DTYPE_F64, doubles).real == expected[op]);
     }
-    EXPECT(reduced(AUTOTUNE_SUM, AUTOTUNE_I32, ints).integer == INT32_MAX + 1LL);
-    EXPECT(reduced(AUTOTUNE_WRAPPING_SUM, AUTOTUNE_I32, ints).integer == INT32_MIN);
-    EXPECT(reduced(AUTOTUNE_MAX, AUTOTUNE_I64, longs).integer == INT64_MAX - 1);
+    EXPECT(reduced(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_I32, ints).integer == INT32_MAX + 1LL);
+    EXPECT(reduced(AUTOTUNE_OP_WRAPPING_SUM, AUTOTUNE_DTYPE_I32, ints).integer == INT32_MIN);
+    EXPECT(reduced(AUTOTUNE_OP_MAX, AUTOTUNE_DTYPE_I64, longs).integer == INT64_MAX - 1);
 
     autotune_reduction *dot, *min;
     autotune_scalar result = {9, 9};
-    REFUSED(autotune_reduction_create(7, AUTOTUNE_F32, 1, NULL, &dot), "no `op` 7");
-    REFUSED(autotune_reduction_create(AUTOTUNE_SUM, AUTOTUNE_U8, 1, NULL, &dot), "`dtype`");
-    REFUSED(autotune_reduction_create(AUTOTUNE_WRAPPING_SUM, AUTOTUNE_F32, 1, NULL, &dot), "wrapping sum");
-    REFUSED(autotune_reduction_create(AUTOTUNE_SUM, AUTOTUNE_F32, SIZE_MAX, NULL, &dot), "more than memory");
-    OK(autotune_reduction_create(AUTOTUNE_DOT, AUTOTUNE_F64, 3, NULL, &dot));
-    OK(autotune_reduction_create(AUTOTUNE_MIN, AUTOTUNE_F64, 3, NULL, &min));
+    REFUSED(autotune_reduction_create(7, AUTOTUNE_DTYPE_F32, 1, NULL, &dot), "no `op` 7");
+    REFUSED(autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_U8, 1, NULL, &dot), "`dtype`");
+    REFUSED(autotune_reduction_create(AUTOTUNE_OP_WRAPPING_SUM, AUTOTUNE_DTYPE_F32, 1, NULL, &dot), "wrapping sum");
+    REFUSED(autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_F32, SIZE_MAX, NULL, &dot), "more than memory");
+    OK(autotune_reduction_create(AUTOTUNE_OP_DOT, AUTOTUNE_DTYPE_F64, 3, NULL, &dot));
+    OK(autotune_reduction_create(AUTOTUNE_OP_MIN, AUTOTUNE_DTYPE_F64, 3, NULL, &min));
     REFUSED(autotune_reduction_run(NULL, doubles, doubles, 3, &result), "`plan` is NULL");
     REFUSED(autotune_reduction_run(dot, doubles, NULL, 3, &result), "`b` is NULL");
     REFUSED(autotune_reduction_run(dot, doubles, doubles, 3, NULL), "`result` is NULL");
@@ -148,11 +157,11 @@ static void reductions_keep_their_types_and_refuse_bad_arguments(void) {
 }
 
 static autotune_source source_of(const char *problem, const char *revision) {
-    autotune_settings *settings;
+    autotune_config *config;
     autotune_origin origin = {.source = AUTOTUNE_SOURCE_GIVEN};
-    OK(autotune_lookup("my-sum", problem, revision, NULL, &settings));
-    OK(autotune_settings_origin(settings, &origin));
-    autotune_settings_destroy(settings);
+    OK(autotune_lookup("my-sum", problem, revision, NULL, &config));
+    OK(autotune_config_origin(config, &origin));
+    autotune_config_destroy(config);
     return origin.source;
 }
 
@@ -166,24 +175,24 @@ static void an_embedded_cache_serves_look_ups(const char *exported) {
     EXPECT(source_of("{\"n\": 1000000}", "") == AUTOTUNE_SOURCE_TUNED);
     EXPECT(source_of("n=1000000", "2") == AUTOTUNE_SOURCE_DEFAULT);
 
-    autotune_settings *settings;
+    autotune_config *config;
     int64_t integer = -1;
     double real = -1;
     const char *text = "";
-    REFUSED(autotune_lookup(NULL, "", NULL, NULL, &settings), "`kernel` is NULL");
-    REFUSED(autotune_lookup("my-sum", NULL, NULL, NULL, &settings), "`problem` is NULL");
-    REFUSED(autotune_lookup("my-sum", "n", NULL, NULL, &settings), "name=value");
-    OK(autotune_lookup("my-sum", "n=1000000", NULL, NULL, &settings));
-    EXPECT(autotune_settings_integer(settings, "absent", &integer) == AUTOTUNE_NO_VALUE && integer == -1);
-    REFUSED(autotune_settings_integer(settings, "opt", &integer), "not a whole number");
-    REFUSED(autotune_settings_integer(settings, "absent", NULL), "`value` is NULL");
-    REFUSED(autotune_settings_real(settings, NULL, &real), "`name` is NULL");
-    REFUSED(autotune_settings_text(NULL, "opt", &text), "`settings` is NULL");
-    OK(autotune_settings_integer(settings, "block", &integer));
-    OK(autotune_settings_real(settings, "block", &real));
-    OK(autotune_settings_text(settings, "opt", &text));
+    REFUSED(autotune_lookup(NULL, "", NULL, NULL, &config), "`kernel` is NULL");
+    REFUSED(autotune_lookup("my-sum", NULL, NULL, NULL, &config), "`problem` is NULL");
+    REFUSED(autotune_lookup("my-sum", "n", NULL, NULL, &config), "name=value");
+    OK(autotune_lookup("my-sum", "n=1000000", NULL, NULL, &config));
+    EXPECT(autotune_config_integer(config, "absent", &integer) == AUTOTUNE_NO_VALUE && integer == -1);
+    REFUSED(autotune_config_integer(config, "opt", &integer), "not a whole number");
+    REFUSED(autotune_config_integer(config, "absent", NULL), "`value` is NULL");
+    REFUSED(autotune_config_real(config, NULL, &real), "`name` is NULL");
+    REFUSED(autotune_config_text(NULL, "opt", &text), "`config` is NULL");
+    OK(autotune_config_integer(config, "block", &integer));
+    OK(autotune_config_real(config, "block", &real));
+    OK(autotune_config_text(config, "opt", &text));
     EXPECT(integer >= 64 && real == integer && strncmp(text, "-O", 2) == 0);
-    autotune_settings_destroy(settings);
+    autotune_config_destroy(config);
 }
 
 int main(int count, char **arguments) {

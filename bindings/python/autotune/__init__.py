@@ -4,6 +4,8 @@ Tune once with the command, ``autotune gauss3d --budget 10m``. From then on a ca
 
 >>> import numpy as np, autotune
 >>> smoothed = autotune.gaussian_filter(np.ones((64, 64, 64), np.float32), sigma=1.5)
+
+Only the names in ``__all__``, and ``__version__``, are public.
 """
 
 from importlib import import_module as _import
@@ -13,7 +15,7 @@ from . import _native
 
 __version__ = _native.VERSION
 __all__ = [
-    "Choice",
+    "Config",
     "GaussianFilter",
     "Reduction",
     "Tuned",
@@ -27,7 +29,7 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
-    from ._choice import Choice, lookup
+    from ._choice import Config, lookup
     from ._filter import GaussianFilter, gaussian_filter
     from ._reduce import Reduction, dot, max, min, sum
     from ._tune import Tuned, tune

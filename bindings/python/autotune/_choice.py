@@ -16,11 +16,15 @@ Value = bool | int | float | str
 Folder = str | os.PathLike[str]
 
 
-class Choice(dict[str, Any]):
+class Config(dict[str, Any]):
     """A configuration, as a dict, that knows where it came from.
 
     ``source`` is ``"tuned"``, ``"nearest"``, ``"default"`` or ``"given"``. ``reason`` names the entry, or what made
-    the look-up miss; it is for people, and its wording may change.
+    the look-up miss; it is for people, and its wording may change. `lookup` and the plans give one.
+
+    >>> config = lookup("my-sum", {"n": 1000}, default={"unroll": 1})
+    >>> config["unroll"], config.source
+    (1, 'default')
     """
 
     def __init__(self, values: Mapping[str, Any], source: str, reason: str) -> None:
@@ -30,14 +34,14 @@ class Choice(dict[str, Any]):
 
 
 class Wishes(NamedTuple):
-    threads: int | None
+    max_threads: int | None
     cache: Folder | None
     config: dict[str, Value] | None
 
     @classmethod
-    def checked(cls, threads: int | None, cache: Folder | None, config: Mapping[str, Value] | None) -> "Wishes":
+    def checked(cls, max_threads: int | None, cache: Folder | None, config: Mapping[str, Value] | None) -> "Wishes":
         return cls(
-            None if threads is None else whole("threads", threads, least=1),
+            None if max_threads is None else whole("max_threads", max_threads, least=1),
             None if cache is None else os.path.abspath(cache),
             None if config is None else values(config),
         )
@@ -50,7 +54,7 @@ def lookup(
     default: Mapping[str, Value] | None = None,
     revision: str | None = None,
     cache: Folder | None = None,
-) -> Choice:
+) -> Config:
     """The configuration that was tuned for a kernel of your own on ``problem``, or ``default`` on a miss.
 
     ``name`` is the kernel's name, or the ``setup`` that was tuned without one. With ``revision``, only an entry that
@@ -60,7 +64,7 @@ def lookup(
     {'unroll': 1}
     """
     found, source, reason = _native.lookup(name_of(name), values(problem or {}), revision, cache)
-    return Choice({**(default or {}), **found}, source, reason)
+    return Config({**(default or {}), **found}, source, reason)
 
 
 def name_of(kernel: str | Callable[..., object]) -> str:

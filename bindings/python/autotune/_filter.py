@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import Array, are_two_maps_of_a_file, native, plain, readable, writable
-from ._choice import Choice, Folder, Value, Wishes, whole
+from ._choice import Config, Folder, Value, Wishes, whole
 from ._passes import Recipe, arithmetic, is_sequence
 
 Sigma = float | Sequence[float] | Array
@@ -33,19 +33,19 @@ def gaussian_filter(
     *,
     radius: Radius = None,
     axes: Axes = None,
-    threads: int | None = None,
+    max_threads: int | None = None,
 ) -> Any:
     """Filters ``input`` as ``scipy.ndimage.gaussian_filter`` does, with the configuration tuned for this machine.
 
     ``sigma``, ``order``, ``mode`` and ``radius`` are one value, or one for each of ``axes``. ``output`` is a dtype,
-    or an array to write into, which is then returned. ``threads`` caps the threads, the caller's included.
+    or an array to write into, which is then returned. ``max_threads`` caps the threads, the caller's included.
 
     >>> gaussian_filter(np.array([0, 0, 100], np.uint8), sigma=1)
     array([ 6, 30, 64], dtype=uint8)
     """
     array = input if type(input) is np.ndarray else readable(input)
     sigma = tuple(sigma) if type(sigma) is list else sigma
-    arguments: tuple[Any, ...] = (array.shape, sigma, order, mode, cval, truncate, radius, axes, threads)
+    arguments: tuple[Any, ...] = (array.shape, sigma, order, mode, cval, truncate, radius, axes, max_threads)
     try:
         recipe = _recent(*arguments)
     except TypeError:
@@ -69,8 +69,8 @@ class GaussianFilter:
         self,
         shape: Sequence[int],
         sigma: Sigma,
-        order: Order = 0,
         *,
+        order: Order = 0,
         mode: Mode = "reflect",
         cval: complex = 0.0,
         truncate: float = 4.0,
@@ -78,14 +78,14 @@ class GaussianFilter:
         axes: Axes = None,
         dtype: DTypeLike = np.float32,
         layout: Literal["C", "F"] = "C",
-        threads: int | None = None,
+        max_threads: int | None = None,
         cache: Folder | None = None,
         config: Mapping[str, Value] | None = None,
     ) -> None:
         if layout not in ("C", "F"):
             raise ValueError(f"layout must be 'C' or 'F', not {layout!r}")
         lengths = tuple(whole("a length of the shape", length) for length in shape)
-        wishes = Wishes.checked(threads, cache, config)
+        wishes = Wishes.checked(max_threads, cache, config)
         self._recipe = Recipe(lengths, sigma, order, mode, cval, truncate, radius, axes, wishes)
         self._usual = (np.dtype(dtype), np.dtype(dtype), layout == "F")
         self._recipe.passes(*self._usual)
@@ -98,9 +98,9 @@ class GaussianFilter:
         return _apply(self._recipe, array, output)
 
     @property
-    def config(self) -> Choice:
+    def config(self) -> Config:
         """The configuration that it runs with. A filter of several passes gives its first's."""
-        return Choice(*self._recipe.passes(*self._usual)[0].choice())
+        return Config(*self._recipe.passes(*self._usual)[0].choice())
 
     def __repr__(self) -> str:
         return f"<GaussianFilter for shape {self._recipe.shape}, {self.config.source}>"
@@ -111,8 +111,8 @@ class GaussianFilter:
 def _recent(*arguments: Any) -> Recipe:
     if _may_change(arguments):
         raise TypeError("a tensor is hashed by its identity, and not by its value")
-    shape, sigma, order, mode, cval, truncate, radius, axes, threads = arguments
-    return Recipe(shape, sigma, order, mode, cval, truncate, radius, axes, Wishes.checked(threads, None, None))
+    shape, sigma, order, mode, cval, truncate, radius, axes, max_threads = arguments
+    return Recipe(shape, sigma, order, mode, cval, truncate, radius, axes, Wishes.checked(max_threads, None, None))
 
 
 def _may_change(argument: Any) -> bool:

@@ -9,46 +9,56 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import Array, native, plain, readable
-from ._choice import Choice, Folder, Value, Wishes, whole
+from ._choice import Config, Folder, Value, Wishes, whole
 
 TUNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
 NUMPY: dict[str, Callable[..., Any]] = {"sum": np.sum, "dot": np.dot, "min": np.min, "max": np.max}
 
 
-def sum(values: ArrayLike, *, threads: int | None = None) -> Any:
+def sum(values: ArrayLike, *, max_threads: int | None = None) -> Any:
     """The sum of all ``values``. Its bits depend on the values and their order in memory alone.
+
+    ``max_threads`` caps the threads, the caller's included, here and in the other reductions.
 
     >>> print(sum(np.arange(100_000, dtype=np.int32)))
     4999950000
     """
-    return _reduce("sum", threads, _array(values))
+    return _reduce("sum", max_threads, _array(values))
 
 
-def dot(a: ArrayLike, b: ArrayLike, *, threads: int | None = None) -> Any:
+def dot(a: ArrayLike, b: ArrayLike, *, max_threads: int | None = None) -> Any:
     """The sum of the products of two vectors.
 
     >>> print(dot([1.0, 2.0], [3.0, 4.0]))
     11.0
     """
-    return _reduce("dot", threads, *_vectors(a, b))
+    return _reduce("dot", max_threads, *_vectors(a, b))
 
 
-def min(values: ArrayLike, *, threads: int | None = None) -> Any:
-    """The least of all ``values``, or NaN if one is."""
-    return _reduce("min", threads, _array(values))
+def min(values: ArrayLike, *, max_threads: int | None = None) -> Any:
+    """The least of all ``values``, or NaN if one is. An empty array is a ``ValueError``.
+
+    >>> print(min([3, -1, 2]))
+    -1
+    """
+    return _reduce("min", max_threads, _array(values))
 
 
-def max(values: ArrayLike, *, threads: int | None = None) -> Any:
-    """The greatest of all ``values``, or NaN if one is."""
-    return _reduce("max", threads, _array(values))
+def max(values: ArrayLike, *, max_threads: int | None = None) -> Any:
+    """The greatest of all ``values``, or NaN if one is. An empty array is a ``ValueError``.
+
+    >>> print(max([3.0, np.nan]))
+    nan
+    """
+    return _reduce("max", max_threads, _array(values))
 
 
 class Reduction:
-    """One operation on one type, with the configuration for about ``length`` values. It takes any length.
+    """One operation on one type, with the configuration for about ``len`` values. It takes any length.
 
     It reads the cache in ``cache``, or uses ``config`` and leaves the cache unread.
 
-    >>> total = Reduction("sum", 1000, dtype=np.int32, threads=2)
+    >>> total = Reduction("sum", 1000, dtype=np.int32, max_threads=2)
     >>> print(total(np.ones(1000, np.int32)), total.config.source)
     1000 default
     """
@@ -56,14 +66,14 @@ class Reduction:
     def __init__(
         self,
         op: Literal["sum", "dot", "min", "max"],
-        length: int,
+        len: int,
         *,
         dtype: DTypeLike = np.float32,
-        threads: int | None = None,
+        max_threads: int | None = None,
         cache: Folder | None = None,
         config: Mapping[str, Value] | None = None,
     ) -> None:
-        plan = (whole("length", length), Wishes.checked(threads, cache, config))
+        plan = (whole("len", len), Wishes.checked(max_threads, cache, config))
         self._kernel = _Kernel(op, native(np.dtype(dtype)), plan)
 
     def __call__(self, values: ArrayLike, other: ArrayLike | None = None) -> Any:
@@ -77,11 +87,11 @@ class Reduction:
         return kernel.run(a, b)
 
     @property
-    def config(self) -> Choice:
+    def config(self) -> Config:
         """The configuration that it runs with."""
         choice = self._kernel.reducer.choice
         assert choice is not None
-        return Choice(*choice)
+        return Config(*choice)
 
     def __repr__(self) -> str:
         return f"<Reduction {self._kernel.op} of {self._kernel.dtype}, {self.config.source}>"
@@ -106,9 +116,9 @@ class _Kernel:
         return self.result(answer)
 
 
-def _reduce(op: str, threads: int | None, *arrays: Array) -> Any:
+def _reduce(op: str, max_threads: int | None, *arrays: Array) -> Any:
     first = arrays[0]
-    kernel = _plain(op, first.dtype) if threads is None else _capped(op, first.dtype, first.size, threads)
+    kernel = _plain(op, first.dtype) if max_threads is None else _capped(op, first.dtype, first.size, max_threads)
     return kernel.run(first, arrays[-1]) if kernel else NUMPY[op](*arrays)
 
 
@@ -118,8 +128,8 @@ def _plain(op: str, dtype: np.dtype[Any]) -> _Kernel | None:
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _capped(op: str, dtype: np.dtype[Any], length: int, threads: int) -> _Kernel | None:
-    wishes = Wishes.checked(threads, None, None)
+def _capped(op: str, dtype: np.dtype[Any], length: int, max_threads: int) -> _Kernel | None:
+    wishes = Wishes.checked(max_threads, None, None)
     return _Kernel(op, native(dtype), (length, wishes)) if native(dtype) in TUNED_TYPES else None
 
 

@@ -17,9 +17,12 @@ from ._subject import Setup, Subject
 MOST_VALUES = 100_000
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Tuned:
-    """The result of `tune`. It prints as the verdict in words, any notes, and where the report is."""
+    """The result of `tune`. It prints as the verdict in words, any notes, and where the report is.
+
+    Only `tune` makes one, and a later release may add fields. Its docstring has an example.
+    """
 
     name: str
     """The kernel's name in the cache."""
@@ -33,10 +36,10 @@ class Tuned:
     median_ms: float | None
     out: Path
     """The folder that holds the journal and the reports."""
-    text: str = dataclasses.field(repr=False)
+    _text: str = dataclasses.field(repr=False)
 
     def __str__(self) -> str:
-        return self.text
+        return self._text
 
 
 class Request(NamedTuple):
@@ -82,6 +85,12 @@ def tune(
 
     ``setup(config)`` is not timed. It returns the callable to time, whose result must agree with the default's. For a
     call that works in place, it returns ``(call, reset)``: ``reset`` restores the input before each call, untimed.
+
+    >>> def setup(config):
+    ...     return lambda: sum(sum(range(at, at + config["block"])) for at in range(0, 4096, config["block"]))
+    >>> tuned = tune(setup, {"block": [1, 512]}, name="blocks", budget="1m", workers=False, progress=False)
+    >>> tuned.verdict, tuned.config
+    ('faster', {'block': 512})
 
     Args:
         space: Each parameter's values. The first is its default, unless ``default`` names another.
@@ -131,7 +140,7 @@ def tune(
     )
     subject = Subject(setup, request.default, Tolerance(rtol, atol) if check else None)
     with tempfile.TemporaryDirectory(prefix="autotune-") as folder:
-        return Tuned(name, **_native.tune(request, _place(subject, workers, Path(folder))))
+        return Tuned(name=name, **_native.tune(request, _place(subject, workers, Path(folder))))
 
 
 def _place(subject: Subject, workers: bool | None, folder: Path) -> list[str] | Subject:

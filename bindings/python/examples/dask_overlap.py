@@ -18,7 +18,7 @@ smoothed = volume.map_overlap(
     sigma=SIGMA,
     radius=RADIUS,
     # Dask already runs a chunk on each core.
-    threads=1,
+    max_threads=1,
 )
 
 whole = autotune.gaussian_filter(volume.compute(), SIGMA, radius=RADIUS)

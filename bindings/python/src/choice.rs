@@ -48,7 +48,7 @@ pub(crate) fn choice(config: &Config, origin: &Origin) -> Choice {
 /// What the caller of a plan has said about its configuration.
 #[derive(FromPyObject)]
 pub(crate) struct Wishes {
-    pub threads: Option<usize>,
+    pub max_threads: Option<usize>,
     pub cache: Option<PathBuf>,
     pub config: Option<Values>,
 }
@@ -56,8 +56,8 @@ pub(crate) struct Wishes {
 /// `$builder` with the `$wishes` applied. The two kernels' builders have these methods, and no trait in common.
 macro_rules! wished {
     ($builder:expr, $wishes:expr) => {{
-        let (mut builder, $crate::choice::Wishes { threads, cache, config }) = ($builder, $wishes);
-        if let Some(threads) = threads {
+        let (mut builder, $crate::choice::Wishes { max_threads, cache, config }) = ($builder, $wishes);
+        if let Some(threads) = max_threads {
             builder = builder.max_threads(threads);
         }
         if let Some(cache) = cache {

@@ -208,7 +208,7 @@ def test_other_objects_come_through_dlpack_or_the_array_interface():
         ({"axes": (0, -2)}, ValueError, "axis -2 is named twice"),
         ({"axes": 2}, ValueError, "axis 2 is out of range"),
         ({"cval": 1j}, ValueError, "the input is not complex"),
-        ({"threads": 0}, ValueError, "threads must be from 1"),
+        ({"max_threads": 0}, ValueError, "max_threads must be from 1"),
         ({"output": np.empty((5, 4))}, ValueError, r"the output has shape \(5, 4\)"),
         ({"output": np.broadcast_to(0.0, (4, 5))}, ValueError, "read-only"),
         ({"output": [[0.0] * 5] * 4}, TypeError, "does not share its memory"),

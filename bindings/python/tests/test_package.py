@@ -1,13 +1,21 @@
 import doctest
 import importlib
 import json
+import re
 import sys
+import textwrap
 from pathlib import Path
 
 import autotune
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+ROOT = Path(__file__).parents[3]
+MANUAL = {
+    f"{page.name}-{number}": textwrap.dedent(code)
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL), 1)
+}
 
 
 def test_python_loads_what_the_command_stored(sandbox):
@@ -37,10 +45,25 @@ def test_the_command_needs_no_numpy_and_every_name_is_there(sandbox):
     assert all(getattr(autotune, name).__doc__ for name in autotune.__all__)
 
 
-@pytest.mark.parametrize("module", ["", "._choice", "._filter", "._reduce"])
-def test_the_docstrings_examples_hold(module):
+@pytest.mark.parametrize("module", ["", "._choice", "._filter", "._reduce", "._tune"])
+def test_the_docstrings_examples_hold(sandbox, module):
     failed, attempted = doctest.testmod(importlib.import_module("autotune" + module))
     assert attempted and not failed
+
+
+@pytest.mark.parametrize("block", MANUAL)
+def test_the_manuals_examples_run(sandbox, block):
+    (sandbox.folder / "example.py").write_text(MANUAL[block], "utf-8")
+    sandbox.run(sys.executable, "example.py")
+
+
+def test_nothing_but_the_documented_names_is_public():
+    def public(thing):
+        return {name for name in dir(thing) if not name.startswith("_")}
+
+    assert public(autotune) == set(autotune.__all__) >= {name for name in vars(autotune) if not name.startswith("_")}
+    assert public(autotune.GaussianFilter((4,), 1)) == public(autotune.Reduction("sum", 4)) == {"config"}
+    assert public(autotune.lookup("absent")) - public({}) == {"source", "reason"}
 
 
 def test_the_dask_example_matches_the_one_piece_result(sandbox):

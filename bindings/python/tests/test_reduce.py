@@ -23,14 +23,14 @@ def assert_like(actual, expected, scale):
 def test_reductions_give_numpys_values_and_types(op, shape, dtype, layout, threads):
     values = LAYOUTS[layout](noise(shape, dtype))
     scale = 100 * values.size if op == "sum" else 0
-    assert_like(getattr(autotune, op)(values, threads=threads), getattr(np, op)(values), scale)
+    assert_like(getattr(autotune, op)(values, max_threads=threads), getattr(np, op)(values), scale)
 
 
 @pytest.mark.filterwarnings("ignore:overflow")
 @given(st.integers(0, 300), dtypes, dtypes, layouts, layouts, threads)
 def test_dot_gives_numpys_values_and_types(length, one, other, first, second, threads):
     a, b = LAYOUTS[first](noise([length], one)), LAYOUTS[second](noise([length], other, seed=1))
-    assert_like(autotune.dot(a, b, threads=threads), np.dot(a, b), 1e4 * length)
+    assert_like(autotune.dot(a, b, max_threads=threads), np.dot(a, b), 1e4 * length)
 
 
 def test_integers_widen_and_wrap_as_in_numpy():
@@ -45,7 +45,7 @@ def test_a_long_sum_is_accurate_and_has_the_same_bits_on_any_threads():
     assert autotune.sum(values) == pytest.approx(3921.5689, rel=1e-6)
     values = noise([1_000_003])
     plan = autotune.Reduction("sum", 1, config={"threads": 3, "block": 4096})
-    assert autotune.sum(values) == autotune.sum(values, threads=1) == pickle.loads(pickle.dumps(plan))(values)
+    assert autotune.sum(values) == autotune.sum(values, max_threads=1) == pickle.loads(pickle.dumps(plan))(values)
 
 
 def test_nan_and_empty_arrays():

@@ -62,8 +62,8 @@ def test_the_thread_limit_is_honoured(sandbox, argument, variable, helpers):
 import os, numpy as np, autotune
 volume = np.ones((160, 160, 160), "f4")
 before = len(os.listdir("/proc/self/task"))
-autotune.gaussian_filter(volume, 2, threads={argument})
-autotune.sum(volume, threads={argument})
+autotune.gaussian_filter(volume, 2, max_threads={argument})
+autotune.sum(volume, max_threads={argument})
 print(len(os.listdir("/proc/self/task")) - before)
 """
     assert int(sandbox.python(code, AUTOTUNE_CPUS="4", AUTOTUNE_THREADS=variable)) == helpers

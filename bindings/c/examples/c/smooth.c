@@ -22,7 +22,7 @@ int main(void) {
     autotune_origin origin;
 
     // Making a plan reads the cache. Do it once, and share the plan among threads if you like.
-    autotune_gauss3d_problem problem = {.axes = 3, .shape = {Z, Y, X}, .sigma = {2, 2, 2}};
+    autotune_gauss3d_problem problem = {.ndim = 3, .shape = {Z, Y, X}, .sigma = {2, 2, 2}};
     autotune_gauss3d *blur;
     check(autotune_gauss3d_create(&problem, NULL, &blur));
     check(autotune_gauss3d_run(blur, volume, smoothed, VOXELS));
@@ -32,7 +32,7 @@ int main(void) {
 
     autotune_reduction *sum;
     autotune_scalar total;
-    check(autotune_reduction_create(AUTOTUNE_SUM, AUTOTUNE_F32, VOXELS, NULL, &sum));
+    check(autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_F32, VOXELS, NULL, &sum));
     check(autotune_reduction_run(sum, smoothed, NULL, VOXELS, &total));
     check(autotune_reduction_origin(sum, &origin));
     printf("sum: %s (%s)\ntotal: %.1f\n", origin.source_name, origin.reason, total.real);

@@ -24,8 +24,8 @@ const autotune_gauss3d *plan_for(const at::Tensor &volume, double sigma) {
     const auto wanted = std::make_pair(volume.sizes().vec(), sigma);
     if (!plan || planned != wanted) {
         autotune_gauss3d_problem problem{};
-        problem.axes = volume.dim();
-        for (size_t axis = 0; axis < problem.axes; axis++) {
+        problem.ndim = volume.dim();
+        for (size_t axis = 0; axis < problem.ndim; axis++) {
             problem.shape[axis] = volume.size(axis);
             problem.sigma[axis] = sigma;
         }
