@@ -3,10 +3,10 @@
 //! Tune once with the command, `autotune gauss3d --budget 10m`. From then on a plan loads the result:
 //!
 //! ```
-//! let volume = vec![0.0; 64 * 64 * 64];
+//! let volume = vec![0.0; 16 * 32 * 32];
 //! let mut smoothed = volume.clone();
 //!
-//! let blur = autotune::Gauss3d::builder([64, 64, 64]).sigma(1.5).build()?; // reads the cache
+//! let blur = autotune::Gauss3d::builder([16, 32, 32]).sigma(1.5).build()?; // reads the cache
 //! blur.run(&volume, &mut smoothed)?;
 //! # Ok::<(), autotune::Error>(())
 //! ```

@@ -14,7 +14,7 @@ use crate::error::Result;
 /// The first plain call of a process reads the cache. Long inputs are shared among threads.
 ///
 /// ```
-/// assert_eq!(autotune::sum(&vec![1.0_f32; 20_000_000]), 2e7); // a plain loop stops at 16777216
+/// assert_eq!(autotune::sum(&vec![1.0_f32 / 255.0; 1_000_000]).round(), 3922.0); // a plain loop gives 3909
 /// assert_eq!(autotune::sum(&[i32::MAX, 1]), 2_147_483_648_i64);
 /// ```
 #[inline]
