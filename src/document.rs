@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,10 +11,17 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::config::{Config, Value};
+use crate::config::Value;
 use crate::error::{Error, Result, suggestion};
+use crate::{encoding, typed};
 
-const MAX_BYTES: usize = 1 << 20;
+const MAX_MIB: u64 = 1;
+/// What gets into a file unseen or unmeant, and what to say if a line that cannot be parsed has it.
+const STRAYS: [(&[char], &str); 3] = [
+    (&['\u{a0}', '\u{202f}', '\u{200b}', '\u{feff}'], "this line has a no-break or invisible space; type it again"),
+    (&['“', '”', '„', '‘', '’'], "this line has curly quotes; type straight ones"),
+    (&['\\'], "a Windows path or a pattern goes in single quotes, where a backslash is itself"),
+];
 
 pub(crate) type Span = Range<usize>;
 
@@ -36,26 +42,22 @@ pub(crate) struct Quote {
 impl Source {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let origin = path.display().to_string();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| Error::input(format!("cannot read {origin}: {error}")))?;
-        check_size(&origin, bytes.len())?;
-        let text = String::from_utf8(bytes)
-            .map_err(|error| Error::input(format!("{origin} is not UTF-8 text ({error}); save it as UTF-8")))?;
-        Self::new(&origin, &text)
+        let bytes = encoding::read(&origin, File::open(path), MAX_MIB)?;
+        // A string of several lines must not depend on the system that saved it.
+        let text = encoding::text(&origin, &bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { origin, text })
     }
 
     pub(crate) fn new(origin: &str, text: &str) -> Result<Self> {
-        check_size(origin, text.len())?;
-        Ok(Self { origin: origin.into(), text: text.strip_prefix('\u{feff}').unwrap_or(text).into() })
+        encoding::read(origin, Ok(text.as_bytes()), MAX_MIB)?;
+        Ok(Self { origin: origin.into(), text: text.into() })
     }
 
     /// The file's top-level table.
     pub(crate) fn parse(self) -> Result<Item> {
         let source = Arc::new(self);
         let root = DeTable::parse(&source.text).map_err(|error| match error.span() {
-            Some(span) => source.error(&span, error.message()),
+            Some(span) => source.syntax_error(&span, error.message()),
             None => Error::input(format!("{}: {}", source.origin, error.message())),
         })?;
         Item::new(&source, &Spanned::new(0..0, DeValue::Table(root.into_inner())))
@@ -67,13 +69,21 @@ impl Source {
         let report = [title.element(snippet.annotation(AnnotationKind::Primary.span(span.clone())))];
         Error::input(Renderer::plain().render(&report))
     }
+
+    fn syntax_error(&self, span: &Span, message: &str) -> Error {
+        let number = self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let line = self.text.lines().nth(number).unwrap_or_default();
+        let error = self.error(span, message);
+        let stray = STRAYS.iter().find(|(letters, _)| line.contains(*letters));
+        stray.map_or(error.clone(), |(_, remedy)| Error::input(format!("{error}\n{remedy}")))
+    }
 }
 
-fn check_size(origin: &str, bytes: usize) -> Result<()> {
-    if bytes > MAX_BYTES {
-        return Err(Error::input(format!("{origin} is larger than such a file may be ({} MiB)", MAX_BYTES >> 20)));
-    }
-    Ok(())
+/// What is wrong with the JSON `text`, and the words at that place.
+pub(crate) fn json_fault(text: &str, error: &serde_json::Error) -> String {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let near = line.char_indices().skip_while(|(at, _)| at + 20 < error.column()).take(40).map(|(_, letter)| letter);
+    format!("{error}, near `{}`", String::from_iter(near).trim())
 }
 
 /// The message for a `name` that is not among the `known`.
@@ -173,10 +183,10 @@ impl Item {
         if let Content::Table(entries) = &self.content { Ok(entries) } else { Err(self.expected("a table")) }
     }
 
-    /// A table of plain values.
-    pub(crate) fn config(&self) -> Result<Config> {
-        let mut entries = self.entries()?.iter();
-        entries.try_fold(Config::default(), |config, (key, item)| Ok(config.with(&key.text, item.value()?)))
+    /// The value, where `1e6` and `"64Mi"` are whole numbers.
+    pub(crate) fn size(&self) -> Result<Value> {
+        let spelling = self.as_text().unwrap_or(&self.source.text[self.span.clone()]);
+        typed::shorthand(spelling).map_or_else(|| self.value(), |whole| Ok(Value::Int(whole)))
     }
 
     /// Refuses anything but a table with only these keys.
@@ -190,6 +200,16 @@ impl Item {
     pub(crate) fn get(&self, name: &str) -> Option<&Self> {
         let Content::Table(entries) = &self.content else { return None };
         entries.iter().find(|(key, _)| key.text == name).map(|(_, item)| item)
+    }
+
+    /// The items of the key `name`, of which there are none without it.
+    pub(crate) fn items_of(&self, name: &str) -> &[Self] {
+        self.get(name).map_or(&[], Self::items)
+    }
+
+    /// The same for the entries of a table.
+    pub(crate) fn entries_of(&self, name: &str) -> Result<&[(Quote, Self)]> {
+        self.get(name).map_or(Ok(&[]), Self::entries)
     }
 
     pub(crate) fn require(&self, name: &str) -> Result<&Self> {

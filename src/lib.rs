@@ -62,6 +62,9 @@ mod gpu;
 mod files;
 
 #[cfg(feature = "tuner")]
+mod encoding;
+
+#[cfg(feature = "tuner")]
 mod typed;
 
 #[cfg(feature = "tuner")]
@@ -103,6 +106,9 @@ mod adapters;
 
 #[cfg(feature = "tuner")]
 mod workflows;
+
+#[cfg(fuzzing)]
+pub mod fuzzing;
 
 mod dispatch;
 

@@ -6,16 +6,22 @@ use crate::config::Value;
 use crate::error::{Error, Result};
 
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+const UNITS: [(&str, i64); 6] =
+    [("ki", 1 << 10), ("mi", 1 << 20), ("gi", 1 << 30), ("k", 1_000), ("m", 1_000_000), ("g", 1_000_000_000)];
 
-/// A bare number is seconds, and `M` is minutes: nobody tunes for months.
+/// `90`, `10m`, `1.5h`, `1h 30 min` or `1:30:00`. A bare number is seconds, and `M` is minutes: nobody tunes for months.
 pub(crate) fn duration(text: &str) -> Result<Duration> {
-    let text = text.trim().to_lowercase();
-    let with_unit = if text.parse::<f64>().is_ok() { text + "s" } else { text };
-    // humantime panics on sums near the limit of its integers.
-    if with_unit.chars().filter(char::is_ascii_digit).count() > 18 {
-        return check_duration(Duration::MAX).map(|()| Duration::MAX);
-    }
-    let time = humantime::parse_duration(&with_unit).unwrap_or_default();
+    let text = with_point(text.trim()).to_lowercase();
+    let time = match (text.parse::<f64>(), &Vec::from_iter(text.split(':'))[..]) {
+        (Ok(seconds), _) if seconds > LONGEST.as_secs_f64() => Some(Duration::MAX),
+        (Ok(seconds), _) => Duration::try_from_secs_f64(seconds).ok(),
+        // humantime panics on sums near the limit of its integers.
+        _ if text.chars().filter(char::is_ascii_digit).count() > 18 => Some(Duration::MAX),
+        (_, [hours, minutes, seconds]) => humantime::parse_duration(&format!("{hours}h {minutes}m {seconds}s")).ok(),
+        _ if text.starts_with('.') => humantime::parse_duration(&format!("0{text}")).ok(),
+        _ => humantime::parse_duration(&text).ok(),
+    };
+    let time = time.unwrap_or_default();
     check_duration(time).map(|()| time)
 }
 
@@ -27,11 +33,14 @@ pub(crate) fn check_duration(time: Duration) -> Result<()> {
     }
 }
 
-/// `1000000`, `1_000_000`, `1e6`, `1M` or `64Mi`.
+/// `1000000`, `1_000_000`, `1,000,000`, `1e6`, `1M` or `64Mi`.
 pub(crate) fn whole(text: &str) -> Result<i64> {
-    const UNITS: [(&str, i64); 6] =
-        [("ki", 1 << 10), ("mi", 1 << 20), ("gi", 1 << 30), ("k", 1_000), ("m", 1_000_000), ("g", 1_000_000_000)];
     let plain = text.trim().replace('_', "").to_lowercase();
+    if is_grouped(&plain, |mark| mark == '.') {
+        return Err(Error::input(format!("`{text}` is ambiguous; write a whole number without a point")));
+    }
+    let is_mark = |mark: char| mark == ',' || mark.is_whitespace();
+    let plain = if is_grouped(&plain, is_mark) { plain.replace(is_mark, "") } else { with_point(&plain) };
     let with_unit = UNITS.iter().find_map(|&(suffix, unit)| Some((plain.strip_suffix(suffix)?.trim_end(), unit)));
     let (digits, unit) = with_unit.unwrap_or((&plain, 1));
     let exact = digits.parse().ok().and_then(|count: i64| count.checked_mul(unit));
@@ -43,18 +52,44 @@ pub(crate) fn whole(text: &str) -> Result<i64> {
     })
 }
 
+/// The whole number that an exponent or a unit shortens, as in `1e6` and `64Mi`. `2.0` and `007` may mean other things.
+pub(crate) fn shorthand(text: &str) -> Option<i64> {
+    whole(text).ok().filter(|_| text.contains(char::is_alphabetic))
+}
+
+pub(crate) fn real(text: &str) -> Result<f64> {
+    let number = with_point(text.trim()).parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| Error::input(format!("`{text}` is not a finite number, such as 1500 or 1.5")))
+}
+
 /// `text` as a value of the same type as `model`.
 pub(crate) fn like(model: &Value, text: &str) -> Result<Value> {
-    let refusal = |wanted: &str| Error::input(format!("`{text}` is not {wanted}"));
+    let no_switch = |_| Error::input(format!("`{text}` is not true or false"));
     match model {
         Value::Int(_) => whole(text).map(Value::Int),
-        Value::Bool(_) => text.trim().to_lowercase().parse().map(Value::Bool).map_err(|_| refusal("true or false")),
-        Value::Float(_) => {
-            let real = text.trim().parse().ok().filter(|real: &f64| real.is_finite());
-            real.map(Value::Float).ok_or_else(|| refusal("a finite number"))
-        }
+        Value::Bool(_) => text.trim().to_lowercase().parse().map(Value::Bool).map_err(no_switch),
+        Value::Float(_) => real(text).map(Value::Float),
         Value::Text(_) => Ok(text.into()),
     }
+}
+
+/// `1,5` as `1.5`. A comma before three digits may group thousands, and stays.
+fn with_point(text: &str) -> String {
+    match text.split_once(',') {
+        Some((before, after)) if ![0, 3].contains(&after.bytes().take_while(u8::is_ascii_digit).count()) => {
+            format!("{before}.{after}")
+        }
+        _ => text.into(),
+    }
+}
+
+/// Whether `text` is digits in thousands, with marks between them.
+fn is_grouped(text: &str, is_mark: impl Fn(char) -> bool) -> bool {
+    let groups = Vec::from_iter(text.split(is_mark));
+    groups.len() > 1
+        && (1..=3).contains(&groups[0].len())
+        && groups[1..].iter().all(|group| group.len() == 3)
+        && groups.concat().bytes().all(|byte| byte.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -63,21 +98,37 @@ mod tests {
 
     #[test]
     fn times_are_read_as_people_mean_them() {
-        let seconds =
-            ["90", "10M", "1.5h", "10 min", "1h30m", "0.5", "250ms"].map(|text| duration(text).unwrap().as_secs_f64());
-        assert_eq!(seconds, [90.0, 600.0, 5400.0, 600.0, 5400.0, 0.5, 0.25]);
-        assert!(
-            ["0", "-5s", "", "soon", "nan", "1e99", "99y", "18446744073709551615s 1000000000ns"]
-                .iter()
-                .all(|text| duration(text).is_err())
-        );
+        for (seconds, texts) in [
+            (90.0, &["90", " 90 s", "9e1", "1.5 min", "1m30s", "90 seconds"][..]),
+            (600.0, &["10M", "10 min", "10 Minutes", "0:10:00"]),
+            (5400.0, &["1.5h", "1,5 h", "1h30m", "1 hour 30 min", "01:30:00"]),
+            (0.5, &["0.5", "0,5", ".5s", "500ms"]),
+        ] {
+            texts.iter().for_each(|text| assert_eq!(duration(text), Ok(Duration::from_secs_f64(seconds)), "{text}"));
+        }
+        let huge = "18446744073709551615s 1000000000ns";
+        for text in ["0", "-5s", "-5", "", "soon", "nan", "1e99", "99y", "10:00", "1,500s", huge] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn whole_numbers_take_exponents_marks_and_units() {
+        for text in ["1e6", "1E+06", "1_000_000", "1,000,000", "1 000\u{a0}000", "1M", "1000 k", "1000000.0"] {
+            assert_eq!(whole(text), Ok(1_000_000), "{text}");
+        }
+        assert_eq!(["64Mi", "1.1k", "1,5k", " -3 "].map(|text| whole(text).unwrap()), [64 << 20, 1100, 1500, -3]);
+        for text in ["1.5", "1,5", "", "Mi", "1e30", "nan", "9999999999999Gi", "1,500k", "10,00,000"] {
+            assert!(whole(text).is_err(), "{text}");
+        }
+        assert!(whole("100.000").unwrap_err().to_string().contains("ambiguous"));
+        assert_eq!(["1e3", "1k", "1000.0", "007", "i32"].map(shorthand), [Some(1000), Some(1000), None, None, None]);
     }
 
     #[test]
     fn a_value_takes_the_type_of_its_model() {
-        let wholes = ["1e6", "1_000_000", "1M", "64Mi", "1.1k", " -3 "].map(|text| whole(text).unwrap());
-        assert_eq!(wholes, [1_000_000, 1_000_000, 1_000_000, 64 << 20, 1100, -3]);
-        assert!(["1.5", "", "Mi", "1e30", "nan", "9999999999999Gi"].iter().all(|text| whole(text).is_err()));
         assert_eq!((like(&"x".into(), "007"), like(&0.5.into(), "2")), (Ok("007".into()), Ok(2.0.into())));
+        assert_eq!((like(&0.5.into(), "2,5"), like(&false.into(), "TRUE")), (Ok(2.5.into()), Ok(true.into())));
+        assert!(like(&0.5.into(), "2,500").is_err());
     }
 }

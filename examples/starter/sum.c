@@ -2,6 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 static double sum_block(const double *values, long count) {
     double partial[ACCUMULATORS] = {0}, total = 0;
@@ -14,9 +17,16 @@ static double sum_block(const double *values, long count) {
 }
 
 static double now_ms(void) {
+#ifdef _WIN32
+    LARGE_INTEGER ticks, per_second;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&per_second);
+    return 1e3 * ticks.QuadPart / per_second.QuadPart;
+#else
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+#endif
 }
 
 int main(int argc, char **argv) {

@@ -14,7 +14,7 @@ use super::store::{unused_name, write};
 use crate::error::{Error, Result};
 
 /// About 10,000 machines with both suites tuned.
-const MAX_EXPORT_BYTES: u64 = 256 << 20;
+const MAX_EXPORT_MIB: u64 = 256;
 
 /// What became of the entries of an import.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -38,13 +38,11 @@ pub(crate) fn export_of(shelves: Vec<Shelf>) -> Json {
 pub(crate) fn read_export(path: &Path) -> Result<Vec<Shelf>> {
     let is_piped = path == Path::new("-");
     let name = if is_piped { "standard input".into() } else { path.display().to_string() };
-    let mut bytes = Vec::new();
-    let mut take = |source: &mut dyn Read| source.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes);
-    let read = if is_piped { take(&mut io::stdin()) } else { File::open(path).and_then(|mut file| take(&mut file)) };
-    if read.map_err(|error| Error::input(format!("cannot read {name}: {error}")))? as u64 > MAX_EXPORT_BYTES {
-        return Err(Error::input(format!("{name} is larger than an export may be ({} MiB)", MAX_EXPORT_BYTES >> 20)));
-    }
-    Shelf::all_in(&bytes).map_err(|why| Error::input(format!("{name} {why}; nothing was imported")))
+    let stream: io::Result<Box<dyn Read>> =
+        if is_piped { Ok(Box::new(io::stdin())) } else { File::open(path).map(|file| Box::new(file) as _) };
+    let bytes = crate::encoding::read(&name, stream, MAX_EXPORT_MIB)?;
+    let text = crate::encoding::text(&name, &bytes)?;
+    Shelf::all_in(text.as_bytes()).map_err(|why| Error::input(format!("{name} {why}; nothing was imported")))
 }
 
 impl Cache {

@@ -1,38 +1,37 @@
-//! Values as people type them.
+//! The lists, shapes and settings that flags take.
 
-use crate::config::Config;
+use crate::config::{Config, Value};
 use crate::error::{Error, Result};
 use crate::kernels::gauss3d::Mode;
 use crate::typed;
+pub(super) use crate::typed::real;
+
+const TIMES: [char; 4] = ['x', 'X', '×', '*'];
 
 /// Several values in one argument. A plain `Vec` would make clap expect the flag repeated.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct List<T>(pub Vec<T>);
 
 fn list<T>(text: &str, separators: &[char], item: impl Fn(&str) -> Result<T>) -> Result<List<T>> {
-    let bare = text.trim().trim_start_matches(['(', '[']).trim_end_matches([')', ']']);
+    let bare = text.trim().trim_start_matches(['(', '[']).trim_end_matches([')', ']']).trim_end_matches(',');
     bare.split(separators).map(|part| item(part.trim())).collect::<Result<_>>().map(List)
 }
 
+/// One kind of separator counts, so `2,048x512` has two sides.
 pub(super) fn shape(text: &str) -> Result<List<usize>> {
-    let length = |part: &str| {
-        let length = part.parse().ok().filter(|&length| length > 0);
-        length.ok_or_else(|| {
+    let side = |part: &str| {
+        // `1,024` is no shape of 1 by 24.
+        length(part).ok().filter(|&length| length > 0 && !part.starts_with('0')).ok_or_else(|| {
             Error::input(format!("`{part}` is not a length of at least 1; write a shape as 457x432x432"))
         })
     };
-    list(text, &['x', 'X', '×', ','], length)
+    list(text, if text.contains(TIMES) { &TIMES } else { &[',', ';'] }, side)
 }
 
 pub(super) fn length(text: &str) -> Result<usize> {
     typed::whole(text).ok().and_then(|count| usize::try_from(count).ok()).ok_or_else(|| {
         Error::input(format!("`{text}` is not a length; write a whole number such as 100000, 1e6, 1_000_000 or 64Mi"))
     })
-}
-
-pub(super) fn real(text: &str) -> Result<f64> {
-    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
-    number.ok_or_else(|| Error::input(format!("`{text}` is not a finite number")))
 }
 
 pub(super) fn reals(text: &str) -> Result<List<f64>> {
@@ -49,8 +48,11 @@ pub(super) fn modes(text: &str) -> Result<List<Mode>> {
     list(text, &[','], str::parse)
 }
 
+/// A built-in kernel's settings, whose numbers are all whole.
 pub(super) fn config(text: &str) -> Result<Config> {
-    if text.trim().eq_ignore_ascii_case("default") { Ok(Config::default()) } else { text.parse() }
+    let config: Config = if text.trim().eq_ignore_ascii_case("default") { Config::default() } else { text.parse()? };
+    let whole = |value: &Value| typed::whole(&value.to_string()).map_or(value.clone(), Value::Int);
+    Ok(config.iter().map(|(name, value)| (name, whole(value))).collect())
 }
 
 #[cfg(test)]
@@ -68,9 +70,20 @@ mod tests {
 
     #[test]
     fn shapes_take_any_usual_separator() {
-        for text in ["432x432x457", "432×432×457", "432,432,457", "(432, 432, 457)", " 432 X 432 X 457"] {
+        for text in ["432x432x457", "432×432×457", "432,432,457", "(432, 432, 457)", " 432 X 432 X 457", "432*432*457"]
+        {
             assert_eq!(shape(text), Ok(List(vec![432, 432, 457])));
         }
-        assert!(["", "4x", "4x0x4", "-4x4", "4.5x4", "99999999999999999999"].iter().all(|text| shape(text).is_err()));
+        for text in ["2,048x1000", "2Ki x 1e3", "(2_048, 1k,)"] {
+            assert_eq!(shape(text), Ok(List(vec![2048, 1000])));
+        }
+        for text in ["", "4x", "4x0x4", "-4x4", "4.5x4", "99999999999999999999", "1,024", "4,4x4"] {
+            assert!(shape(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn settings_take_lengths_too() {
+        assert_eq!(config("block=64Ki, rows=1e2, isa=avx2").unwrap().to_string(), "block=65536,isa=avx2,rows=100");
     }
 }

@@ -36,7 +36,7 @@ impl Capture {
     pub(crate) fn text(&mut self) -> String {
         self.trim();
         if self.dropped == 0 {
-            return String::from_utf8_lossy(&self.kept).into();
+            return crate::encoding::lossy(&self.kept).into();
         }
         let [head, tail] = [&self.kept[..self.head], &self.kept[self.head..]].map(String::from_utf8_lossy);
         format!("{head}\n[{}{LEFT_OUT}{tail}", self.dropped)

@@ -10,6 +10,7 @@ mod kernel;
 pub(crate) mod observe;
 mod process;
 pub(crate) mod program;
+pub(crate) mod reference;
 mod session;
 mod worker;
 

@@ -157,7 +157,7 @@ impl Child {
         let words = words.or_else(|_| self.last_words.recv_timeout(DOZE)).unwrap_or_default();
         self.ended = true;
         let ending = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        format!("the worker ended with {ending}\n{}", words.trim()).trim_end().to_owned()
+        super::reference::blame(&ending, &words)
     }
 }
 

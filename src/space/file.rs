@@ -7,7 +7,7 @@ use crate::config::Value;
 use crate::document::{Item, Quote, Source, Span, unknown};
 use crate::error::{Error, Result};
 
-pub(super) const MAX_PARAMETERS: usize = 256;
+pub(crate) const MAX_PARAMETERS: usize = 256;
 pub(super) const MAX_CONSTRAINTS: usize = 1024;
 
 /// A search space as written: parsed, but not yet evaluated.

@@ -37,6 +37,14 @@ impl Formula {
         Self::inside(item, &text, scope)
     }
 
+    /// The same for an amount, which may be written `"64Mi"`.
+    pub(crate) fn of_size(item: &Item, scope: Scope) -> Result<Self> {
+        match item.size()? {
+            Value::Int(whole) => Self::inside(item, &whole.to_string(), scope),
+            _ => Self::new(item, scope),
+        }
+    }
+
     fn inside(item: &Item, text: &str, scope: Scope) -> Result<Self> {
         let quote = Quote { text: text.into(), span: item.span.clone() };
         let expression = Expression::compile(text, scope.variables, scope.parameters)
@@ -47,6 +55,15 @@ impl Formula {
 
     pub(crate) fn value(&self, config: &Config) -> Result<Value> {
         self.object(config)?.to_value().ok_or_else(|| self.error("expected one value, found a list"))
+    }
+
+    /// The value as a number of things, which `1e6` is too.
+    pub(crate) fn count(&self, config: &Config) -> Result<usize> {
+        let value = self.value(config)?;
+        let whole = value.number().filter(|number| number.fract() == 0.0 && *number >= 0.0);
+        whole.map(|whole| whole as usize).ok_or_else(|| {
+            self.error(format!("expected a whole number of at least 0, found {value}; `//` divides to one"))
+        })
     }
 
     /// The items of a list, or the one value.

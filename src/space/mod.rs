@@ -22,7 +22,9 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use expression::Variables;
-pub(crate) use file::{SpaceFile, check_name};
+#[cfg(fuzzing)]
+pub(crate) use expression::fuzzing::evaluate_both_ways;
+pub(crate) use file::{MAX_PARAMETERS, SpaceFile, check_name};
 pub(crate) use formula::{Formula, Scope, Template};
 pub(crate) use resolve::Vetted;
 pub(crate) use shard::Shard;

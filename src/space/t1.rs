@@ -6,9 +6,9 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::file::{Declaration, MAX_CONSTRAINTS, MAX_PARAMETERS, SpaceFile, Values};
+use super::file::{Declaration, MAX_CONSTRAINTS, MAX_PARAMETERS, SpaceFile, Values, check_name};
 use crate::config::Value;
-use crate::document::{Quote, Source, Span};
+use crate::document::{Quote, Source, Span, json_fault};
 use crate::error::{Error, Result};
 
 #[derive(Deserialize)]
@@ -51,8 +51,9 @@ pub(super) fn is_t1(text: &str) -> bool {
 }
 
 pub(super) fn parse(source: Source) -> Result<SpaceFile> {
-    let Document { configuration_space: space, general } = serde_json::from_str(&source.text)
-        .map_err(|error| Error::input(format!("{} is not a T1 file: {error}", source.origin)))?;
+    let Document { configuration_space: space, general } = serde_json::from_str(&source.text).map_err(|error| {
+        Error::input(format!("{} is not a T1 file: {}", source.origin, json_fault(&source.text, &error)))
+    })?;
     let conditions = space.conditions.unwrap_or_default();
     if !(1..=MAX_PARAMETERS).contains(&space.tuning_parameters.len()) || conditions.len() > MAX_CONSTRAINTS {
         return Err(Error::input(format!(
@@ -65,10 +66,8 @@ pub(super) fn parse(source: Source) -> Result<SpaceFile> {
     let mut parameters: Vec<Declaration> = Vec::new();
     for parameter in &space.tuning_parameters {
         let name = quote(&source, parameter.name)?;
-        if !super::expression::is_name(&name.text) {
-            let message = "a name is letters, digits and `_`; it cannot start with a digit or be a keyword";
-            return Err(source.error(&name.span, message));
-        } else if parameters.iter().any(|earlier| earlier.name == name.text) {
+        check_name(&name, &source)?;
+        if parameters.iter().any(|earlier| earlier.name == name.text) {
             return Err(source.error(&name.span, "this parameter is declared twice"));
         }
         let (values, span) = (values(&source, parameter.values)?, span(&source, parameter.values));
@@ -129,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_file_that_strays_from_the_schema_is_read() {
-        assert_eq!(SpaceFile::parse("t1.json", &format!("\u{feff}\n{TILES}")).unwrap().name(), Some("tiles"));
+        assert_eq!(SpaceFile::parse("t1.json", &format!("\n{TILES}")).unwrap().name(), Some("tiles"));
         let space = resolve(TILES).unwrap();
         // Only X = 6 breaks the condition.
         assert_eq!((space.cartesian(), space.count()), (30, Some(24)));
@@ -145,6 +144,7 @@ mod tests {
             ("[1, 2, 4]", "[9223372036854775808]", "t1.json:4:", "this does not fit in a 64-bit integer"),
             ("\"Y\"", "\"X\"", "t1.json:4:", "this parameter is declared twice"),
             ("\"Y\"", "\"a b\"", "t1.json:4:", "a name is letters"),
+            ("[1, 2, 4]", "[1, NaN]", "[1, NaN]", "t1.json is not a T1 file: expected value at line 4"),
             ("\"Values\": [", "\"Value\": [", "line 4", "t1.json is not a T1 file: missing field `Values`"),
         ] {
             let shown = resolve(&TILES.replace(right, wrong)).unwrap_err().to_string();

@@ -207,7 +207,7 @@ fn an_empty_space_names_the_constraint_that_empties_it() {
 }
 
 #[test]
-fn files_must_be_small_and_utf8() {
+fn files_must_be_small_and_unicode() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("space.toml");
     let read = |bytes: &[u8]| {
@@ -215,7 +215,15 @@ fn files_must_be_small_and_utf8() {
         SpaceFile::read(&path).map_err(|error| error.to_string())
     };
     assert_eq!(read(format!("\u{feff}{SUM}").as_bytes()).unwrap().name(), Some("my-sum"));
-    assert!(read(b"\xff\xfen\0").unwrap_err().contains("space.toml is not UTF-8 text"));
+    for ending in ["\r\n", "\r"] {
+        let text = format!("\u{feff}name = '''a{ending}é'''{ending}parameters.a = 1");
+        assert_eq!(read(&Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap().name(), Some("a\né"));
+    }
+    assert!(read(b"\n# \xb5s").unwrap_err().contains("space.toml is not UTF-8 text, from line 2 on"));
+    for (line, remedy) in [("name\u{a0}= 'a'", "no-break"), ("name = “a”", "curly"), (r#"name = "C:\Data""#, "single")]
+    {
+        assert!(read(format!("\n{line}").as_bytes()).unwrap_err().contains(remedy), "{line}");
+    }
     assert!(read(&vec![b'#'; 2 << 20]).unwrap_err().ends_with("is larger than such a file may be (1 MiB)"));
     assert!(read(b"").unwrap_err().ends_with("has no [parameters] table"));
     let many: String = (0..257).map(|index| format!("p{index} = 1\n")).collect();

@@ -86,9 +86,7 @@ pub(crate) fn run(specimen: &Specimen, asked: &Verification, tell: &mut dyn FnMu
     }
     let is_guarded = !matches!(&specimen.description, Description::User(workload) if !workload.is_function());
     let stand_in = match &specimen.description {
-        Description::User(workload) if !(specimen.task.brief.handling.unverified || workload.has_reference()) => {
-            Some(workload.default.clone())
-        }
+        Description::User(workload) if workload.compares_with_default() => Some(workload.default.clone()),
         _ => None,
     };
     let new_stand = |description: &Description, side| {

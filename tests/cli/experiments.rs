@@ -103,7 +103,7 @@ fn the_built_ins_and_the_simple_z_passes_are_verified_and_timed() {
     let sandbox = Sandbox::new();
     let blocking = "question = ''\nkernel = 'gauss3d'\nproblems = [{ shape = [9, 10, 11], sigma = [2, 0, 0] }, { shape = '5x6x7', mode = 'constant' }]
         [variants]\nplanes = { algorithm = 'planes' }\nblocks = { algorithm = 'blocks', block = 32, threads = 'cpus + 1' }";
-    let threads = "question = ''\nkernel = 'reduce'\nproblem = { op = 'dot', len = '4Ki' }\nbaseline = 'default'\n[factors]\nschedule = 'Guided'";
+    let threads = "question = ''\nkernel = 'reduce'\nproblems = [{ op = 'dot', len = '4Ki' }]\nbaseline = 'default'\n[factors]\nschedule = 'Guided'";
     for (file, out, cases) in [(blocking, "a", 4), (threads, "b", 2)] {
         sandbox.write("e.toml", file);
         let done = sandbox.json(&format!("experiment e.toml --out {out} --budget 10m"));
@@ -114,7 +114,7 @@ fn the_built_ins_and_the_simple_z_passes_are_verified_and_timed() {
 
 #[test]
 fn a_mistake_is_shown_with_its_line() {
-    let sound = "question = 'q'\nkernel = 'gauss3d'\nbaseline = { unroll = 1 }\n[problem]\nshape = '8x8x8'\n[fixed]\nstream = true\n[factors]\nunroll = [1, 2]\n";
+    let sound = "question = 'q'\nkernel = 'gauss3d'\nbaseline = { unroll = 1 }\n[[problems]]\nshape = '8x8x8'\n[fixed]\nstream = true\n[factors]\nunroll = [1, 2]\n";
     for (from, to, line, message) in [
         ("'gauss3d'", "'gaus3d'", 2, "there is no file gaus3d"),
         ("unroll = 1 }", "unroll = 4 }", 3, "one of the cases"),

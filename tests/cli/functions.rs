@@ -94,7 +94,7 @@ fn an_in_out_array_is_restored_before_every_call_and_the_value_returned_is_check
 fn files_give_the_input_and_the_right_output_exactly() {
     let copy = r#"symbol = "copy"
         arguments = [
-            { name = "to", type = "i64", intent = "out", expected = "values.npy" },
+            { name = "to", type = "i64", intent = "out", expected_file = "values.npy" },
             { type = "i64", file = "values.npy" },
             { type = "long", value = 2 },
         ]"#;

@@ -11,6 +11,7 @@ mod files;
 mod full_cache;
 #[cfg(unix)]
 mod functions;
+mod inputs;
 mod operating;
 #[cfg(unix)]
 mod profile;

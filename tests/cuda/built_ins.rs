@@ -103,7 +103,7 @@ fn a_long_filter_has_registers_to_spare_and_that_is_known_with_or_without_nvrtcs
 #[test]
 fn an_experiment_takes_a_built_in_kernel_on_the_gpu() {
     let sandbox = Sandbox::new();
-    let problem = "problem = { device = 'cuda', op = 'max', dtype = 'i64', len = 999 }";
+    let problem = "problems = [{ device = 'cuda', op = 'max', dtype = 'i64', len = 999 }]";
     sandbox.put("e.toml", &format!("question = '?'\nkernel = 'reduce'\n{problem}\n[factors]\nblock = [64, 128]"));
     let cases = sandbox.json("experiment e.toml --budget 5m")["results"][0]["cases"].take();
     assert!(cases[1]["status"] == "ok" && cases[1]["device"]["shared_bytes"].as_u64() >= Some(128 * 8), "{cases}");

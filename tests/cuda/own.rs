@@ -70,9 +70,8 @@ fn the_toolkits_headers_are_found_and_scratch_does_not_count_towards_outrunning_
         arguments = [
             { name = "in", type = "u8", length = 65536 },
             { name = "spare", type = "u8", length = 1000000, intent = "scratch" },
-            { name = "out", type = "i32", length = 1, intent = "out" },
-        ]
-        expected = { out = 2 }"#;
+            { name = "out", type = "i32", length = 1, intent = "out", expected = 2 },
+        ]"#;
     sandbox.put("kernel.toml", kernel);
     // The header is for the real NVRTC only, and not for the host's compiler.
     let half = "#ifdef __CUDACC_RTC__\n#include <cuda_fp16.h>\n#else\ntypedef short __half;\n#endif\n";
@@ -134,7 +133,7 @@ fn a_mistake_in_the_file_is_shown_even_without_a_gpu() {
         ("block =", "blok =", "did you mean `block`?"),
         ("faults.cu", "none.cu", "cannot read"),
         ("n = 100", "n = 100\ndriver = 1", "the name `driver` is taken"),
-        ("timeout =", "expected = { in = 1 }\ntimeout =", "unknown output `in`"),
+        ("\"in\",", "\"in\", expected = 1,", "has expected values"),
         ("[cuda]", "[command]\n[cuda]", "a [command] or a [cuda], not both"),
         ("\"faults\"", "\"reduce-cuda\"", "the name of a built-in kernel"),
     ] {

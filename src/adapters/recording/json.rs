@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{Sweep, checked, table};
 use crate::config::Value;
+use crate::document::json_fault;
 use crate::report::t4::RELATIVE_TIME;
 
 /// Older releases of Kernel Tuner give a failure this time.
@@ -26,7 +27,8 @@ struct Document<'a> {
 pub(super) fn sweep(text: &str) -> Result<Sweep, String> {
     // Kernel Tuner closes its cache only when a run ends well.
     let closed = text.trim_end().strip_suffix(',').map(|open| format!("{open}}}}}"));
-    match serde_json::from_str(closed.as_deref().unwrap_or(text)).map_err(|error| format!("bad JSON: {error}"))? {
+    let text = closed.as_deref().unwrap_or(text);
+    match serde_json::from_str(text).map_err(|error| format!("bad JSON: {}", json_fault(text, &error)))? {
         Document { tune_params_keys: Some(parameters), cache: Some(cache), .. } => of_cache(parameters, &cache),
         Document { results: Some(results), .. } => of_t4(&results),
         _ => Err("it has neither T4's `results` nor Kernel Tuner's `tune_params_keys` and `cache`".into()),
@@ -41,8 +43,7 @@ fn of_cache(parameters: Vec<String>, cache: &BTreeMap<String, &RawValue>) -> Res
             let time = entry.get("time").ok_or("it has no `time`")?;
             // What breaks a restriction is outside the space, and not a failure within it.
             if time != "InvalidConfig" {
-                let time = number(time).filter(|&time| time < FAILURE_TIME).map(checked).transpose()?;
-                sweep.rows.push((values(&sweep.parameters, &entry)?, time));
+                sweep.rows.push((values(&sweep.parameters, &entry)?, measured(time)?));
             }
             Ok(())
         };
@@ -62,7 +63,7 @@ fn of_t4(results: &[&RawValue]) -> Result<Sweep, String> {
             } else if configuration.len() > sweep.parameters.len() {
                 return Err("it has more parameters than the first".into());
             }
-            let time = match result["invalidity"].as_str().unwrap_or("correct") {
+            let time = match result["invalidity"].as_str().unwrap_or("correct").trim().to_lowercase().as_str() {
                 "constraints" => return Ok(()),
                 "correct" => t4_time(&result)?,
                 _ => None,
@@ -75,14 +76,25 @@ fn of_t4(results: &[&RawValue]) -> Result<Sweep, String> {
     Ok(sweep)
 }
 
-/// A measurement that is text names a failure.
 fn t4_time(result: &Json) -> Result<Option<f64>, String> {
-    let measurement = |name: &str| result["measurements"].as_array()?.iter().find(|other| other["name"] == name);
-    let time = match measurement(RELATIVE_TIME).or_else(|| measurement("time")) {
-        Some(measurement) => number(&measurement["value"]),
-        None => Some(number(&result["times"]["runtimes"]).ok_or("it has no measurement `time` and no `runtimes`")?),
-    };
-    time.filter(|&time| time < FAILURE_TIME).map(checked).transpose()
+    let is_named =
+        |json: &Json, name: &str| json["name"].as_str().is_some_and(|own| own.trim().eq_ignore_ascii_case(name));
+    let measurement = |name: &str| result["measurements"].as_array()?.iter().find(|other| is_named(other, name));
+    match (measurement(RELATIVE_TIME).or_else(|| measurement("time")), &result["times"]["runtimes"]) {
+        (Some(measurement), _) => measured(&measurement["value"]),
+        (None, runtimes) if number(runtimes).is_some() => measured(runtimes),
+        _ => Err("it has no measurement `time` and no `runtimes`".into()),
+    }
+}
+
+/// A word in place of a time names a failure, but `1,5` or `2 ms` does not.
+fn measured(time: &Json) -> Result<Option<f64>, String> {
+    match (number(time), time.as_str()) {
+        (None, Some(text)) if text.trim().starts_with(|letter: char| letter.is_ascii_digit()) => {
+            Err(format!("the time {time} is not a number"))
+        }
+        (number, _) => number.filter(|&time| time < FAILURE_TIME).map(checked).transpose(),
+    }
 }
 
 /// A number, perhaps in quotes, or the mean of several.
@@ -100,7 +112,9 @@ fn values(parameters: &[String], object: &Json) -> Result<Vec<Value>, String> {
     let value = |name: &String| {
         let json = object.get(name).ok_or_else(|| format!("it has no `{name}`"))?;
         // A number may be in quotes. A list, such as a tuple of block sizes, counts as a name.
-        Ok(json.as_str().map_or_else(|| table::value(&json.to_string(), false), |text| table::value(text, false)))
+        Ok(json
+            .as_str()
+            .map_or_else(|| table::value(&json.to_string(), false), |text| table::value(text.trim(), false)))
     };
     parameters.iter().map(value).collect()
 }

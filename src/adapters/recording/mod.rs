@@ -12,14 +12,14 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use crate::config::Value;
+use crate::encoding;
 use crate::error::{Error, Result};
 use crate::journal::{self, Brief, History, Progress};
 use crate::report::t4::relative_time;
-use crate::space::{Parameter, Point, Space};
+use crate::space::{MAX_PARAMETERS, Parameter, Point, Space};
 
 /// After unpacking.
-const MAX_BYTES: u64 = 1 << 30;
-const MAX_PARAMETERS: usize = 256;
+const MAX_MIB: u64 = 1024;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// The times of one problem. A configuration that it lacks is outside its space.
@@ -42,30 +42,22 @@ struct Sweep {
 /// One recording for each problem in the file, or in the run's folder.
 pub(crate) fn read(path: &Path) -> Result<Vec<Recording>> {
     let file = if path.is_dir() { path.join(journal::FILE_NAME) } else { path.into() };
-    let bytes = unpacked(&file).map_err(|error| Error::input(format!("cannot read {}: {error}", file.display())))?;
-    parse(path, &bytes)
+    parse(path, &encoding::read(&file.display().to_string(), unpacked(&file), MAX_MIB)?)
 }
 
-fn unpacked(path: &Path) -> io::Result<Vec<u8>> {
+fn unpacked(path: &Path) -> io::Result<Box<dyn Read>> {
     let mut file = BufReader::new(File::open(path)?);
     let is_packed = file.fill_buf()?.starts_with(&GZIP_MAGIC);
-    let reader: Box<dyn Read> =
-        if is_packed { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let mut bytes = Vec::new();
-    if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return Err(io::Error::other(format!("it is larger than a recording may be ({} GiB)", MAX_BYTES >> 30)));
-    }
-    Ok(bytes)
+    Ok(if is_packed { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) })
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Recording>> {
+pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Recording>> {
     let refused = |why: String| Error::input(format!("{} cannot be replayed: {why}", path.display()));
-    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(bytes);
-    let sweeps = match text.trim_start() {
-        _ if is_garbled || text.contains('\0') => Err("it is not Unicode text; save it as UTF-8".into()),
-        text if text.starts_with("{\"format\"") => Ok(of_run(&journal::parse(path, text.as_bytes())?.0)),
-        start if start.starts_with('{') => json::sweep(&text).map(|sweep| vec![sweep]),
-        _ => table::sweeps(&text),
+    let text = encoding::text(&path.display().to_string(), bytes)?;
+    let sweeps = match text.trim_start().lines().next().unwrap_or_default() {
+        first if !first.starts_with('{') => table::sweeps(&text),
+        first if first.contains("\"autotune-journal\"") => Ok(of_run(&journal::parse(path, text.as_bytes())?.0)),
+        _ => json::sweep(&text).map(|sweep| vec![sweep]),
     };
     let sweeps = sweeps.map_err(refused)?;
     let file = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
@@ -92,7 +84,7 @@ impl Recording {
     /// Parameters, values and points are sorted, so that how a file is laid out makes no difference to a strategy.
     fn new(name: String, sweep: &Sweep) -> Result<Self, String> {
         if sweep.rows.iter().all(|(_, time)| time.is_none()) {
-            return Err("it holds no configuration that ran".into());
+            return Err("it holds no configuration that ran: each lacks a time, or its status is not `ok`".into());
         } else if !(1..=MAX_PARAMETERS).contains(&sweep.parameters.len()) {
             return Err(format!("a space has 1 to {MAX_PARAMETERS} parameters, not {}", sweep.parameters.len()));
         }

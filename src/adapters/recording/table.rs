@@ -43,6 +43,7 @@ pub(super) fn sweeps(text: &str) -> Result<Vec<Sweep>, String> {
             _ if !SUCCESSES.contains(&status.as_str()) || status.is_empty() && written.is_empty() => None,
             Some(number) if header[time] == SPEEDUP => Some(checked(number).map_err(at_line)?.recip()),
             Some(number) => Some(checked(number).map_err(at_line)?),
+            None if written.is_empty() => return Err(at_line(format!("its status is `{status}`, and it has no time"))),
             None => return Err(at_line(format!("`{}` is not a number", String::from_iter(written.chars().take(40))))),
         };
         let place = *places.entry(cell(problem).to_owned()).or_insert_with_key(|problem| {
@@ -72,7 +73,11 @@ fn line_of(row: &StringRecord, text: &str) -> usize {
 
 /// The place and the names of the first row that names a time.
 fn header(text: &str, separator: u8) -> Option<(usize, Vec<String>)> {
-    let name = |cell: &str| cell.trim().to_lowercase().replace([' ', '-'], "_");
+    // `Time (ms)` is `time_ms`.
+    let name = |cell: &str| {
+        let words = cell.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        Vec::from_iter(words.filter(|word| !word.is_empty())).join("_").to_lowercase()
+    };
     let names = records(text, separator).take(HEADER_WITHIN).map(|row| Vec::from_iter(row.iter().map(name)));
     names.enumerate().find(|(_, names)| names.len() > 1 && names.iter().any(|name| TIMES.contains(&name.as_str())))
 }

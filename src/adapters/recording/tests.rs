@@ -26,7 +26,7 @@ fn a_table_is_read_however_it_was_saved() {
     assert_same_as_table(TABLE);
     assert_same_as_table(format!("\u{feff}My sweep\n\n{TABLE},,,\n").replace('\n', "\r\n"));
     assert_same_as_table(TABLE.replace(',', ";").replace('.', ",").replace("16", "16,0"));
-    assert_same_as_table(TABLE.replace("time_ms,status", " Time ms , STATUS").replace("ok", "OK"));
+    assert_same_as_table(TABLE.replace("time_ms,status", " Time (ms) , STATUS").replace("ok", "OK"));
     let tabbed = format!("\u{feff}{}", TABLE.replace(',', "\t"));
     assert_same_as_table(Vec::from_iter(tabbed.encode_utf16().flat_map(u16::to_le_bytes)));
 }
@@ -44,8 +44,8 @@ fn a_cache_is_read_closed_or_not() {
 fn t4_results_are_read_leniently() {
     assert_same_as_table(
         r#"{"results": [
-        {"configuration": {"tile": "16", "mode": "b"}, "times": {"runtimes": [2, 3]}, "invalidity": "correct"},
-        {"configuration": {"tile": 4, "mode": "b"}, "measurements": [{"name": "time", "value": 1.25}]},
+        {"configuration": {"tile": "16", "mode": " b"}, "times": {"runtimes": [2, 3]}, "invalidity": "Correct"},
+        {"configuration": {"tile": 4, "mode": "b"}, "measurements": [{"name": "Time", "value": 1.25}]},
         {"configuration": {"tile": 4, "mode": "a"}, "measurements": [{"name": "time", "value": "RuntimeFailedConfig"}]},
         {"configuration": {"tile": 8, "mode": "a"}, "invalidity": "constraints"}]}"#,
     );
@@ -72,7 +72,7 @@ fn a_packed_file_is_unpacked_and_a_cut_one_refused() {
     packer.write_all(TABLE.as_bytes()).unwrap();
     let (packed, file) = (packer.finish().unwrap(), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&file, &packed).unwrap();
-    assert_same_as_table(unpacked(file.path()).unwrap());
+    assert_same_as_table(io::read_to_string(unpacked(file.path()).unwrap()).unwrap());
     std::fs::write(&file, &packed[..packed.len() - 9]).unwrap();
     assert!(read(file.path()).is_err());
 }
@@ -89,8 +89,10 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("a,time_ms\n1,2,5", "line 2: it has 3 cells, and the header has 2"),
         ("a,time_ms\n1,\"1,234\"", "the time `1,234` is ambiguous"),
         ("a;time_ms\n1;1,5\n2;1.234", "the time `1,5` is ambiguous"),
-        ("a\0,time_ms", "save it as UTF-8"),
+        ("a,time_ms,status\n1,,ok", "line 2: its status is `ok`, and it has no time"),
         ("{\"results\": [", "bad JSON"),
+        ("{\"results\": [NaN]}", "near `{\"results\": [NaN]}`"),
+        ("{\"tune_params_keys\": [], \"cache\": {\"1\": {\"time\": \"1,5\"}}}", "the time \"1,5\" is not a number"),
         ("{}", "neither T4's `results`"),
         ("{\"results\": [{\"configuration\": {\"a\": 1}}]}", "result 1: it has no measurement `time`"),
         ("{\"tune_params_keys\": [\"a\"], \"cache\": {\"1\": {\"time\": 1}}}", "entry `1`: it has no `a`"),

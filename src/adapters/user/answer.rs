@@ -21,8 +21,13 @@ pub(super) enum Number {
 }
 
 impl Number {
+    /// Digits after a zero are text, or with decimal commas `1,05` would agree with `1,5`.
     fn read(word: &str) -> Option<Self> {
-        word.parse().map(Self::Whole).or_else(|_| word.parse().map(Self::Real)).ok()
+        match word.parse() {
+            Ok(1..) if word.starts_with('0') => None,
+            Ok(whole) => Some(Self::Whole(whole)),
+            Err(_) => word.parse().map(Self::Real).ok(),
+        }
     }
 
     /// The shape and the values of a `.npy` file.
@@ -157,6 +162,7 @@ mod tests {
         assert_eq!(compare("x=1.0000001, [2e0  inf]\r\n", "x=1.0,[2 inf]"), Ok(()));
         assert_eq!(compare("4999950001", "4999950000").unwrap_err()[..29], *"is 4999950001, not 4999950000");
         assert_eq!(compare("a 2.0", "a 1.0").unwrap_err(), "at word 2 is 2.0, not 1.0");
+        assert_eq!(compare("1,05", "1,5").unwrap_err(), "at word 3 is `05`, not `5`");
         assert_eq!(compare("abc", "abd").unwrap_err(), "is `abc`, not `abd`");
         assert_eq!(compare("1 2", "1 2 3").unwrap_err(), "at word 3 ends, where `3` should follow");
         assert_eq!(compare("-nan", "-nan").unwrap_err(), "is NaN");

@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::document::Item;
 use crate::error::Result;
 use crate::measure::{Failure, Status, family};
-use crate::space::{Scope, Template};
+use crate::space::Scope;
 use crate::typed;
 
 pub(super) struct Builds {
@@ -30,16 +30,13 @@ impl Builds {
             for list in if is_several { build.items() } else { std::slice::from_ref(build) } {
                 steps.push(Step::read(list, table.get("build_env"), scope, folder)?);
             }
-            let templates = || steps.iter().flat_map(Step::templates);
-            if templates().flat_map(Template::mentions).next().is_some() && !templates().any(Template::names_out) {
+            if steps.iter().any(Step::has_parameters) && !steps.iter().any(Step::names_out) {
                 return Err(build.error("the build must write into {out}, or each variant would overwrite the last"));
             }
         }
         let timeout = table.optional("build_timeout", |item| item.read(typed::duration))?;
         // A step that uses a parameter without naming `{out}` most likely works in the one folder that all variants share.
-        let is_shared = |step: &Step| {
-            step.templates().flat_map(Template::mentions).next().is_some() && !step.templates().any(Template::names_out)
-        };
+        let is_shared = |step: &Step| step.has_parameters() && !step.names_out();
         let jobs = table.optional("build_jobs", |item| {
             let jobs = usize::try_from(item.read(typed::whole)?).ok().filter(|&jobs| jobs > 0);
             jobs.ok_or_else(|| item.error("`build_jobs` must be at least 1"))

@@ -6,21 +6,22 @@ use std::time::Duration;
 use regex_lite::{Regex, RegexBuilder};
 
 use super::answer::Number;
-use super::file::{COMMON_KEYS, Recipe, Way};
+use super::file::{COMMON_KEYS, KernelFile};
 use super::launch::{Finished, launch, told};
+use super::recipe::{Recipe, Way};
 use super::step::{Invocation, Step};
 use crate::adapters::strict::{Dump, Examinee, ROUNDING, Strictness};
 use crate::config::Config;
 use crate::document::Item;
-use crate::error::{Error, Result};
+use crate::encoding;
+use crate::error::Result;
 use crate::measure::{Capture, Failure, Internal, Kernel, Status};
 use crate::space::{Scope, Template};
 
-const KEYS: [&str; 6] = ["run", "env", "inputs", "metric", "answer", "answer_file"];
+pub(super) const KEYS: [&str; 5] = ["run", "inputs", "metric", "answer", "answer_file"];
 const MAX_ANSWER_BYTES: u64 = 1 << 30;
 const NPY: &[u8] = b"\x93NUMPY";
 
-#[derive(Clone)]
 pub(super) struct Command {
     pub run: Step,
     pub metric: Option<Regex>,
@@ -29,14 +30,14 @@ pub(super) struct Command {
     inputs: Vec<PathBuf>,
 }
 
-#[derive(Clone)]
 pub(super) enum Answer {
     Printed(Regex),
     File(Template),
 }
 
-impl Command {
-    pub(super) fn read(table: &Item, scope: Scope, folder: &Path) -> Result<Self> {
+impl Way for Command {
+    fn read(file: &KernelFile, scope: Scope) -> Result<Self> {
+        let (table, folder) = (file.way()?, file.folder());
         table.check_keys(&[&KEYS[..], &COMMON_KEYS].concat())?;
         let run = Step::read(table.require("run")?, table.get("env"), scope, folder)?;
         let answer = match (table.get("answer"), table.get("answer_file")) {
@@ -50,8 +51,12 @@ impl Command {
                 .filter(|path| path.is_file())
                 .ok_or_else(|| item.error("there is no such file"))
         };
-        let inputs = table.get("inputs").map_or(&[][..], Item::items).iter().map(input).collect::<Result<_>>()?;
+        let inputs = table.items_of("inputs").iter().map(input).collect::<Result<_>>()?;
         Ok(Self { run, metric: table.optional("metric", pattern)?, answer, inputs })
+    }
+
+    fn compares_with_default(&self) -> bool {
+        self.answer.is_some()
     }
 }
 
@@ -72,8 +77,7 @@ fn matches<'a>(pattern: &Regex, streams: &'a [String; 2]) -> Vec<&'a str> {
 }
 
 pub(super) struct Harness {
-    recipe: Recipe,
-    command: Command,
+    recipe: Recipe<Command>,
     /// Where the right answer is kept for all of the run's workers.
     reference: PathBuf,
     /// What that holds, once it has been read.
@@ -89,12 +93,17 @@ pub(super) struct Variant {
 }
 
 impl Harness {
-    pub(super) fn new(recipe: Recipe) -> Result<Self> {
-        let Way::Command(command) = recipe.way.clone() else { return Err(Error::failed("it is not a command")) };
+    pub(super) fn new(recipe: Recipe<Command>) -> Self {
         let workload = &recipe.workload;
         let reference =
             recipe.builds.place((&recipe.file.path, &workload.problem, &workload.default)).with_extension("answer");
-        Ok(Self { recipe, command, reference, expected: None, actual: None })
+        Self { recipe, reference, expected: None, actual: None }
+    }
+
+    /// For where only the answer matters: a tiny problem may well take no time.
+    fn untimed(mut recipe: Recipe<Command>) -> Self {
+        recipe.way.metric = None;
+        Self::new(recipe)
     }
 
     /// Runs the command, and returns its answer too.
@@ -103,7 +112,7 @@ impl Harness {
         if let Some(path) = &variant.answer_file {
             let _ = std::fs::remove_file(path);
         }
-        for input in &self.command.inputs {
+        for input in &self.recipe.way.inputs {
             let copy = variant.out.join(input.file_name().unwrap_or_default());
             let _ = std::fs::remove_file(&copy);
             std::fs::copy(input, copy)
@@ -111,7 +120,7 @@ impl Harness {
         }
         let finished = launch(&variant.invocation, self.recipe.timeout, Status::Crashed, true)?;
         let missing = |what: String| Failure::wrong(told(&variant.invocation, &what, &finished.streams));
-        let answer = match (&self.command.answer, &variant.answer_file) {
+        let answer = match (&self.recipe.way.answer, &variant.answer_file) {
             (_, Some(path)) => {
                 read(path).map_err(|error| missing(format!("left no answer in {}: {error}", path.display())))?
             }
@@ -129,7 +138,7 @@ impl Harness {
 
     /// Reads the right answer, which the first worker to need it gets from the default.
     fn expect(&mut self) -> Result<(), Failure> {
-        if self.command.answer.is_none() || self.expected.is_some() {
+        if self.recipe.way.answer.is_none() || self.expected.is_some() {
             return Ok(());
         }
         if let Ok(answer) = std::fs::read(&self.reference) {
@@ -153,24 +162,23 @@ impl Harness {
             }
             return self.recipe.tolerance.compare_numbers(&actual.1, &expected.1);
         }
-        match str::from_utf8(expected) {
-            Ok(expected) if file.is_none() || !expected.contains('\0') => {
-                self.recipe.tolerance.compare_text(&String::from_utf8_lossy(answer), expected)
-            }
+        // What was printed is text already.
+        if file.is_none() || encoding::text("", expected).is_ok() {
+            return self.recipe.tolerance.compare_text(&encoding::lossy(answer), &encoding::lossy(expected));
+        }
+        match answer.iter().zip(expected).take_while(|(a, b)| a == b).count() {
             _ if answer == expected => Ok(()),
-            _ => {
-                Err(format!("differs from byte {} on", answer.iter().zip(expected).take_while(|(a, b)| a == b).count()))
-            }
+            same => Err(format!("differs from byte {same} on; it is not Unicode text or .npy, so it must be equal")),
         }
     }
 
     fn time(&self, finished: &Finished) -> Result<Duration, (Status, String)> {
-        let Some(metric) = &self.command.metric else { return Ok(finished.wall) };
+        let Some(metric) = &self.recipe.way.metric else { return Ok(finished.wall) };
         let found = matches(metric, &finished.streams).pop();
         let text = found.ok_or_else(|| (Status::Wrong, format!("printed no time that matches `{metric}`")))?;
         let ms = text.trim().parse().ok().filter(|ms: &f64| *ms < 1e11);
         let ms = ms.ok_or_else(|| {
-            (Status::Wrong, format!("gave `{text}` as its time, which is not a number of milliseconds"))
+            (Status::Wrong, format!("gave `{text}` as its time, which is not a number of milliseconds such as 1.5"))
         })?;
         let time = Duration::try_from_secs_f64(ms / 1e3).ok().filter(|time| !time.is_zero());
         time.ok_or_else(|| (Status::Implausible, format!("gave its time as {text} ms, so the work was not timed")))
@@ -190,8 +198,8 @@ impl Kernel for Harness {
 
     fn build(&mut self, config: &Config) -> Result<Variant, Failure> {
         let out = self.recipe.builds.built(config)?;
-        let invocation = self.command.run.expand(config, &out).map_err(Failure::build)?;
-        let answer_file = match &self.command.answer {
+        let invocation = self.recipe.way.run.expand(config, &out).map_err(Failure::build)?;
+        let answer_file = match &self.recipe.way.answer {
             Some(Answer::File(path)) => {
                 Some(invocation.folder.join(path.expand(config, &out).map_err(Failure::build)?))
             }
@@ -219,12 +227,7 @@ impl Kernel for Harness {
     }
 
     fn check_elsewhere(&mut self, config: &Config) -> Result<(), Failure> {
-        // Only the answer matters there: a tiny problem may well take no time.
-        self.recipe.check_elsewhere(config, |recipe| {
-            let mut harness = Self::new(recipe)?;
-            harness.command.metric = None;
-            Ok(harness)
-        })
+        self.recipe.check_elsewhere(config, |recipe| Ok(Self::untimed(recipe)))
     }
 }
 
@@ -232,10 +235,8 @@ impl Kernel for Harness {
 pub(super) struct Strict(Harness, Strictness);
 
 impl Strict {
-    pub(super) fn new(recipe: Recipe, strictness: Strictness) -> Result<Self> {
-        let mut harness = Harness::new(recipe)?;
-        harness.command.metric = None;
-        Ok(Self(harness, strictness))
+    pub(super) fn new(recipe: Recipe<Command>, strictness: Strictness) -> Self {
+        Self(Harness::untimed(recipe), strictness)
     }
 }
 
@@ -261,7 +262,7 @@ impl Examinee for Strict {
     fn dump(&mut self, dump: &mut Dump) -> Result<()> {
         let _ = self.0.expect();
         for (name, answer) in [("expected", &self.0.expected), ("actual", &self.0.actual)] {
-            if let Some(answer) = answer.as_ref().filter(|_| self.0.command.answer.is_some()) {
+            if let Some(answer) = answer.as_ref().filter(|_| self.0.recipe.way.answer.is_some()) {
                 dump.bytes(name, if answer.starts_with(NPY) { "npy" } else { "txt" }, answer)?;
             }
         }

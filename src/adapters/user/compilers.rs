@@ -1,11 +1,12 @@
 //! The compilers that a kernel's builds start, and how to tell that one has changed.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use super::file::{KernelFile, Recipe};
-use super::launch::launch;
+use super::file::KernelFile;
+use super::launch::{launch, locate};
+use super::recipe::Recipe;
 use super::sources::digest;
 use super::step::{Invocation, Step};
 use crate::config::Config;
@@ -24,7 +25,7 @@ const LARGEST_DIGESTED: u64 = 4 << 20;
 /// Each compiler's role, and what identifies it.
 pub(super) fn identities(recipe: &Recipe, space: &Space) -> Result<Vec<(String, String)>> {
     #[cfg(feature = "cuda")]
-    if recipe.file.root.get("cuda").is_some() {
+    if recipe.file.kind == Some(super::file::Kind::Cuda) {
         let version = crate::gpu::compiler_version()?;
         return Ok(vec![("NVRTC".into(), format!("{}.{}", version[0], version[1]))]);
     }
@@ -61,7 +62,7 @@ fn programs(recipe: &Recipe, space: &Space) -> BTreeMap<String, String> {
 }
 
 fn identify(program: &str, folder: &Path) -> Option<String> {
-    let path = locate(program, folder)?;
+    let path = locate(program.as_ref(), folder)?;
     let digest = if path.metadata().ok()?.len() < LARGEST_DIGESTED { digest(&path).ok()? } else { String::new() };
     let is_compiler = stem(program).split(['-', '_']).any(|word| NAMES.iter().any(|name| word.ends_with(name)));
     let (arguments, environment) = (vec!["--version".into()], Vec::new());
@@ -80,12 +81,4 @@ fn ask(invocation: &Invocation) -> Result<String, String> {
 
 fn stem(program: &str) -> String {
     Path::new(program).file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-fn locate(program: &str, folder: &Path) -> Option<PathBuf> {
-    let is_path = Path::new(program).components().nth(1).is_some();
-    let folders =
-        if is_path { vec![folder.into()] } else { Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH")?)) };
-    let names = [program.into(), format!("{program}{}", std::env::consts::EXE_SUFFIX)];
-    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|path| path.is_file())
 }

@@ -1,38 +1,43 @@
 //! A kernel file: a search space, named problem sizes, and how to build and run a variant.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::answer::Tolerance;
-use super::builds::Builds;
-use super::command::Command;
-use super::function::Function;
-use crate::config::{Config, Value};
+use crate::config::{Config, Named, Value};
 use crate::document::{Item, Quote, Source, unknown};
 use crate::error::{Error, Result};
 use crate::files::folder_of;
 use crate::machine::{Allowance, Topology};
-use crate::measure::{Failure, Kernel, Session};
 use crate::space::{self, Formula, Scope, Space, SpaceFile, Variables, Vetted};
 use crate::typed;
 
-const KEYS: [&str; 4] = ["revision", "problem", "awkward", "work"];
-/// The tables that say how to run a variant.
-const WAYS: [&str; 3] = ["command", "function", "cuda"];
+pub(super) const KEYS: [&str; 7] = ["revision", "problem", "awkward", "work", "command", "function", "cuda"];
 /// The keys that `[command]` and `[function]` have in common.
-pub(super) const COMMON_KEYS: [&str; 9] =
-    ["sources", "build", "build_env", "build_jobs", "build_timeout", "compiler", "timeout", "rtol", "atol"];
+pub(super) const COMMON_KEYS: [&str; 10] =
+    ["sources", "build", "build_env", "build_jobs", "build_timeout", "compiler", "env", "timeout", "rtol", "atol"];
 /// Names that mean something else in a command, in an expression or in `trials.csv`.
 const RESERVED: [&str; 9] =
     ["out", "cpus", "thread_counts", "problem", "trial", "median_ms", "screened_speedup", "status", "detail"];
 /// What a GPU adds to the problem of a `[cuda]` kernel.
 const OF_GPU: [&str; 4] = ["gpu", "compute_capability", "multiprocessors", "driver"];
 
+/// The tables that say how to run a variant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    Command,
+    Function,
+    Cuda,
+}
+
+impl Named for Kind {
+    const NAMES: &[(Self, &str)] = &[(Self::Command, "command"), (Self::Function, "function"), (Self::Cuda, "cuda")];
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct KernelFile {
+    /// There is none if the file is only a space.
+    pub(super) kind: Option<Kind>,
     pub(super) root: Item,
     pub(super) space: SpaceFile,
     /// Absolute. Paths in the file are relative to its folder.
@@ -47,20 +52,26 @@ impl KernelFile {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let source = Source::read(path)?;
         // The folder is resolved and a linked file is not, so that its paths are relative to where it was found.
-        let folder = std::fs::canonicalize(folder_of(path)).map_err(Error::input)?;
-        Self::new(source, folder.join(path.file_name().unwrap_or_default()))
+        // On Windows that would give a `\\?\` path, which few compilers take.
+        let folder = if cfg!(windows) { std::path::absolute(folder_of(path)) } else { folder_of(path).canonicalize() };
+        Self::new(source, folder.map_err(Error::input)?.join(path.file_name().unwrap_or_default()))
     }
 
     pub(crate) fn new(source: Source, path: PathBuf) -> Result<Self> {
         let root = source.parse()?;
-        root.check_keys(&[&SpaceFile::KEYS[..], &KEYS, &WAYS].concat())?;
+        root.check_keys(&[&SpaceFile::KEYS[..], &KEYS].concat())?;
         let space = SpaceFile::within(&root)?.with_default();
-        let tables = ["problem", "parameters"].into_iter().filter_map(|table| root.get(table));
+        let mut tables = Kind::NAMES.iter().filter_map(|&(kind, name)| Some((kind, root.get(name)?)));
+        let kind = tables.next().map(|(kind, _)| kind);
+        if let Some((one, (other, table))) = kind.zip(tables.next()) {
+            return Err(table.error(format!("a kernel is a [{}] or a [{}], not both", one.name(), other.name())));
+        }
+        root.optional("problem", SpaceFile::check_no_constraints)?;
         let mut taken = Vec::from(RESERVED);
-        if root.get("cuda").is_some() {
+        if kind == Some(Kind::Cuda) {
             taken.extend(OF_GPU.into_iter().chain(crate::report::device::COLUMNS));
         }
-        for (key, _) in Result::<Vec<_>>::from_iter(tables.map(Item::entries))?.into_iter().flatten() {
+        for (key, _) in root.entries_of("problem")?.iter().chain(root.entries_of("parameters")?) {
             space::check_name(key, &root.source)?;
             if taken.contains(&key.text.as_str()) {
                 return Err(root.source.error(&key.span, format!("the name `{}` is taken; choose another", key.text)));
@@ -70,16 +81,13 @@ impl KernelFile {
         let name =
             space.name().map_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into(), String::from);
         let revision = root.optional("revision", Item::value)?.map(|revision| revision.to_string()).unwrap_or_default();
-        let problem = root.optional("problem", Item::config)?.unwrap_or_default();
-        Ok(Self { root, space, path, name, revision, problem })
-    }
-
-    /// Whether the file says how to run anything, or is only a space.
-    pub(crate) fn is_runnable(&self) -> bool {
-        WAYS.iter().any(|table| self.root.get(table).is_some())
+        let sizes = root.entries_of("problem")?.iter().map(|(key, item)| Ok((key.text.as_str(), item.size()?)));
+        let problem = sizes.collect::<Result<_>>()?;
+        Ok(Self { kind, root, space, path, name, revision, problem })
     }
 
     /// The file's own sizes in `problem`, which may also name a GPU.
+    #[cfg(feature = "cuda")]
     pub(super) fn sizes(&self, problem: &Config) -> Config {
         let own = problem.iter().filter(|(name, _)| self.problem.get(name).is_some());
         own.map(|(name, value)| (name, value.clone())).collect()
@@ -106,6 +114,12 @@ impl KernelFile {
         })
     }
 
+    /// The problem with the changes of each `[[awkward]]` table.
+    pub(super) fn awkward(&self, problem: &Config) -> Result<Vec<Config>> {
+        let changed = |table: &Item| self.changed(problem, &Vec::from_iter(table.entries()?));
+        self.root.items_of("awkward").iter().map(changed).collect()
+    }
+
     pub(crate) fn variables(problem: &Config, allowance: &Allowance) -> Variables {
         let counts = Topology::current(&allowance.mask).thread_counts(allowance.threads());
         let machine = Variables::default().with("cpus", allowance.cpus).with_list("thread_counts", counts);
@@ -125,29 +139,24 @@ impl KernelFile {
     pub(crate) fn allows(&self, config: &Config, problem: &Config, allowance: &Allowance) -> bool {
         let (variables, parameters) = (Self::variables(problem, allowance), self.parameters());
         let scope = Scope { variables: &variables, parameters: &parameters };
-        let mut constraints = self.root.get("constraints").into_iter().flat_map(Item::items);
+        let mut constraints = self.root.items_of("constraints").iter();
         config.iter().count() == parameters.len()
             && parameters.iter().all(|name| config.get(name).is_some())
             && constraints.all(|item| Formula::new(item, scope).is_ok_and(|constraint| constraint.holds(config)))
     }
 
     pub(crate) fn parameters(&self) -> Vec<&str> {
-        let entries = self.root.get("parameters").and_then(|table| table.entries().ok()).unwrap_or_default();
-        entries.iter().map(|(key, _)| key.text.as_str()).collect()
+        self.root.entries_of("parameters").unwrap_or_default().iter().map(|(key, _)| key.text.as_str()).collect()
     }
 
     /// The `[command]`, `[function]` or `[cuda]` table.
     pub(crate) fn way(&self) -> Result<&Item> {
-        match Vec::from_iter(WAYS.into_iter().filter_map(|name| Some((name, self.root.get(name)?))))[..] {
-            [(one, _), (other, table), ..] => {
-                Err(table.error(format!("a kernel is a [{one}] or a [{other}], not both")))
-            }
-            [(_, table)] => Ok(table),
-            [] => Err(Error::input(format!(
-                "{} has no [command], [function] or [cuda] table; `autotune init` writes an example",
-                self.root.source.origin
-            ))),
-        }
+        self.kind.and_then(|kind| self.root.get(kind.name())).ok_or_else(|| {
+            let origin = &self.root.source.origin;
+            Error::input(format!(
+                "{origin} has no [command], [function] or [cuda] table; `autotune init` writes an example"
+            ))
+        })
     }
 
     /// Refuses a kernel whose runs on several nodes would read each other's answers.
@@ -162,127 +171,12 @@ impl KernelFile {
     pub(super) fn folder(&self) -> &Path {
         folder_of(&self.path)
     }
-
-    pub(crate) fn workload(&self, problem: Config, default: Config, allowance: &Allowance) -> Workload {
-        let (source, path) = (Source::clone(&self.root.source), self.path.clone().into());
-        Workload { source, path, problem, default, cpus: allowance.cpus, scratch: OsString::new() }
-    }
-}
-
-/// One problem of a kernel file, as a worker gets it. Paths are in a form that survives JSON.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Workload {
-    source: Source,
-    path: OsString,
-    pub problem: Config,
-    /// The configuration whose answer is right, unless the file names a better reference.
-    pub default: Config,
-    cpus: usize,
-    /// The run's folder for builds.
-    pub scratch: OsString,
-}
-
-impl Workload {
-    pub(super) fn recipe(&self) -> Result<Recipe> {
-        let file = KernelFile::new(self.source.clone(), self.path.clone().into())?;
-        let allowance = Allowance { cpus: self.cpus, ..Allowance::current(None) };
-        let (variables, parameters) = (KernelFile::variables(&self.problem, &allowance), file.parameters());
-        let scope = Scope { variables: &variables, parameters: &parameters };
-        let table = file.way()?;
-        SpaceFile::check_no_constraints(table)?;
-        let way = match WAYS.into_iter().find(|name| file.root.get(name).is_some()) {
-            Some("command") => Way::Command(Command::read(table, scope, file.folder())?),
-            Some("function") => Way::Function(Function::read(table, scope, file.folder())?),
-            #[cfg(feature = "cuda")]
-            _ => Way::Cuda(Box::new(super::function::cuda::Cuda::read(table, scope, file.folder())?)),
-            #[cfg(not(feature = "cuda"))]
-            _ => return Err(table.error("this program was built without the `cuda` feature of autotune")),
-        };
-        let builds = Builds::read(table, scope, file.folder(), Path::new(&self.scratch))?;
-        let timeout = table.optional("timeout", |item| item.read(typed::duration))?;
-        let tolerance = Tolerance::read(table, &variables)?;
-        let awkward = file.root.get("awkward").map_or(&[][..], Item::items).iter();
-        let awkward = awkward
-            .map(|table| file.changed(&self.problem, &Vec::from_iter(table.entries()?)))
-            .collect::<Result<_>>()?;
-        Ok(Recipe { workload: self.clone(), file, allowance, way, builds, timeout, tolerance, awkward })
-    }
-}
-
-/// All that the file says, for one problem.
-pub(super) struct Recipe {
-    pub workload: Workload,
-    pub file: KernelFile,
-    pub allowance: Allowance,
-    pub way: Way,
-    pub builds: Builds,
-    pub timeout: Option<Duration>,
-    pub tolerance: Tolerance,
-    awkward: Vec<Config>,
-}
-
-#[derive(Clone)]
-pub(super) enum Way {
-    Command(Command),
-    Function(Function),
-    #[cfg(feature = "cuda")]
-    Cuda(Box<super::function::cuda::Cuda>),
-}
-
-impl Way {
-    /// Whether something other than the default gives the right answer.
-    pub(super) fn has_reference(&self) -> bool {
-        match self {
-            Self::Command(_) => false,
-            Self::Function(function) => function.reference.is_some(),
-            #[cfg(feature = "cuda")]
-            Self::Cuda(cuda) => cuda.reference.is_some(),
-        }
-    }
-}
-
-impl Recipe {
-    /// Builds `configs`, and the default with them, since their answers are compared with its.
-    pub(super) fn compile(&self, configs: &[Config], patience: Option<Duration>) -> Result<(), Failure> {
-        self.builds.build_all(&[configs, std::slice::from_ref(&self.workload.default)].concat(), patience)
-    }
-
-    /// The recipes of the awkward problems.
-    pub(super) fn elsewhere(&self) -> impl Iterator<Item = Result<Self>> {
-        self.awkward.iter().map(|problem| Workload { problem: problem.clone(), ..self.workload.clone() }.recipe())
-    }
-
-    /// The recipes of the awkward problems whose constraints `config` meets.
-    pub(super) fn suited(&self, config: &Config) -> Result<Vec<Self>> {
-        let mut recipes = Result::<Vec<_>>::from_iter(self.elsewhere())?;
-        recipes.retain(|recipe| {
-            let allows = |config| self.file.allows(config, &recipe.workload.problem, &self.allowance);
-            // The default gives the right answer there, unless the file names a reference.
-            allows(config) && (self.way.has_reference() || allows(&self.workload.default))
-        });
-        Ok(recipes)
-    }
-
-    /// Verifies `config` on each of those, in a kernel that `harness` makes.
-    pub(super) fn check_elsewhere<K: Kernel>(
-        &self,
-        config: &Config,
-        harness: fn(Self) -> Result<K>,
-    ) -> Result<(), Failure> {
-        for recipe in self.suited(config).map_err(Failure::build)? {
-            let problem = recipe.workload.problem.clone();
-            let kernel = harness(recipe).map_err(Failure::build);
-            let verified = kernel.and_then(|kernel| Session::new(kernel).verify(config.clone()));
-            verified.map_err(|failure| failure.within(format!("with {problem}")))?;
-        }
-        Ok(())
-    }
 }
 
 /// The number at `key`, which may be an expression of the problem.
 pub(super) fn amount(table: &Item, key: &str, variables: &Variables) -> Result<Option<f64>> {
     table.optional(key, |item| {
-        let value = Formula::new(item, Scope { variables, parameters: &[] })?.value(&Config::default())?;
+        let value = Formula::of_size(item, Scope { variables, parameters: &[] })?.value(&Config::default())?;
         let amount = value.number().filter(|amount| (0.0..f64::INFINITY).contains(amount));
         amount.ok_or_else(|| item.error(format!("`{key}` must be a number of at least 0, not {value}")))
     })

@@ -1,7 +1,8 @@
 //! Running one command to its end, or to its time limit.
 
+use std::ffi::OsStr;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -49,12 +50,39 @@ pub(super) fn told(invocation: &Invocation, what: &str, [output, errors]: &[Stri
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
 }
 
+/// Where `program` is, if it is started in `folder`.
+pub(super) fn locate(program: &OsStr, folder: &Path) -> Option<PathBuf> {
+    if is_path(program) {
+        return executable(folder.join(program));
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?).find_map(|folder| executable(folder.join(program)))
+}
+
+/// The file that starting `path` would run. Windows tries `.exe` after it first.
+pub(super) fn executable(path: PathBuf) -> Option<PathBuf> {
+    let mut suffixed = path.clone();
+    suffixed.as_mut_os_string().push(std::env::consts::EXE_SUFFIX);
+    [suffixed, path].into_iter().find(|path| path.is_file())
+}
+
+/// A bare name is looked for on the `PATH`.
+fn is_path(program: &OsStr) -> bool {
+    Path::new(program).components().nth(1).is_some()
+}
+
+/// Ends a command with all that it started. A build that hangs must not run on beside the samples of others.
+fn end(pid: u32) {
+    if cfg!(windows) {
+        let _ = Command::new("taskkill").args(["/F", "/T", "/PID", &pid.to_string()]).output();
+    }
+    family::kill(pid);
+}
+
 type Watched = (Option<(ExitStatus, Duration)>, [String; 2]);
 
 fn watch(invocation: &Invocation, limit: Option<Duration>, alone: bool) -> std::io::Result<Watched> {
     let Invocation { program, arguments, environment, folder } = invocation;
-    let is_path = Path::new(program).components().nth(1).is_some();
-    let mut command = Command::new(if is_path { folder.join(program) } else { program.into() });
+    let mut command = Command::new(if is_path(program) { folder.join(program) } else { program.into() });
     // The threads that listen are started first, so that they take nothing from the command's time.
     let (closed, closings) = channel();
     let [(output_pipe, output), (error_pipe, errors)] = [listen(closed.clone())?, listen(closed)?];
@@ -79,7 +107,7 @@ fn watch(invocation: &Invocation, limit: Option<Duration>, alone: bool) -> std::
     let pid = start.recv().map_err(std::io::Error::other)??;
     let ending = end.recv_timeout(limit.unwrap_or(Duration::MAX)).ok().transpose()?;
     if ending.is_none() {
-        family::kill(pid);
+        end(pid);
     }
     if alone {
         family::end_strays();

@@ -14,6 +14,7 @@ use crate::measure::{Batch, Failure, Kernel, Session, ceilings};
 use crate::space::Variables;
 use crate::stats::median;
 
+pub(super) const KEYS: [&str; 4] = ["bytes", "operations", "peak_bytes_per_second", "peak_operations_per_second"];
 /// How far beyond the measured peak a time must be.
 const BEYOND_PEAK: f64 = 4.0;
 /// An empty call's own time varies this much on a shared machine.
@@ -24,7 +25,7 @@ const SAMPLES: usize = 7;
 
 /// What a `[work]` table states, and the limit that follows from it. A GPU has `peaks` of its own.
 pub(super) fn of_work(table: &Item, variables: &Variables, peaks: Option<[f64; 2]>) -> Result<(Work, Option<Least>)> {
-    table.check_keys(&["bytes", "operations", "peak_bytes_per_second", "peak_operations_per_second"])?;
+    table.check_keys(&KEYS)?;
     let stated = |key: &str| Ok::<_, crate::Error>(amount(table, key, variables)?.filter(|amount| *amount > 0.0));
     let work = Work { bytes: stated("bytes")?, operations: stated("operations")? };
     let bound = |amount: Option<f64>, key: &str, measure: &dyn Fn() -> f64, peak: &str| {

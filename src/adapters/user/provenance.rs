@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use super::file::{KernelFile, Recipe};
+use super::file::KernelFile;
+use super::recipe::Recipe;
 use super::{compilers, sources};
 use crate::cache::{Entry, Provenance};
 use crate::config::Config;

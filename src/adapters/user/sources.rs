@@ -5,43 +5,39 @@ use std::hash::Hasher;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::file::{Recipe, Way};
+use super::launch::executable;
+use super::recipe::{AnyWay, Recipe};
 use crate::document::Item;
 use crate::error::Result;
 use crate::measure::Capture;
 
 const MAX_FILES: usize = 100_000;
 /// An argument with such an ending is a source. Any other file that a command names may be its output.
-const ENDINGS: [&str; 15] =
-    ["c", "cc", "cpp", "cxx", "h", "hpp", "cu", "hip", "cl", "f", "f90", "rs", "py", "sh", "jl"];
+const ENDINGS: [&str; 18] =
+    ["c", "cc", "cpp", "cxx", "h", "hpp", "cu", "hip", "cl", "f", "f90", "rs", "py", "sh", "jl", "bat", "cmd", "ps1"];
 /// A folder with one of these is a run, a cache or a build, and no source.
 const PRODUCTS: [&str; 4] = ["journal.jsonl", ".lock", "CMakeCache.txt", "CACHEDIR.TAG"];
 
 /// The names and digests of the `sources` and `inputs` or, without `sources`, of those that the commands name.
 pub(super) fn digests(recipe: &Recipe) -> Result<Vec<(String, String)>> {
     let (table, folder) = (recipe.file.way()?, recipe.file.folder());
-    let listed =
-        ["source", "sources", "inputs"].into_iter().filter_map(|key| table.get(key)).flat_map(Item::items).map(
-            |item| {
-                let name = item.text()?;
-                Ok((
-                    name.into(),
-                    digest(&folder.join(name)).map_err(|error| item.error(format!("cannot read {name}: {error}")))?,
-                ))
-            },
-        );
+    let listed = |item: &Item| {
+        let name = item.text()?;
+        let digest = digest(&folder.join(name)).map_err(|error| item.error(format!("cannot read {name}: {error}")))?;
+        Ok((name.into(), digest))
+    };
+    let listed = ["source", "sources", "inputs"].into_iter().flat_map(|key| table.items_of(key)).map(listed);
     let named = if table.get("sources").is_some() { Vec::new() } else { named_in_commands(recipe) };
-    listed
-        .chain(named.into_iter().filter_map(|name| Some(Ok((name.clone(), digest(&folder.join(name)).ok()?)))))
-        .collect()
+    let found = |name: String| Some(Ok((name.clone(), digest(&executable(folder.join(name))?).ok()?)));
+    listed.chain(named.into_iter().filter_map(found)).collect()
 }
 
 fn named_in_commands(recipe: &Recipe) -> Vec<String> {
     let (run, code) = match &recipe.way {
-        Way::Command(command) => (Some(&command.run), Some(&command.run.program)),
-        Way::Function(function) => (None, function.library.as_ref()),
+        AnyWay::Command(command) => (Some(&command.run), Some(&command.run.program)),
+        AnyWay::Function(function) => (None, function.library.as_ref()),
         #[cfg(feature = "cuda")]
-        Way::Cuda(_) => (None, None),
+        AnyWay::Cuda(_) => (None, None),
     };
     let text = |template: &crate::space::Template| template.text(&recipe.workload.default).ok();
     let is_source = |name: &String| ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(&format!(".{ending}")));

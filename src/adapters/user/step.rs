@@ -34,22 +34,24 @@ impl Step {
                 "a command is a list of arguments, as in [\"cc\", \"-O2\", \"a.c\"]; for a shell, write [\"sh\", \"-c\", \"...\"]",
             ));
         };
-        let variable = |(key, item): &(Quote, Item)| {
-            if key.text.is_empty() || key.text.contains(['=', '\0']) {
-                return Err(item.source.error(&key.span, "this cannot be the name of a variable"));
-            }
-            Ok((key.text.clone(), Template::new(item, scope)?))
-        };
         Ok(Self {
             program: Template::new(program, scope)?,
             arguments: arguments.iter().map(|item| Template::new(item, scope)).collect::<Result<_>>()?,
-            environment: environment.map_or(Ok(&[][..]), Item::entries)?.iter().map(variable).collect::<Result<_>>()?,
+            environment: environment.map_or(Ok(Vec::new()), |table| variables(table, scope))?,
             folder: folder.into(),
         })
     }
 
     pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
         [&self.program].into_iter().chain(&self.arguments).chain(self.environment.iter().map(|(_, value)| value))
+    }
+
+    pub(super) fn has_parameters(&self) -> bool {
+        self.templates().flat_map(Template::mentions).next().is_some()
+    }
+
+    pub(super) fn names_out(&self) -> bool {
+        self.templates().any(Template::names_out)
     }
 
     pub(super) fn expand(&self, config: &Config, out: &Path) -> Result<Invocation> {
@@ -68,6 +70,17 @@ impl Step {
         invocation.arguments.retain(|argument| written.next().is_some_and(Template::is_blank) || !argument.is_empty());
         Ok(invocation)
     }
+}
+
+/// A table of environment variables.
+pub(super) fn variables(table: &Item, scope: Scope) -> Result<Vec<(String, Template)>> {
+    let variable = |(key, item): &(Quote, Item)| {
+        if key.text.is_empty() || key.text.contains(['=', '\0']) {
+            return Err(item.source.error(&key.span, "this cannot be the name of a variable"));
+        }
+        Ok((key.text.clone(), Template::new(item, scope)?))
+    };
+    table.entries()?.iter().map(variable).collect()
 }
 
 /// As it would be typed into a POSIX shell.

@@ -1,6 +1,7 @@
 //! A user's kernel as a task for the tuner: its space, its precautions, and what the cache knows.
 
-use super::file::{KernelFile, Recipe, Way, Workload};
+use super::file::{KernelFile, Kind};
+use super::recipe::{AnyWay, Recipe, Workload};
 use super::{Stale, least, provenance};
 use crate::adapters::builtin::SPACES;
 use crate::cache::Cache;
@@ -55,9 +56,9 @@ pub(crate) fn task(
     if let Some(table) = file.root.get("work") {
         (brief.work, least) = least::of_work(table, &KernelFile::variables(&problem, allowance), peaks)?;
     }
-    if file.is_runnable() {
+    if file.kind.is_some() {
         let recipe = workload.recipe()?;
-        recipe.elsewhere().try_for_each(|recipe| recipe.map(drop))?;
+        recipe.elsewhere()?;
         brief.handling = handling(&recipe, Handling { least, ..of_host });
         brief.provenance = Some(provenance::of(&recipe, &own_space)?);
         let named = problem.iter().filter(|(name, _)| sizes.get(name).is_some() || ["gpu", "driver"].contains(name));
@@ -108,7 +109,7 @@ struct Host {
 #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
 fn host(file: &KernelFile, sizes: &Config, allowance: &Allowance) -> Result<Host> {
     #[cfg(feature = "cuda")]
-    if file.root.get("cuda").is_some() {
+    if file.kind == Some(Kind::Cuda) {
         use crate::adapters::cuda;
         use crate::gpu::Gpu;
         // A mistake in the file is worth knowing of on a machine without a GPU too.
@@ -128,7 +129,7 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
     let (least, timeout_s) = (known.least.clone(), recipe.timeout.map(|timeout| timeout.as_secs_f64()));
     let compilers = if recipe.builds.steps.is_empty() { 0 } else { recipe.builds.jobs.min(recipe.allowance.threads()) };
     match &recipe.way {
-        Way::Command(command) => Handling {
+        AnyWay::Command(command) => Handling {
             compilers,
             single_calls: true,
             stateful: false,
@@ -138,7 +139,7 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
                 .or_else(|| if command.metric.is_some() { Some(least::of_own_clock()) } else { least::of_launch() }),
             ..known
         },
-        Way::Function(function) => Handling {
+        AnyWay::Function(function) => Handling {
             compilers,
             single_calls: false,
             stateful: true,
@@ -148,7 +149,7 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
             ..known
         },
         #[cfg(feature = "cuda")]
-        Way::Cuda(cuda) => Handling {
+        AnyWay::Cuda(cuda) => Handling {
             compilers: known.compilers.min(recipe.builds.jobs),
             stateful: true,
             unverified: !cuda.has_outputs(),
@@ -163,10 +164,10 @@ fn unused(recipe: &Recipe, space: &Space) -> Option<String> {
     let mut used: Vec<&str> =
         recipe.builds.steps.iter().flat_map(|step| step.templates()).flat_map(|text| text.mentions()).collect();
     match &recipe.way {
-        Way::Command(command) => used.extend(command.run.templates().flat_map(|text| text.mentions())),
-        Way::Function(function) => used.extend(function.mentions()),
+        AnyWay::Command(command) => used.extend(command.run.templates().flat_map(|text| text.mentions())),
+        AnyWay::Function(function) => used.extend(function.mentions()),
         #[cfg(feature = "cuda")]
-        Way::Cuda(cuda) => used
+        AnyWay::Cuda(cuda) => used
             .extend(space.parameters().iter().map(|parameter| parameter.name.as_str()).filter(|name| cuda.uses(name))),
     }
     let idle = space
@@ -174,7 +175,7 @@ fn unused(recipe: &Recipe, space: &Space) -> Option<String> {
         .iter()
         .filter(|parameter| parameter.values.len() > 1 && !used.contains(&parameter.name.as_str()));
     let idle = Vec::from_iter(idle.map(|parameter| parameter.name.as_str()));
-    let is_cuda = recipe.file.root.get("cuda").is_some();
+    let is_cuda = recipe.file.kind == Some(Kind::Cuda);
     let users = if is_cuda { "expression, and no definition in capitals," } else { "command or argument" };
     (!idle.is_empty()).then(|| format!("no {users} uses {}, so its values are all the same variant", idle.join(" or ")))
 }

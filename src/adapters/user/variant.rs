@@ -1,6 +1,7 @@
-//! Naming one variant of a user's kernel, and the problems to verify it on.
+//! Naming one variant of a user's kernel, and the files that it is dumped to.
 
-use super::file::{KernelFile, Way, Workload};
+use super::file::KernelFile;
+use super::recipe::{AnyWay, Workload};
 use crate::adapters::strict::file_name;
 use crate::config::{Config, Value};
 use crate::document::unknown;
@@ -48,34 +49,11 @@ fn value(space: &Space, name: &str, text: &str) -> Result<Value> {
 }
 
 impl Workload {
-    /// The file's `[[awkward]]` problems on which there is a right answer to be had.
-    pub(crate) fn awkward(&self) -> Result<Vec<Self>> {
-        let recipe = self.recipe()?;
-        let has_reference = recipe.way.has_reference();
-        let workloads = Result::<Vec<_>>::from_iter(recipe.elsewhere().map(|recipe| Ok(recipe?.workload)))?;
-        let has_answer =
-            |other: &Self| has_reference || recipe.file.allows(&self.default, &other.problem, &recipe.allowance);
-        Ok(workloads.into_iter().filter(has_answer).collect())
-    }
-
-    /// Whether every right answer comes from something other than the default configuration.
-    pub(crate) fn has_reference(&self) -> bool {
-        self.recipe().is_ok_and(|recipe| match recipe.way {
-            Way::Function(function) => function.has_reference(),
-            way => way.has_reference(),
-        })
-    }
-
     /// The files that a dump may hold.
     pub(crate) fn dump_names(&self) -> Result<Vec<String>> {
-        if let Way::Function(function) = self.recipe()?.way {
+        if let AnyWay::Function(function) = self.recipe()?.way {
             return Ok(function.dump_names().iter().map(|name| file_name(name, "npy")).collect());
         }
         Ok(["expected", "actual"].iter().flat_map(|name| ["npy", "txt"].map(|kind| file_name(name, kind))).collect())
-    }
-
-    /// Whether the tuner allocates its buffers, and so can guard them.
-    pub(crate) fn is_function(&self) -> bool {
-        self.recipe().is_ok_and(|recipe| matches!(recipe.way, Way::Function(_)))
     }
 }

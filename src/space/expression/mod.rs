@@ -6,6 +6,8 @@ mod cpython;
 mod evaluate;
 mod fault;
 mod function;
+#[cfg(fuzzing)]
+pub(super) mod fuzzing;
 mod object;
 mod parse;
 #[cfg(test)]

@@ -19,9 +19,8 @@ pub(super) struct Design {
 
 impl Design {
     pub(super) fn read(root: &Item, subject: &Subject, notes: &mut Vec<String>) -> Result<Self> {
-        let entries = |key: &str| root.get(key).map_or(Ok(&[][..]), Item::entries);
         let mut fixed = subject.task.brief.default.clone();
-        for (key, item) in entries("fixed")? {
+        for (key, item) in root.entries_of("fixed")? {
             if root.get("factors").is_some_and(|factors| factors.get(&key.text).is_some()) {
                 return Err(item.error(format!("`{}` is under [factors] too", key.text)));
             }
@@ -31,7 +30,7 @@ impl Design {
             }
         }
         let mut variants = Result::<Vec<_>>::from_iter(
-            entries("variants")?.iter().map(|(key, item)| Ok((key.text.as_str(), item.entries()?))),
+            root.entries_of("variants")?.iter().map(|(key, item)| Ok((key.text.as_str(), item.entries()?))),
         )?;
         if variants.is_empty() {
             variants.push(("", &[]));
@@ -40,7 +39,8 @@ impl Design {
         for (variant, own) in variants {
             let mut cases = vec![Case { variant: variant.into(), levels: Config::default(), config: fixed.clone() }];
             // A variant that sets a factor itself is not swept over it.
-            let shared = entries("factors")?.iter().filter(|(key, _)| own.iter().all(|(own, _)| own.text != key.text));
+            let shared =
+                root.entries_of("factors")?.iter().filter(|(key, _)| own.iter().all(|(own, _)| own.text != key.text));
             for ((key, item), is_shared) in
                 shared.map(|entry| (entry, true)).chain(own.iter().map(|entry| (entry, false)))
             {

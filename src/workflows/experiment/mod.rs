@@ -2,6 +2,8 @@
 
 mod design;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,9 +23,8 @@ use crate::machine::Allowance;
 use crate::tuner::{Observer, Task};
 use crate::typed;
 
-const KEYS: [&str; 11] = [
-    "name", "question", "notes", "kernel", "budget", "problem", "problems", "fixed", "factors", "variants", "baseline",
-];
+const KEYS: [&str; 10] =
+    ["name", "question", "notes", "kernel", "budget", "problems", "fixed", "factors", "variants", "baseline"];
 const MOST_PROBLEMS: usize = 100;
 
 /// An experiment's file, read: a task and a description for each problem.
@@ -54,8 +55,7 @@ pub(super) fn plan(path: &Path, built_in: BuiltIn) -> Result<Plan> {
     let question = Question { question: root.require("question")?.text()?.into(), notes };
     let budget = root.optional("budget", |item| item.read(typed::duration))?;
 
-    let mut problems =
-        Vec::from_iter(["problem", "problems"].iter().filter_map(|key| root.get(key)).flat_map(Item::items).map(Some));
+    let mut problems = Vec::from_iter(root.items_of("problems").iter().map(Some));
     if let Some(Some(excess)) = problems.get(MOST_PROBLEMS) {
         return Err(excess.error(format!("an experiment has at most {MOST_PROBLEMS} problems")));
     }

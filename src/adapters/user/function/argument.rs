@@ -7,19 +7,20 @@ use rand::{RngExt, SeedableRng};
 
 use super::element::Element;
 use crate::adapters::user::answer::Number;
-use crate::config::{Config, Named, Value};
+use crate::config::{Config, Named};
 use crate::document::Item;
 use crate::error::{Error, Result};
 use crate::machine::memory;
 use crate::npy;
 use crate::space::{Formula, Scope, Template};
 
-const ARRAY_KEYS: [&str; 10] = ["name", "type", "length", "intent", "fill", "low", "high", "file", "expected", "align"];
+/// Only the first three are a scalar's.
+pub(in crate::adapters::user) const KEYS: [&str; 12] =
+    ["name", "type", "value", "length", "intent", "fill", "low", "high", "file", "expected", "expected_file", "align"];
 /// The array, the values that it starts with and should end with, and its own while the reference runs.
 const COPIES: u128 = 4;
 const PAGE: usize = 4096;
 
-#[derive(Clone)]
 pub(super) enum Argument {
     Scalar { element: Element, value: Formula },
     Array(Array),
@@ -33,8 +34,14 @@ pub(super) struct Array {
     pub align: usize,
     pub intent: Intent,
     fill: Fill,
-    /// A file of the values that it must end with.
-    pub expected: Option<PathBuf>,
+    pub expected: Option<Expected>,
+}
+
+/// The values that an array must end with.
+#[derive(Clone)]
+pub(super) enum Expected {
+    Constant(Number),
+    File(PathBuf),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,13 +54,8 @@ pub(super) enum Intent {
 }
 
 impl Named for Intent {
-    const NAMES: &[(Self, &str)] = &[
-        (Self::In, "in"),
-        (Self::Out, "out"),
-        (Self::InOut, "in-out"),
-        (Self::Scratch, "scratch"),
-        (Self::InOut, "inout"),
-    ];
+    const NAMES: &[(Self, &str)] =
+        &[(Self::In, "in"), (Self::Out, "out"), (Self::InOut, "in-out"), (Self::Scratch, "scratch")];
 }
 
 impl Intent {
@@ -75,18 +77,35 @@ enum Fill {
 }
 
 impl Argument {
-    /// The argument with this `number`, from 1.
-    pub(super) fn read(table: &Item, number: u64, scope: Scope, folder: &Path) -> Result<Self> {
-        table.check_keys(&[&ARRAY_KEYS[..], &["value"]].concat())?;
+    /// The `arguments` of a table.
+    pub(super) fn read_all(table: &Item, scope: Scope, folder: &Path) -> Result<Vec<Self>> {
+        let numbered = table.items_of("arguments").iter().zip(1..);
+        numbered.map(|(item, number)| Self::read(item, number, scope, folder)).collect()
+    }
+
+    fn read(table: &Item, number: u64, scope: Scope, folder: &Path) -> Result<Self> {
+        table.check_keys(&KEYS)?;
         let fixed = Scope { parameters: &[], ..scope };
         let element = Element::read(table.require("type")?, fixed)?;
         match table.get("value") {
             Some(value) => {
-                table.check_keys(&["name", "type", "value"])?;
-                Ok(Self::Scalar { element, value: Formula::new(value, scope)? })
+                refuse(table, &KEYS[3..], "an argument with a `value` is a scalar, and this is for an array")?;
+                Ok(Self::Scalar { element, value: Formula::of_size(value, scope)? })
             }
             None => Array::read(table, number, element, fixed, folder).map(Self::Array),
         }
+    }
+
+    /// The parameters that it reads.
+    pub(super) fn mentions(&self) -> impl Iterator<Item = &str> {
+        let value = if let Self::Scalar { value, .. } = self { Some(value) } else { None };
+        value.into_iter().flat_map(Formula::mentions)
+    }
+
+    /// The bits of a scalar.
+    pub(super) fn bits(&self, config: &Config) -> Result<Option<u64>> {
+        let Self::Scalar { element, value } = self else { return Ok(None) };
+        Ok(Some(element.bits(element.number(&value.value(config)?).map_err(|why| value.error(why))?)))
     }
 
     /// Whether it is passed in a floating-point register.
@@ -95,7 +114,20 @@ impl Argument {
     }
 }
 
+pub(super) fn arrays(arguments: &[Argument]) -> impl Iterator<Item = &Array> {
+    arguments.iter().filter_map(|argument| if let Argument::Array(array) = argument { Some(array) } else { None })
+}
+
+fn refuse(table: &Item, keys: &[&str], why: &str) -> Result<()> {
+    keys.iter().find_map(|key| table.get(key)).map_or(Ok(()), |item| Err(item.error(why)))
+}
+
 impl Array {
+    /// Whether it is an output whose right values the file does not give.
+    pub(super) fn is_open(&self) -> bool {
+        self.intent.is_compared() && self.expected.is_none()
+    }
+
     pub(super) fn is_from_file(&self) -> bool {
         matches!(self.fill, Fill::File(_))
     }
@@ -107,12 +139,7 @@ impl Array {
             ))
         };
         let value = |item: &Item| Formula::new(item, scope).map_err(remedy)?.value(&Config::default());
-        let count = |item: &Item| match value(item)? {
-            Value::Int(count @ 0..) => Ok(count as usize),
-            other => {
-                Err(item.error(format!("expected a whole number of at least 0, found {other}; `//` divides to one")))
-            }
-        };
+        let count = |item: &Item| Formula::of_size(item, scope).map_err(remedy)?.count(&Config::default());
         let mut length = table.optional("length", count)?;
         let mut file = |item: &Item| {
             let path = folder.join(Template::new(item, scope)?.text(&Config::default())?);
@@ -122,7 +149,7 @@ impl Array {
                 length => Err(item.error(format!("the file has {held} values, and the array {length}"))),
             }
         };
-        let (start, expected) = (table.optional("file", &mut file)?, table.optional("expected", &mut file)?);
+        let (start, end) = (table.optional("file", &mut file)?, table.optional("expected_file", &mut file)?);
         let length =
             length.ok_or_else(|| table.error("an argument needs a `value`, or for an array a `length` or a `file`"))?;
         let name = table.optional("name", Item::text)?.map_or(format!("argument_{number}"), String::from);
@@ -130,9 +157,7 @@ impl Array {
 
         let intent =
             table.optional("intent", |item| item.read(|text| Intent::named("intent", text)))?.unwrap_or(Intent::In);
-        let refuse = |keys: &[&str], why: &str| {
-            keys.iter().find_map(|key| table.get(key)).map_or(Ok(()), |item| Err(item.error(why)))
-        };
+        let refuse = |keys: &[&str], why: &str| refuse(table, keys, why);
         if !intent.is_filled() {
             refuse(
                 &["fill", "file", "low", "high"],
@@ -140,9 +165,14 @@ impl Array {
             )?;
         }
         if !intent.is_compared() {
-            refuse(&["expected"], "only an \"out\" or \"in-out\" array has expected values")?;
+            refuse(&["expected", "expected_file"], "only an \"out\" or \"in-out\" array has expected values")?;
         }
         let held = |item: &Item| element.number(&value(item)?).map_err(|why| item.error(why));
+        let expected = match end {
+            Some(path) => refuse(&["expected"], "give `expected` or `expected_file`, not both")
+                .map(|()| Some(Expected::File(path)))?,
+            None => table.optional("expected", held)?.map(Expected::Constant),
+        };
         let fill = match (start, table.get("fill").filter(|fill| fill.as_text() != Some("random"))) {
             (Some(path), _) => {
                 refuse(&["fill", "low", "high"], "the values come from `file`").map(|()| Fill::File(path))?
@@ -186,7 +216,16 @@ impl Array {
         })
     }
 
-    pub(super) fn loaded(&self, path: &Path) -> Result<Vec<u8>> {
+    /// The bytes that it must end with, if the file gives them.
+    pub(super) fn expected_bytes(&self) -> Result<Option<Vec<u8>>> {
+        let bytes = |expected: &Expected| match expected {
+            Expected::Constant(number) => Ok(self.encoded(std::iter::repeat(*number))),
+            Expected::File(path) => self.loaded(path),
+        };
+        self.expected.as_ref().map(bytes).transpose()
+    }
+
+    fn loaded(&self, path: &Path) -> Result<Vec<u8>> {
         let numbers = Number::of_file(path)?.1;
         match numbers.iter().find(|&&number| self.element.fit(number).is_none()) {
             Some(number) => Err(Error::input(format!(
@@ -198,7 +237,7 @@ impl Array {
         }
     }
 
-    pub(super) fn encoded(&self, numbers: impl Iterator<Item = Number>) -> Vec<u8> {
+    fn encoded(&self, numbers: impl Iterator<Item = Number>) -> Vec<u8> {
         let mut bytes = vec![0; self.bytes()];
         bytes
             .chunks_exact_mut(self.element.size())

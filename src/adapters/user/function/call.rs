@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn mixed_arguments_arrive_in_order_also_beyond_the_registers() {
-        #[allow(clippy::too_many_arguments)]
+        #[expect(clippy::too_many_arguments)]
         extern "C" fn digits(
             a: f32,
             b: i8,

@@ -2,29 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use super::argument::Argument;
+use super::argument::{self, Argument, arrays};
 use super::harness::{Buffer, REFERENCE_POISON, VARIANT_POISON};
 use crate::adapters::cuda::{Array, Harness, Job, Launcher, MARGIN, Rig};
-use crate::adapters::user::answer::Number;
-use crate::adapters::user::file::{Recipe, Way};
+use crate::adapters::user::file::KernelFile;
+use crate::adapters::user::recipe::{Recipe, Way};
 use crate::config::{Config, Value};
-use crate::document::{Item, Source, unknown};
+use crate::document::Source;
 use crate::error::{Error, Result};
 use crate::gpu::{Device, Function, Geometry, Gpu, Image, Program, Span};
 use crate::measure::Failure;
 use crate::measure::guarded::Side;
 use crate::space::{Formula, Scope, Template};
 
-const KEYS: [&str; 14] = [
+pub(in crate::adapters::user) const KEYS: [&str; 13] = [
     "source",
     "symbol",
     "reference",
     "options",
     "grid",
     "block",
-    "shared",
+    "shared_bytes",
     "arguments",
-    "expected",
     "sources",
     "build_jobs",
     "timeout",
@@ -32,84 +31,69 @@ const KEYS: [&str; 14] = [
     "atol",
 ];
 
-#[derive(Clone)]
 pub(in crate::adapters::user) struct Cuda {
     file: String,
     source: String,
     symbol: Template,
     /// The kernel, compiled and launched as the default is, whose outputs are right.
-    pub reference: Option<Template>,
+    reference: Option<Template>,
     options: Vec<Template>,
     grid: Vec<Formula>,
     block: Vec<Formula>,
     shared: Option<Formula>,
     arguments: Vec<Argument>,
-    /// Arrays by name, each with the value that all its elements must end with.
-    expected: Vec<(String, Number)>,
 }
 
-impl Cuda {
-    pub(in crate::adapters::user) fn read(table: &Item, scope: Scope, folder: &Path) -> Result<Self> {
+impl Way for Cuda {
+    fn read(file: &KernelFile, scope: Scope) -> Result<Self> {
+        let (table, folder) = (file.way()?, file.folder());
         table.check_keys(&KEYS)?;
         let fixed = Scope { parameters: &[], ..scope };
-        let listed = |key: &str| table.get(key).map_or(&[][..], Item::items).iter();
         let sides = |key: &str| match table.require(key)?.items() {
             sides @ ([_] | [_, _] | [_, _, _]) => sides.iter().map(|side| Formula::new(side, scope)).collect(),
             _ => Err(table.require(key)?.error(format!("`{key}` has one to three sides: x, y and z"))),
         };
-        let argument = |(item, number): (&Item, u64)| match Argument::read(item, number, scope, folder)? {
-            Argument::Array(array) if array.align > MARGIN => {
-                Err(item.error(format!("on a GPU, `align` is at most {MARGIN}")))
+        let arguments = Argument::read_all(table, scope, folder)?;
+        for (argument, item) in arguments.iter().zip(table.items_of("arguments")) {
+            if matches!(argument, Argument::Array(array) if array.align > MARGIN) {
+                return Err(item.error(format!("on a GPU, `align` is at most {MARGIN}")));
             }
-            argument => Ok(argument),
-        };
-        let arguments = Result::<Vec<_>>::from_iter(listed("arguments").zip(1..).map(argument))?;
-        let outputs = || arrays(&arguments).filter(|array| array.intent.is_compared());
-        let expected = table.get("expected").map_or(Ok(&[][..]), Item::entries)?.iter().map(|(key, item)| {
-            let missing = || item.error(unknown("output", &key.text, outputs().map(|array| array.name.as_str())));
-            let element = outputs().find(|array| array.name == key.text).ok_or_else(missing)?.element;
-            let number = element.number(&Formula::new(item, fixed)?.value(&Config::default())?);
-            Ok((key.text.clone(), number.map_err(|why| item.error(why))?))
-        });
+        }
         let file = table.require("source")?;
         Ok(Self {
             file: file.text()?.into(),
             source: file.read(|name| Source::read(&folder.join(name)))?.text,
             symbol: Template::new(table.require("symbol")?, scope)?,
             reference: table.optional("reference", |item| Template::new(item, fixed))?,
-            options: listed("options").map(|item| Template::new(item, scope)).collect::<Result<_>>()?,
+            options: table.items_of("options").iter().map(|item| Template::new(item, scope)).collect::<Result<_>>()?,
             grid: sides("grid")?,
             block: sides("block")?,
-            shared: table.optional("shared", |item| Formula::new(item, scope))?,
-            expected: expected.collect::<Result<_>>()?,
+            shared: table.optional("shared_bytes", |item| Formula::of_size(item, scope))?,
             arguments,
         })
     }
 
+    fn compares_with_default(&self) -> bool {
+        self.reference.is_none() && arrays(&self.arguments).any(argument::Array::is_open)
+    }
+}
+
+impl Cuda {
     pub(in crate::adapters::user) fn has_outputs(&self) -> bool {
         arrays(&self.arguments).any(|array| array.intent.is_compared())
     }
 
     /// Whether a parameter may reach the kernel. What a source includes is not looked into.
     pub(in crate::adapters::user) fn uses(&self, parameter: &str) -> bool {
-        let scalars = self.arguments.iter().filter_map(|argument| match argument {
-            Argument::Scalar { value, .. } => Some(value),
-            Argument::Array(_) => None,
-        });
-        let formulas =
-            self.grid.iter().chain(&self.block).chain(&self.shared).chain(scalars).flat_map(Formula::mentions);
+        let formulas = self.grid.iter().chain(&self.block).chain(&self.shared).flat_map(Formula::mentions);
+        let formulas = formulas.chain(self.arguments.iter().flat_map(Argument::mentions));
         let mut mentions = self.options.iter().chain([&self.symbol]).flat_map(Template::mentions).chain(formulas);
         mentions.any(|name| name == parameter)
             || [&parameter.to_uppercase(), "#include \""].iter().any(|word| self.source.contains(word))
     }
 
     fn geometry(&self, config: &Config) -> Result<Geometry> {
-        let count = |formula: &Formula| match formula.value(config)? {
-            Value::Int(count @ 0..) => Ok(count as usize),
-            other => {
-                Err(formula.error(format!("expected a whole number of at least 0, found {other}; `//` divides to one")))
-            }
-        };
+        let count = |formula: &Formula| formula.count(config);
         let sides = |formulas: &[Formula]| {
             let side = |axis: usize| formulas.get(axis).map_or(Ok(1), count);
             Ok::<_, Error>([side(0)?, side(1)?, side(2)?])
@@ -117,10 +101,6 @@ impl Cuda {
         let shared_bytes = self.shared.as_ref().map_or(Ok(0), count)?;
         Ok(Geometry { grid: sides(&self.grid)?, block: sides(&self.block)?, shared_bytes })
     }
-}
-
-fn arrays(arguments: &[Argument]) -> impl Iterator<Item = &super::argument::Array> {
-    arguments.iter().filter_map(|argument| if let Argument::Array(array) = argument { Some(array) } else { None })
 }
 
 fn include(folder: PathBuf) -> String {
@@ -133,29 +113,22 @@ fn toolkit_headers() -> impl Iterator<Item = PathBuf> {
     ["include", "include/cccl"].into_iter().map(move |name| Path::new(&home).join(name)).filter(|path| path.is_dir())
 }
 
-pub(in crate::adapters::user) fn harness(recipe: Recipe) -> Result<Harness> {
+pub(in crate::adapters::user) fn harness(recipe: Recipe<Cuda>) -> Result<Harness> {
     let scratch = recipe.workload.scratch.clone();
     Harness::new(Own::boxed(recipe)?, Some(scratch.as_ref()))
 }
 
 struct Own {
-    recipe: Recipe,
-    cuda: Cuda,
+    recipe: Recipe<Cuda>,
     /// The host's copy of each array, in which it is poisoned and checked.
     buffers: Vec<Buffer>,
 }
 
 impl Own {
-    fn boxed(recipe: Recipe) -> Result<Box<dyn Job>> {
-        let Way::Cuda(cuda) = recipe.way.clone() else { return Err(Error::failed("it is not a CUDA kernel")) };
-        let buffer = |array: &super::argument::Array| {
-            let mut buffer = Buffer::new(array, Side::End)?;
-            if let Some(&(_, number)) = cuda.expected.iter().find(|(name, _)| *name == array.name) {
-                buffer.expected = Some(array.encoded(std::iter::repeat(number)));
-            }
-            Ok(buffer)
-        };
-        Ok(Box::new(Self { recipe, buffers: arrays(&cuda.arguments).map(buffer).collect::<Result<_>>()?, cuda: *cuda }))
+    fn boxed(recipe: Recipe<Cuda>) -> Result<Box<dyn Job>> {
+        let buffers =
+            arrays(&recipe.way.arguments).map(|array| Buffer::new(array, Side::End)).collect::<Result<_>>()?;
+        Ok(Box::new(Self { recipe, buffers }))
     }
 
     fn reset(&mut self, arrays: &[Span], poison: u8) -> Result<(), Failure> {
@@ -175,7 +148,7 @@ impl Own {
     fn run_reference(&mut self, rig: &Rig, arrays: &[Span]) -> Result<(), Failure> {
         let default = &self.recipe.workload.default;
         let mut program = self.program(default, rig.device().gpu()).map_err(Failure::build)?;
-        if let Some(reference) = &self.cuda.reference {
+        if let Some(reference) = &self.recipe.way.reference {
             program.kernels = vec![reference.text(default).map_err(Failure::build)?];
         }
         let reference = rig.load(self, &program, default)?;
@@ -201,8 +174,8 @@ impl Job for Own {
     }
 
     fn program(&self, config: &Config, gpu: &Gpu) -> Result<Program> {
-        let Cuda { file, source, symbol, options, .. } = &self.cuda;
-        self.cuda.geometry(config)?.check(gpu)?;
+        let Cuda { file, source, symbol, options, .. } = &self.recipe.way;
+        self.recipe.way.geometry(config)?.check(gpu)?;
         let mut program = Program::new(file, source, &[&symbol.text(config)?]);
         let folder = self.recipe.file.folder();
         let folders = [crate::files::folder_of(&folder.join(file)).to_owned(), folder.into()];
@@ -217,13 +190,10 @@ impl Job for Own {
     }
 
     fn load(&self, device: &Device, config: &Config, image: &Image) -> Result<Box<dyn Launcher>> {
-        let function = Function::load(device, image, [self.cuda.geometry(config)?])?;
-        let described = self.cuda.arguments.iter().map(|argument| match argument {
-            Argument::Array(_) => Ok((None, size_of::<u64>())),
-            Argument::Scalar { element, value } => {
-                let number = element.number(&value.value(config)?).map_err(|why| value.error(why))?;
-                Ok((Some(element.bits(number)), element.size()))
-            }
+        let function = Function::load(device, image, [self.recipe.way.geometry(config)?])?;
+        let described = self.recipe.way.arguments.iter().map(|argument| {
+            let size = if let Argument::Scalar { element, .. } = argument { element.size() } else { size_of::<u64>() };
+            Ok((argument.bits(config)?, size))
         });
         let (scalars, sizes): (Vec<_>, Vec<_>) = described.collect::<Result<_>>()?;
         function[0].check_arguments(&sizes)?;
@@ -233,7 +203,7 @@ impl Job for Own {
     /// The reference runs first, for the outputs that nothing else gives.
     fn poison(&mut self, rig: &Rig, arrays: &[Span]) -> Result<(), Failure> {
         if self.buffers.iter().any(|buffer| buffer.array.intent.is_compared() && buffer.expected.is_none()) {
-            let is_other = self.cuda.reference.is_some();
+            let is_other = self.recipe.way.reference.is_some();
             self.run_reference(rig, arrays)
                 .map_err(|fault| if is_other { fault.within("the reference") } else { fault })?;
         }
@@ -242,12 +212,12 @@ impl Job for Own {
 
     fn check(&mut self, arrays: &[Span]) -> Result<(), Failure> {
         self.fetch(arrays)?;
-        let (tolerance, has_oracle) = (self.recipe.tolerance, self.cuda.reference.is_some());
+        let (tolerance, has_oracle) = (self.recipe.tolerance, self.recipe.way.reference.is_some());
         self.buffers.iter_mut().try_for_each(|buffer| buffer.check_output(tolerance, has_oracle))
     }
 
     fn elsewhere(&self, config: &Config) -> Result<Vec<(String, Box<dyn Job>)>> {
-        let sizes = |recipe: &Recipe| recipe.file.sizes(&recipe.workload.problem).to_string();
+        let sizes = |recipe: &Recipe<Cuda>| recipe.file.sizes(&recipe.workload.problem).to_string();
         self.recipe.suited(config)?.into_iter().map(|recipe| Ok((sizes(&recipe), Self::boxed(recipe)?))).collect()
     }
 }
@@ -268,5 +238,25 @@ impl Launcher for Variant {
         let arguments = Vec::from_iter(self.scalars.iter().filter_map(|bits| bits.or_else(|| addresses.next())));
         // SAFETY: the user declared the signature and the lengths. If they are wrong, it is a worker that crashes.
         unsafe { self.function[0].launch(&arguments) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_cuda_kernel_means_what_it_meant() {
+        let Recipe { way: cuda, workload, builds, tolerance, .. } =
+            crate::adapters::user::tests::recipe::<Cuda>("cuda.toml");
+        let Geometry { grid, block, shared_bytes } = cuda.geometry(&workload.default).unwrap();
+        assert_eq!((grid, block, shared_bytes), ([8, 1, 1], [128, 1, 1], 1024));
+        let texts = [&cuda.symbol, cuda.reference.as_ref().unwrap(), &cuda.options[0]];
+        assert_eq!(
+            texts.map(|text| text.text(&workload.default).unwrap()),
+            ["twice<128>", "twice_plainly", "-DN=1000"]
+        );
+        assert_eq!((builds.jobs, tolerance.rtol, tolerance.atol), (2, Some(0.0), Some(1e-6)));
+        assert!(cuda.source.contains("__global__") && cuda.has_outputs() && !cuda.compares_with_default());
     }
 }

@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::argument::{Argument, Array, Intent};
+use super::argument::{Argument, Array, Intent, arrays};
 use super::call::Call;
 use super::element::Element;
 use super::open_mp::OpenMp;
-use super::{Function, library, timed};
+use super::{Function, environment, library, timed};
 use crate::adapters::strict::{NAN_POISON, elements, unbreached};
 use crate::adapters::user::answer::{Number, Tolerance};
-use crate::adapters::user::file::{Recipe, Way};
+use crate::adapters::user::recipe::Recipe;
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::measure::guarded::{Guarded, Side};
-use crate::measure::{Failure, Internal, Kernel, family};
-use crate::space::Template;
+use crate::measure::{Failure, Internal, Kernel, family, reference};
 
 /// Whole numbers have no NaN, so a variant and its reference start from different ones.
 pub(super) const VARIANT_POISON: u8 = 0xa5;
@@ -25,8 +24,7 @@ const KNOWN_POISON: u8 = 0x80;
 const UNWRITTEN: &str = "was not written, or was computed from memory that was not";
 
 pub(in crate::adapters::user) struct Harness {
-    recipe: Recipe,
-    pub(super) function: Function,
+    pub(super) recipe: Recipe<Function>,
     pub(super) buffers: Vec<Buffer>,
     restores: bool,
     pub(super) returned: u64,
@@ -44,65 +42,67 @@ pub(super) struct Buffer {
 }
 
 impl Harness {
-    pub(in crate::adapters::user) fn new(recipe: Recipe) -> Result<Self> {
+    pub(in crate::adapters::user) fn new(recipe: Recipe<Function>) -> Result<Self> {
         Self::guarded(recipe, Side::End)
     }
 
     /// With this `side` of each array against its guard page.
-    pub(super) fn guarded(recipe: Recipe, side: Side) -> Result<Self> {
-        let Way::Function(function) = recipe.way.clone() else { return Err(Error::failed("it is not a function")) };
-        let buffers = function.arrays().map(|array| Buffer::new(array, side)).collect::<Result<_>>()?;
-        Ok(Self { recipe, restores: function.restores(), function, buffers, returned: 0, reference: None })
+    pub(super) fn guarded(recipe: Recipe<Function>, side: Side) -> Result<Self> {
+        environment::enter(&recipe.way.environment);
+        let buffers = arrays(&recipe.way.arguments).map(|array| Buffer::new(array, side)).collect::<Result<_>>()?;
+        Ok(Self { restores: recipe.way.restores(), recipe, buffers, returned: 0, reference: None })
     }
 
     /// The variant's library, and the folder of its build.
     fn library(&self, config: &Config) -> Result<(PathBuf, PathBuf), Failure> {
         let out = self.recipe.builds.built(config)?;
-        let library = match &self.function.library {
+        let library = match &self.recipe.way.library {
             Some(path) => self.recipe.file.folder().join(path.expand(config, &out).map_err(Failure::build)?),
             None => library::find(&out)?,
         };
         Ok((library, out))
     }
 
-    fn call(&mut self, symbol: &Template, config: &Config) -> Result<Call, Failure> {
+    fn call(&mut self, symbol: &str, config: &Config) -> Result<Call, Failure> {
         let (library, out) = self.library(config)?;
-        let address = library::load(&library, &out, &symbol.text(config).map_err(Failure::build)?)?;
+        let address = library::load(&library, &out, symbol)?;
         let mut pointers =
             self.buffers.iter_mut().map(|buffer| buffer.memory.bytes().as_mut_ptr().expose_provenance() as u64);
-        let bits = |argument: &Argument| match argument {
-            Argument::Array(_) => Ok((pointers.next().unwrap_or(0), false)),
-            Argument::Scalar { element, value } => {
-                let number = element.number(&value.value(config)?).map_err(|why| value.error(why))?;
-                Ok((element.bits(number), element.is_real()))
-            }
+        let bits = |argument: &Argument| {
+            Ok((argument.bits(config)?.or_else(|| pointers.next()).unwrap_or(0), argument.is_real()))
         };
         let arguments =
-            Result::<Vec<_>>::from_iter(self.function.arguments.iter().map(bits)).map_err(Failure::build)?;
-        Ok(Call::new(address, &arguments, self.function.returns.is_some_and(Element::is_real)))
+            Result::<Vec<_>>::from_iter(self.recipe.way.arguments.iter().map(bits)).map_err(Failure::build)?;
+        Ok(Call::new(address, &arguments, self.recipe.way.returns.is_some_and(Element::is_real)))
     }
 
     /// The value that the function must return, if it returns any. From now on the arrays' right values are known too.
     pub(super) fn expected_return(&mut self) -> Result<Option<(Element, Number)>, Failure> {
         let reference = self.reference.map_or_else(|| self.run_reference(), Ok)?;
         self.reference = Some(reference);
-        Ok(self.function.returns.map(|element| (element, self.function.expected.unwrap_or(element.of_bits(reference)))))
+        Ok(self
+            .recipe
+            .way
+            .returns
+            .map(|element| (element, self.recipe.way.expected.unwrap_or(element.of_bits(reference)))))
     }
 
     /// Runs the reference for the outputs that no file gives, and leaves the buffers as they were.
     fn run_reference(&mut self) -> Result<u64, Failure> {
-        let is_open = |buffer: &Buffer| buffer.array.intent.is_compared() && buffer.expected.is_none();
-        if !self.buffers.iter().any(is_open) && (self.function.returns.is_none() || self.function.expected.is_some()) {
+        let (function, default) = (&self.recipe.way, self.recipe.workload.default.clone());
+        if !function.has_open_outputs() {
             return Ok(0);
         }
-        let symbol = self.function.reference.as_ref().unwrap_or(&self.function.symbol).clone();
-        let call = self.call(&symbol, &self.recipe.workload.default.clone())?;
+        let (is_named, symbol) =
+            (function.reference.is_some(), function.reference.as_ref().unwrap_or(&function.symbol));
+        let call = self.call(&symbol.text(&default).map_err(Failure::build)?, &default)?;
         let outputs = |buffer: &mut Buffer| buffer.array.intent.is_compared().then(|| buffer.memory.bytes().to_vec());
         let actual = Vec::from_iter(self.buffers.iter_mut().map(outputs));
         self.buffers.iter_mut().for_each(|buffer| buffer.reset(REFERENCE_POISON));
         OpenMp::reset();
         // SAFETY: as in `run`.
-        let returned = unsafe { call.invoke() };
+        let invoke = || unsafe { call.invoke() };
+        let returned = if is_named { reference::run(invoke) } else { invoke() };
         family::end_if_forked();
         for (buffer, actual) in self.buffers.iter_mut().zip(actual) {
             buffer.check_untouched().map_err(|failure| failure.within("the reference"))?;
@@ -123,7 +123,7 @@ impl Kernel for Harness {
     }
 
     fn build(&mut self, config: &Config) -> Result<Call, Failure> {
-        self.call(&self.function.symbol.clone(), config)
+        self.call(&self.recipe.way.symbol.text(config).map_err(Failure::build)?, config)
     }
 
     fn poison(&mut self) {
@@ -150,7 +150,7 @@ impl Kernel for Harness {
     fn check(&mut self) -> Result<(), Failure> {
         self.buffers.iter_mut().try_for_each(Buffer::check_untouched)?;
         let expected = self.expected_return()?;
-        let (tolerance, has_oracle) = (self.recipe.tolerance, self.function.reference.is_some());
+        let (tolerance, has_oracle) = (self.recipe.tolerance, self.recipe.way.reference.is_some());
         self.buffers.iter_mut().try_for_each(|buffer| buffer.check_output(tolerance, has_oracle))?;
         let Some((element, expected)) = expected else { return Ok(()) };
         let actual = element.of_bits(self.returned);
@@ -165,14 +165,14 @@ impl Kernel for Harness {
     }
 
     fn code_bytes(&mut self, config: &Config, _: Internal) -> Option<u64> {
-        library::code_bytes(&self.library(config).ok()?.0, &self.function.symbol.text(config).ok()?)
+        library::code_bytes(&self.library(config).ok()?.0, &self.recipe.way.symbol.text(config).ok()?)
     }
 }
 
 impl Buffer {
     pub(super) fn new(array: &Array, side: Side) -> Result<Self> {
         let pristine = if array.intent.is_filled() { array.filled()? } else { Vec::new() };
-        let expected = array.expected.as_deref().map(|path| array.loaded(path)).transpose()?;
+        let expected = array.expected_bytes()?;
         let memory = Guarded::new(&array.name, array.bytes(), array.align, side)?;
         let mut buffer = Self { array: array.clone(), memory, pristine, expected };
         buffer.reset(VARIANT_POISON);

@@ -5,52 +5,55 @@ mod call;
 #[cfg(feature = "cuda")]
 pub(super) mod cuda;
 mod element;
+mod environment;
 mod harness;
 mod library;
 mod open_mp;
 mod strict;
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use argument::{Argument, Intent};
+#[cfg(test)]
+pub(super) use argument::KEYS as ARGUMENT_KEYS;
+use argument::{Argument, Array, Expected, Intent, arrays};
 use call::Call;
 use element::Element;
 pub(super) use harness::Harness;
 pub(super) use strict::Strict;
 
 use super::answer::Number;
-use super::file::COMMON_KEYS;
+use super::file::{COMMON_KEYS, KernelFile};
+use super::recipe::Way;
+use super::step;
 use crate::config::Config;
 use crate::document::Item;
 use crate::error::Result;
 use crate::space::{Formula, Scope, Template};
 
-const KEYS: [&str; 6] = ["symbol", "library", "arguments", "returns", "reference", "expected"];
+pub(super) const KEYS: [&str; 6] = ["symbol", "library", "arguments", "returns", "reference", "expected"];
 
-#[derive(Clone)]
 pub(super) struct Function {
     symbol: Template,
     pub library: Option<Template>,
     arguments: Vec<Argument>,
     returns: Option<Element>,
     /// The symbol, in the default's library, whose outputs are right.
-    pub reference: Option<Template>,
+    reference: Option<Template>,
     /// The value that it must return.
     expected: Option<Number>,
+    environment: Vec<(String, String)>,
 }
 
-impl Function {
-    pub(super) fn read(table: &Item, scope: Scope, folder: &Path) -> Result<Self> {
+impl Way for Function {
+    fn read(file: &KernelFile, scope: Scope) -> Result<Self> {
+        let table = file.way()?;
         table.check_keys(&[&KEYS[..], &COMMON_KEYS].concat())?;
         let fixed = Scope { parameters: &[], ..scope };
         let library = table.optional("library", |item| Template::new(item, scope))?;
         if library.is_none() {
             table.require("build")?;
         }
-        let listed = table.get("arguments").map_or(&[][..], Item::items).iter().zip(1..);
-        let arguments =
-            Result::<Vec<_>>::from_iter(listed.map(|(item, number)| Argument::read(item, number, scope, folder)))?;
+        let arguments = Argument::read_all(table, scope, file.folder())?;
         let reals = arguments.iter().filter(|argument| argument.is_real()).count();
         Call::check_signature(arguments.len() - reals, reals)
             .map_err(|why| table.get("arguments").unwrap_or(table).error(why))?;
@@ -68,28 +71,27 @@ impl Function {
             returns,
             reference,
             expected,
+            environment: table.optional("env", |table| variables(table, scope))?.unwrap_or_default(),
         })
     }
 
+    fn compares_with_default(&self) -> bool {
+        self.reference.is_none() && self.has_open_outputs()
+    }
+}
+
+impl Function {
     fn has(&self, wanted: impl Fn(Intent) -> bool) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument, Argument::Array(array) if wanted(array.intent)))
+        arrays(&self.arguments).any(|array| wanted(array.intent))
     }
 
     pub(super) fn has_outputs(&self) -> bool {
         self.returns.is_some() || self.has(Intent::is_compared)
     }
 
-    fn arrays(&self) -> impl Iterator<Item = &argument::Array> {
-        self.arguments
-            .iter()
-            .filter_map(|argument| if let Argument::Array(array) = argument { Some(array) } else { None })
-    }
-
-    /// Whether a `reference` or `expected` values give all of the right answer.
-    pub(super) fn has_reference(&self) -> bool {
-        self.reference.is_some()
-            || self.arrays().all(|array| !array.intent.is_compared() || array.expected.is_some())
-                && (self.returns.is_none() || self.expected.is_some())
+    /// Whether the file leaves some output without its expected value.
+    fn has_open_outputs(&self) -> bool {
+        arrays(&self.arguments).any(Array::is_open) || self.returns.is_some() && self.expected.is_none()
     }
 
     /// The arrays that a dump may hold, but for those that come from a file, which may be the same one.
@@ -97,11 +99,11 @@ impl Function {
         let mut names = Vec::from_iter(
             self.returns.iter().flat_map(|_| ["expected-returned", "actual-returned"].map(String::from)),
         );
-        for array in self.arrays() {
+        for array in arrays(&self.arguments) {
             let (is_filled, is_compared) = (array.intent.is_filled(), array.intent.is_compared());
             let kinds = [
                 ("input", is_filled && !array.is_from_file()),
-                ("expected", is_compared && array.expected.is_none()),
+                ("expected", is_compared && !matches!(array.expected, Some(Expected::File(_)))),
                 ("actual", is_compared),
             ];
             names.extend(kinds.iter().filter(|(_, has)| *has).map(|(kind, _)| format!("{kind}-{}", array.name)));
@@ -116,11 +118,8 @@ impl Function {
 
     /// The parameters that reach it.
     pub(super) fn mentions(&self) -> impl Iterator<Item = &str> {
-        let scalars = self.arguments.iter().filter_map(|argument| match argument {
-            Argument::Scalar { value, .. } => Some(value.mentions()),
-            Argument::Array(_) => None,
-        });
-        self.library.iter().chain([&self.symbol]).flat_map(Template::mentions).chain(scalars.flatten())
+        let arguments = self.arguments.iter().flat_map(Argument::mentions);
+        self.library.iter().chain([&self.symbol]).flat_map(Template::mentions).chain(arguments)
     }
 
     /// A function that does nothing, timed as this one is.
@@ -129,6 +128,22 @@ impl Function {
         // SAFETY: the empty function takes any arguments.
         move || unsafe { timed(&call, alone) }.1
     }
+}
+
+fn variables(table: &Item, scope: Scope) -> Result<Vec<(String, String)>> {
+    let value = |(name, value): (String, Template)| {
+        if let Some(varying) = value.mentions().next().or(value.names_out().then_some("out")) {
+            let remedy = "variants share a process; for that, tune a [command]";
+            return Err(table.error(format!("`{name}` cannot depend on `{varying}`, since {remedy}")));
+        }
+        let text = value.text(&Config::default())?;
+        if text.contains('\0') {
+            Err(table.error(format!("`{name}` cannot hold a zero byte")))
+        } else {
+            Ok((name, text))
+        }
+    };
+    step::variables(table, scope)?.into_iter().map(value).collect()
 }
 
 /// What `call` returns, and its own time if it is timed `alone`.
@@ -141,4 +156,37 @@ unsafe fn timed(call: &Call, alone: bool) -> (u64, Option<Duration>) {
     // SAFETY: the caller's promise.
     let returned = unsafe { call.invoke() };
     (returned, began.map(|began| began.elapsed()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapters::user::tests::recipe;
+
+    #[test]
+    fn the_stored_function_means_what_it_meant() {
+        let recipe = recipe::<Function>("function.toml");
+        let (function, default) = (&recipe.way, &recipe.workload.default);
+        let names = [Some(&function.symbol), function.reference.as_ref(), function.library.as_ref()];
+        assert_eq!(
+            names.map(|name| name.unwrap().text(default).unwrap()),
+            ["twice", "twice_plainly", "{out}/twice.so"]
+        );
+        assert_eq!((function.returns, function.expected), (Some(Element::Signed(4)), Some(Number::Whole(1000))));
+        assert_eq!(function.environment, [("TWICE_COUNT".into(), "2".into())]);
+        assert_eq!(function.arguments[6].bits(default), Ok(Some(1000)));
+
+        let [copy, values, doubled, indices, noise, spare] = Vec::from_iter(arrays(&function.arguments))[..] else {
+            panic!("there are six arrays")
+        };
+        assert!(
+            [copy, values, doubled, spare].map(|array| array.intent)
+                == [Intent::Out, Intent::In, Intent::InOut, Intent::Scratch]
+        );
+        assert_eq!((copy.expected_bytes(), values.filled()), (Ok(Some(vec![7, 9])), Ok(vec![7, 9])));
+        let pair = |value: i32| value.to_le_bytes().repeat(2);
+        assert_eq!((doubled.filled(), doubled.expected_bytes(), doubled.align), (Ok(pair(3)), Ok(Some(pair(6))), 64));
+        assert_eq!((indices.filled(), noise.bytes(), spare.bytes()), (Ok(vec![0, 1, 2]), 1024, 800));
+        assert_eq!(std::collections::BTreeSet::from_iter(noise.filled().unwrap()), [5, 6].into());
+    }
 }

@@ -1,10 +1,11 @@
 //! A function, examined: run again and again between guard pages, under different OpenMP settings.
 
+use super::Function;
 use super::element::Element;
 use super::harness::Harness;
 use super::open_mp::OpenMp;
 use crate::adapters::strict::{Dump, Examinee, ROUNDING, Strictness, elements};
-use crate::adapters::user::file::Recipe;
+use crate::adapters::user::recipe::Recipe;
 use crate::config::Config;
 use crate::error::Result;
 use crate::measure::{Failure, Kernel, family};
@@ -16,17 +17,17 @@ pub(in crate::adapters::user) struct Strict {
 }
 
 impl Strict {
-    pub(in crate::adapters::user) fn new(recipe: Recipe, strictness: Strictness) -> Result<Self> {
+    pub(in crate::adapters::user) fn new(recipe: Recipe<Function>, strictness: Strictness) -> Result<Self> {
         Ok(Self { harness: Harness::guarded(recipe, strictness.side)?, strictness, has_run: false })
     }
 
     /// The name, type and bytes of each output, and of the value returned.
     fn outputs(&mut self) -> Vec<(String, Element, Vec<u8>)> {
-        let Harness { buffers, function, returned, .. } = &mut self.harness;
+        let Harness { buffers, recipe, returned, .. } = &mut self.harness;
         let arrays = buffers.iter_mut().filter(|buffer| buffer.array.intent.is_compared());
         let arrays =
             arrays.map(|buffer| (buffer.array.name.clone(), buffer.array.element, buffer.memory.bytes().to_vec()));
-        let returned = function.returns.map(|element| ("returned".into(), element, register(element, *returned)));
+        let returned = recipe.way.returns.map(|element| ("returned".into(), element, register(element, *returned)));
         arrays.chain(returned).collect()
     }
 }
