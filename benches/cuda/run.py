@@ -90,8 +90,9 @@ class Benchmark:
         self.missed = False
 
     def start(self, words: str, *more: str | Path, under: tuple[str, ...] = ()) -> subprocess.CompletedProcess[str]:
-        command: list[str | Path] = [*under, self.binary, *words.split(), *more, "--json", "--cache", "cache"]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=self.out)
+        command: list[str | Path] = [*under, self.binary, *words.split(), *more, "--json"]
+        environment = {**os.environ, "AUTOTUNE_CACHE": "cache"}
+        done = subprocess.run(command, capture_output=True, text=True, cwd=self.out, env=environment)
         if done.returncode != 0:
             raise Failed(f"`autotune {words}` ended with {done.returncode}:\n{(done.stdout + done.stderr)[-2000:]}")
         return done

@@ -1,42 +1,93 @@
-//! Showing the configuration that a built-in kernel's problem gets.
+//! `autotune run` and `autotune bench`, which take one configuration of a built-in kernel.
 
-use std::path::Path;
+use std::path::PathBuf;
 
+use clap::Args;
 use serde_json::json;
 
+use super::flags::{CacheFolder, Device};
 use super::output::Output;
-use crate::cache::Origin;
-use crate::config::Config;
+use super::problem::BuiltIn;
+use super::values;
+use crate::error::{Error, Result};
 use crate::report::device;
 use crate::report::text::{count, time};
 use crate::workflows::bench::Timing;
+use crate::workflows::chosen::{Choice, Chosen, Wanted};
 
-pub(super) fn shown(heading: &str, config: &Config, origin: &Origin) -> Output {
+#[derive(Args)]
+#[group(id = "choice")]
+pub(super) struct Flags {
+    /// `tuned`, `default`, or changes to the default as name=value,name=value [default: what a program would load]
+    #[arg(long, value_name = "SETTINGS", value_parser = wanted)]
+    config: Option<Wanted>,
+    #[command(flatten)]
+    device: Device,
+    #[command(flatten)]
+    folder: CacheFolder,
+}
+
+#[derive(Args)]
+pub(super) struct FilterFlags {
+    /// The .npy file to write; it appears whole or not at all
+    #[arg(long, value_name = "OUT.npy")]
+    output: PathBuf,
+    #[command(flatten)]
+    choice: Flags,
+}
+
+fn wanted(text: &str) -> Result<Wanted> {
+    if text.trim().eq_ignore_ascii_case("tuned") { Ok(Wanted::Tuned) } else { values::config(text).map(Wanted::Given) }
+}
+
+impl Flags {
+    fn into_choice(self) -> Choice {
+        Choice { wanted: self.config.unwrap_or_default(), processor: self.device.device, cache: self.folder.cache }
+    }
+}
+
+pub(super) fn run(kernel: BuiltIn<FilterFlags, Flags>) -> Result<Output> {
+    let (text, (field, value), chosen) = match kernel {
+        BuiltIn::Gauss3d { flags: FilterFlags { output, choice }, problem } => {
+            let options = problem.into_options();
+            if options.sigma.is_none() {
+                return Err(Error::input("say how much to smooth with --sigma"));
+            }
+            let chosen = choice.into_choice().filter(options, &output)?;
+            let (title, source) = (&chosen.title, chosen.origin.source());
+            let text = format!("Wrote {}: {title}, with the {source} configuration", output.display());
+            (text, ("output", json!(output.to_string_lossy())), chosen)
+        }
+        BuiltIn::Reduce { flags, problem } => {
+            let (chosen, (text, value)) = flags.into_choice().compute(problem.into_options())?;
+            (text, ("value", value), chosen)
+        }
+    };
+    let Chosen { config, origin, .. } = chosen;
+    Ok(Output::new(text, json!({ field: value, "config": config, "source": origin.source().to_string() })))
+}
+
+pub(super) fn bench(kernel: BuiltIn<Flags>) -> Result<Output> {
+    let (problem, flags) = kernel.into_parts();
+    flags.into_choice().bench(&problem).map(|(chosen, timing)| timed(chosen, &timing))
+}
+
+pub(super) fn shown(Chosen { title, config, origin }: &Chosen) -> Output {
     Output::new(
-        format!("{heading}\nconfig  {config}\nsource  {origin}"),
+        format!("{title}\nconfig  {config}\nsource  {origin}"),
         json!({ "config": config, "source": origin.source().to_string(), "reason": origin.reason() }),
     )
 }
 
-pub(super) fn written(title: &str, config: &Config, origin: &Origin, output: &Path) -> Output {
-    let source = origin.source().to_string();
-    let text = format!("Wrote {}: {title}, with the {source} configuration", output.display());
-    Output::new(text, json!({ "output": output.to_string_lossy(), "config": config, "source": source }))
-}
-
-pub(super) fn computed((text, value): (String, serde_json::Value), config: &Config, origin: &Origin) -> Output {
-    Output::new(text, json!({ "value": value, "config": config, "source": origin.source().to_string() }))
-}
-
-pub(super) fn timed(title: &str, config: &Config, origin: &Origin, timing: &Timing) -> Output {
+fn timed(mut chosen: Chosen, timing: &Timing) -> Output {
     let ([low, high], median) = (timing.quartiles_ms.map(time), time(timing.median_ms));
     let samples = count(timing.samples as u64, "sample");
-    let mut output =
-        shown(&format!("{title}: {median} (median of {samples}; the middle half is {low} to {high})"), config, origin);
+    chosen.title += &format!(": {median} (median of {samples}; the middle half is {low} to {high})");
+    let mut output = shown(&chosen);
     if let Some(floor) = timing.floor {
         let share = 100.0 * floor.ms() / timing.median_ms;
         let [arithmetic, memory] = [floor.arithmetic_ms, floor.memory_ms].map(time);
-        output.text += &format!("\nlimit   {share:.0}% of it: {arithmetic} of arithmetic, {memory} to move the data");
+        output.text += &format!("\nlimit   {share:.0}% of this machine's: {arithmetic} of arithmetic, {memory} to move the data");
     }
     if let Some(facts) = &timing.on_device {
         let [there, back] = [facts.upload_ms, facts.download_ms].map(time);

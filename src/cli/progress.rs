@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::output::tell;
 use crate::journal::History;
@@ -22,8 +22,16 @@ pub(crate) struct Progress {
 impl Progress {
     pub(crate) fn new() -> Self {
         let style =
-            ProgressStyle::with_template("[{bar:20}] {wide_msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
+            ProgressStyle::with_template("[{bar:20}] {msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
         Self { bar: ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")), shown: None }
+    }
+
+    /// After Ctrl-C the bar stays: the terminal's `^C` has moved the cursor, so clearing would miss a line.
+    pub(super) fn end(self, interrupted: bool) {
+        if interrupted && self.shown.is_some() && !self.bar.is_hidden() {
+            self.bar.set_draw_target(ProgressDrawTarget::hidden());
+            tell("");
+        }
     }
 }
 
@@ -38,10 +46,10 @@ impl Observer for Progress {
             return;
         }
         self.shown = Some((Instant::now(), problem, stage));
-        let progress = &history.problems[problem];
+        let (progress, is_experiment) = (&history.problems[problem], history.header.experiment.is_some());
         let doing = match stage {
             Stage::Probe => "sizing up",
-            Stage::Screen if history.header.experiment.is_some() => "verifying",
+            Stage::Screen if is_experiment => "verifying",
             Stage::Screen => "searching",
             Stage::Race => "racing the leaders of",
             Stage::Confirm => "confirming",
@@ -54,11 +62,11 @@ impl Observer for Progress {
         };
         let left = duration((history.budget_s - history.spent_s).max(0.0));
         let state = format!("{doing} {}{place}", history.header.problems[problem].title);
-        let best = progress.best().filter(|_| history.header.experiment.is_none()).and_then(|(trial, speedup)| {
+        let best = progress.best().filter(|_| !is_experiment).and_then(|(trial, speedup)| {
             Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
         });
-        let figures =
-            format!("{left} left, {}{}", count(progress.trials.len() as u64, "trial"), best.unwrap_or_default());
+        let tried = count(progress.trials.len() as u64, if is_experiment { "case" } else { "trial" });
+        let figures = format!("{left} left, {tried}{}", best.unwrap_or_default());
         if piped {
             return tell(&format!("{state}: {figures}"));
         }
@@ -68,7 +76,7 @@ impl Observer for Progress {
     }
 
     fn note(&mut self, note: &str) {
-        self.bar.suspend(|| tell(&format!("note: {note}")));
+        self.bar.suspend(|| super::note(note));
     }
 }
 

@@ -1,10 +1,11 @@
-//! `autotune replay`. The doc comments are the help text.
+//! `autotune replay`.
 
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use serde_json::{Value as Json, json};
 
+use super::flags::one_of;
 use super::output::Output;
 use crate::config::Named;
 use crate::error::{Error, Result};
@@ -14,13 +15,13 @@ use crate::space::Shard;
 use crate::workflows::replay::Replay;
 
 #[derive(Args)]
-pub(super) struct ReplayFlags {
+pub(super) struct Flags {
     /// CSV tables, Kernel Tuner caches or T4 results, gzipped or not, or the folders of runs
     #[arg(value_name = "RECORDING", required = true)]
     recordings: Vec<PathBuf>,
-    /// The strategies to compare: auto, model, genetic, local, random or exhaustive
-    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "auto")]
-    #[arg(value_parser = |text: &str| Method::named("strategy", text))]
+    /// The strategies to compare
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',', default_value = "auto")]
+    #[arg(value_parser = one_of::<Method>("strategy"))]
     strategy: Vec<Method>,
     /// Report after these numbers of evaluations, failed ones included
     #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "50,100,200", value_parser = evaluations)]
@@ -31,7 +32,7 @@ pub(super) struct ReplayFlags {
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u32,
-    /// Show the strategies times with this much random error, as in 0.05 or 5%
+    /// Add this much random error to the times that the strategies see, as in 0.05 or 5%
     #[arg(long, value_name = "SIZE", default_value = "0", value_parser = noise, allow_hyphen_values = true)]
     noise: f64,
     /// Deal the space out among this many searches, as --shard does; each makes the evaluations
@@ -42,8 +43,8 @@ pub(super) struct ReplayFlags {
     out: Option<PathBuf>,
 }
 
-pub(super) fn execute(flags: ReplayFlags) -> Result<Output> {
-    let ReplayFlags { recordings, strategy: mut strategies, evals, seeds, seed, noise, shards, out } = flags;
+pub(super) fn execute(flags: Flags) -> Result<Output> {
+    let Flags { recordings, strategy: mut strategies, evals, seeds, seed, noise, shards, out } = flags;
     let mut named = std::collections::HashSet::new();
     strategies.retain(|method| named.insert(method.name()));
     let seeds = u64::from(seed)..u64::from(seed) + u64::from(seeds);

@@ -1,38 +1,54 @@
-//! The commands that measure under a budget: how they are interrupted, and what they print.
+//! Measuring under a budget: the flags for it, and what a run prints when it ends.
 
-use std::ffi::OsString;
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
-use clap::error::ContextKind;
-use clap::{Args, FromArgMatches};
+use clap::Args;
 use serde_json::json;
 
-use super::FAILED;
-use super::INTERRUPTED;
-use super::arguments::{Command, Gauss3dProblem};
+use super::interrupts::catch_interrupts;
 use super::output::{Output, tell};
 use super::progress::Progress;
-use super::reduce::ReduceProblem;
-use crate::adapters::user::KernelFile;
-use crate::document::unknown;
-use crate::error::{Error, Result};
+use super::{FAILED, INTERRUPTED};
+use crate::error::Result;
 use crate::journal::{Ending, History};
 use crate::report::experiment::{self, findings};
-use crate::report::text::time;
+use crate::report::text::{shell, time};
 use crate::report::{self, verdict};
 use crate::tuner::Observer;
-use crate::workflows::experiment::Problem;
 use crate::workflows::job::{Run, Tuning};
-use crate::workflows::{self, tune};
+
+#[derive(Args, Clone)]
+pub(super) struct RunFlags {
+    /// The time to spend in all, as in 90s, 10m or 1.5h [default: 1m, or the resumed run's]
+    #[arg(long, value_name = "TIME", value_parser = crate::typed::duration, allow_hyphen_values = true)]
+    pub budget: Option<Duration>,
+    /// The folder for the journal and the report [default: a new one under reports/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Continue the run in --out with what is left of the budget, or start it if there is none
+    #[arg(long, requires = "out")]
+    pub resume: bool,
+}
+
+impl RunFlags {
+    pub(super) fn into_tuning(self, began: Instant) -> Tuning {
+        let Self { budget, out, resume } = self;
+        Tuning { budget, out, resume, began, ..Tuning::default() }
+    }
+}
 
 /// Does `work` with a progress bar, until it ends or is interrupted.
 pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) -> Result<Run>) -> Result<Output> {
-    let Run { out, history } = work(&Tuning { interrupt: catch_interrupts(), ..tuning }, &mut Progress::new())?;
+    let (tuning, mut progress) = (Tuning { interrupt: catch_interrupts(), ..tuning }, Progress::new());
+    let outcome = work(&tuning, &mut progress);
+    progress.end(tuning.interrupt.load(Ordering::Relaxed));
+    let Run { out, history } = outcome?;
     let status = match &history.ending {
         Some(Ending::Interrupted) => {
-            tell(&format!("Interrupted. To continue, add: --resume --out {}", out.display()));
+            let out = shell(&out.to_string_lossy());
+            tell(&format!("Interrupted. To continue, give the same command with --resume --out {out}"));
             INTERRUPTED
         }
         Some(Ending::Failed(why)) => {
@@ -42,51 +58,6 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
         _ => 0,
     };
     Ok(Output { status, ..results(&history, &out) })
-}
-
-/// Does a `command` that searches, as `tuning` says and not as its own flags do.
-pub(super) fn tune(command: Command, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
-    match command {
-        Command::Gauss3d { problem, target, .. } => {
-            let tune = if target.is_gpu() { workflows::cuda::tune_gauss3d } else { tune::gauss3d };
-            tune(&problem.into_options(), tuning, observer)
-        }
-        Command::Reduce { problem, target, .. } => {
-            let tune = if target.is_gpu() { workflows::cuda::tune_reduce } else { tune::reduce };
-            tune(&problem.into_options(), tuning, observer)
-        }
-        Command::Tune { file, sizes, .. } => tune::file(&file, &sizes.into_pairs(), tuning, observer),
-        _ => Err(Error::input("this command does not search")),
-    }
-}
-
-/// Finds the mistakes in the problem of such a `command` that would show on any machine.
-pub(super) fn check(command: Command) -> Result<()> {
-    match command {
-        Command::Gauss3d { problem, .. } => problem.into_options().to_tune().map(drop),
-        Command::Reduce { problem, .. } => problem.into_options().to_tune().map(drop),
-        Command::Tune { file, sizes, .. } => KernelFile::read(&file)
-            .and_then(|file| file.check_shareable().and(file.problem_with(&sizes.into_pairs())).map(drop)),
-        _ => Ok(()),
-    }
-}
-
-/// Ctrl-C, SIGTERM and SIGHUP ask the run to stop and report, which takes a moment.
-pub(super) fn catch_interrupts() -> Arc<AtomicBool> {
-    let interrupt = Arc::new(AtomicBool::new(false));
-    let flag = interrupt.clone();
-    // Under nohup, a hang-up is meant to be ignored, and the handler would take it over.
-    #[cfg(unix)]
-    // SAFETY: ignoring a signal runs no code.
-    let hang_up_was_ignored = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
-    // Without a handler the journal still holds everything.
-    let _ = ctrlc::set_handler(move || flag.store(true, Ordering::Relaxed));
-    #[cfg(unix)]
-    if hang_up_was_ignored {
-        // SAFETY: as above.
-        unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
-    }
-    interrupt
 }
 
 pub(super) fn results(history: &History, out: &Path) -> Output {
@@ -123,26 +94,4 @@ pub(super) fn results(history: &History, out: &Path) -> Output {
     }
     lines.push(format!("Report: {}", out.join(report::PAGE).display()));
     Output::new(lines.join("\n"), json!({ "out": out.to_string_lossy(), "results": results, "left_out": left_out }))
-}
-
-/// The problem of an experiment, whose keys are the flags of its built-in `kernel`.
-pub(super) fn built_in(kernel: &str, flags: Vec<OsString>) -> Result<Problem> {
-    Ok(match kernel {
-        crate::kernels::reduce::KERNEL => Problem::Reduce(parsed::<ReduceProblem>(flags)?.into_options().single()?),
-        _ => Problem::Gauss3d(parsed::<Gauss3dProblem>(flags)?.into_options().single()?.0),
-    })
-}
-
-fn parsed<T: Args + FromArgMatches>(flags: Vec<OsString>) -> Result<T> {
-    let command = T::augment_args(clap::Command::new("").no_binary_name(true).disable_help_flag(true));
-    let keys = Vec::from_iter(command.get_arguments().filter_map(|flag| flag.get_long().map(String::from)));
-    command.try_get_matches_from(flags).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
-        let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-        let key = flag.trim_start_matches('-').split([' ', '=']).next().unwrap_or_default();
-        Error::input(match std::error::Error::source(&error) {
-            _ if !keys.iter().any(|known| known == key) => unknown("key", key, keys.iter().map(String::as_str)),
-            Some(cause) => format!("`{key}`: {cause}"),
-            None => format!("`{key}`: {}", error.kind()),
-        })
-    })
 }

@@ -107,16 +107,18 @@ fn winners(page: &mut Page, pair: [Problem; 2]) -> Json {
         row("The default's time", &|progress| best(progress).and_then(|_| progress.median_ms(DEFAULT)).map(time)),
         row("Trials", &|progress| Some(progress.trials.len().to_string())),
     ];
+    let mut differ = false;
     for (name, _) in pair[0].0.default.clone().overlaid(&pair[1].0.default).iter() {
         let mut cells = row(name, &|progress| Some(progress.trials[best(progress)?].config.get(name)?.to_string()));
         if cells[1] != cells[2] {
-            cells[0] = format!("**{}**", cells[0]);
+            (cells[0], differ) = (format!("**{}**", cells[0]), true);
         }
         rows.push(cells);
     }
     page.grid(["", "A", "B"].map(String::from).into(), rows);
     if let Some(ratio) = time_ratio(times) {
-        page.say(format!("A's time over B's is {ratio:.2}. Parameters in bold differ."));
+        let differences = if differ { "Parameters in bold differ" } else { "The configurations are the same" };
+        page.say(format!("A's time over B's is {ratio:.2}. {differences}."));
     }
     let results = pair.map(|(brief, progress)| verdict::Summary::new(brief, progress));
     json!({ "problem": pair[0].0.key, "results": results, "time_ratio": time_ratio(times) })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::path::Path;
 
-use super::svg::{Canvas, SERIES, Scale};
+use super::svg::{Canvas, SERIES, Scale, WIDTH};
 use super::text::{count, markdown};
 use crate::error::Result;
 use crate::files::replace;
@@ -86,21 +86,16 @@ impl Comparison {
     }
 
     fn plot(&self) -> String {
-        let (width, height, left, right, top, bottom) = (760.0, 380.0, 56.0, 620.0, 52.0, 336.0);
+        let (height, left, right, top, bottom) = (380.0, 56.0, 620.0, 52.0, 336.0);
         let estimates = self.standings.iter().flat_map(|standing| standing.overall.values());
         let lowest = estimates.map(|estimate| estimate.mean).fold(0.9, f64::min);
         let x = Scale::new(0.0..self.evaluations.iter().fold(5, |most, &count| count.max(most)) as f64, left..right);
         let y = Scale::new(lowest..1.0, bottom..top);
 
-        let mut canvas = Canvas::default();
         let title = "Fraction of the optimum found";
-        canvas.text("bold", (16.0, 20.0), title);
         let recordings = count(self.standings[0].recordings.len() as u64, "recording");
-        canvas.text("", (16.0, 38.0), &format!("The mean over {recordings} and {}.", self.conditions()));
-        for (at, label) in y.ticks() {
-            canvas.line("grid", [(left, at), (right, at)]);
-            canvas.text("end", (left - 8.0, at + 4.0), &label);
-        }
+        let mut canvas = Canvas::headed(title, &format!("The mean over {recordings} and {}.", self.conditions()));
+        canvas.levels(&y, left..right);
         x.ticks().for_each(|(at, label)| canvas.text("middle", (at, bottom + 18.0), &label));
         canvas.text("middle", ((left + right) / 2.0, bottom + 36.0), "evaluations");
         for (number, standing) in self.standings.iter().enumerate() {
@@ -110,6 +105,6 @@ impl Comparison {
             canvas.coloured_line(colour, false, [(right + 16.0, row), (right + 44.0, row)]);
             canvas.text("", (right + 50.0, row + 4.0), standing.strategy);
         }
-        canvas.finish(title, width, height)
+        canvas.finish(title, WIDTH, height)
     }
 }

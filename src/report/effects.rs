@@ -82,6 +82,13 @@ pub(super) fn effects<'a>(brief: &'a Brief, progress: &Progress) -> Vec<Effect<'
     effects
 }
 
+/// Whether the trials can tell the `effects` apart: in a search, a value that comes only with another takes its blame.
+pub(super) fn are_separable(effects: &[Effect<'_>], brief: &Brief, progress: &Progress) -> bool {
+    let timed = (0..progress.trials.len()).filter(|&trial| progress.score(trial).is_some()).count();
+    let fitted: usize = effects.iter().map(|effect| effect.levels.len() - 1).sum();
+    effects.len() == 1 || timed > 2 * fitted || brief.size.is_some_and(|size| progress.trials.len() as u64 >= size)
+}
+
 /// The variance of one parameter's terms, less what they owe to `noise`, the variance of a single trial.
 fn variance(terms: &[Term<'_>], noise: f64) -> f64 {
     let centre = mean(&Vec::from_iter(terms.iter().map(|(.., term)| *term)));
@@ -110,7 +117,13 @@ mod tests {
         let show = |effect: &Effect<'_>| {
             format!("{} {:.2} {:.2}", effect.parameter, effect.importance, effect.extremes().unwrap().1.slowdown)
         };
-        effects(&brief, &progress).iter().map(show).collect()
+        let effects = effects(&brief, &progress);
+        effects.iter().filter(|_| are_separable(&effects, &brief, &progress)).map(show).collect()
+    }
+
+    #[test]
+    fn values_that_came_only_together_are_not_ranked() {
+        assert!(ranking([(0, 0, 1.0), (1, 1, 2.0), (2, 2, 3.0), (2, 1, 3.0)]).is_empty());
     }
 
     #[test]

@@ -3,12 +3,14 @@
 use serde::Serialize;
 
 use super::page::{Page, with_interval, with_throughput};
-use super::text::{code, count, interval, markdown, time};
+use super::text::{code, count, interval, markdown, settings, time};
 use super::{CASES, SAMPLES, TRIALS, factor_plots};
 use crate::config::{Config, Named, Value};
 use crate::journal::{Brief, Case, DEFAULT, History, Progress, Question, TrialId};
 use crate::measure::OnDevice;
 use crate::stats::Ratio;
+
+const LONG_TABLE: usize = 24;
 
 /// What became of one case. Its trial has the same number.
 pub(crate) struct Finding<'a> {
@@ -91,7 +93,7 @@ pub(crate) fn sentence(findings: &[Finding], quote: fn(&str) -> String) -> Strin
     let Some((baseline, _)) = measured.first() else { return "Too little was measured to compare anything.".into() };
     let told = |(finding, ratio): &(&Finding, Ratio)| {
         format!(
-            "{}, at {:.2} times its speed (95% interval {})",
+            "{}, at {:.2} times the baseline's speed (95% interval {})",
             quote(&finding.label()),
             ratio.value,
             interval(*ratio)
@@ -129,13 +131,14 @@ pub(super) fn render(history: &History, question: &Question) -> Page {
         for (svg, letter) in factor_plots::all(brief, &findings).into_iter().zip('a'..='z') {
             page.plot(format!("cases-{number}{letter}.svg"), "Speed-up over the baseline", svg);
         }
-        table(&mut page, brief, &findings);
+        let summary = format!("All {}", count(findings.len() as u64, "case"));
+        page.folded(findings.len() > LONG_TABLE, &summary, |page| table(page, brief, &findings));
         page.on_device(progress, findings.iter().map(|finding| (finding.trial, markdown(&finding.label()))));
         page.say(format!(
             "The intervals come from {}, each timing every case in rounds of random order. Each holds for its own case: of \
-             twenty equal cases, one will seem to differ. The baseline is {}.",
+             twenty equal cases, about one will seem to differ. The baseline is {}.",
             count(progress.finished.len() as u64, "fresh process"),
-            code(&brief.default.to_string().replace(',', ", "))
+            settings(&brief.default)
         ));
     }
     page.machine(history);
@@ -161,7 +164,6 @@ fn table(page: &mut Page, brief: &Brief, findings: &[Finding]) {
         column("Median time", &|finding| finding.median_ms.map(|ms| with_throughput(ms, brief))),
         column("Code", &|finding| finding.code_bytes.map(|bytes| count(bytes, "byte"))),
     ]);
-    columns.retain(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
     let rows = (0..findings.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());
     page.grid(columns.iter().map(|(title, _)| title.clone()).collect(), rows);
 }

@@ -1,13 +1,12 @@
 //! An experiment's plots: intervals for named variants, lines for one factor, heat maps for more.
 
 use super::experiment::Finding;
-use super::svg::{Canvas, SERIES, Scale};
+use super::svg::{Canvas, SERIES, Scale, WIDTH};
 use super::text::clipped;
 use crate::config::Value;
 use crate::journal::Brief;
 use crate::space::Parameter;
 
-const WIDTH: f64 = 760.0;
 /// The most labels along an axis; more are thinned evenly.
 const MOST_LABELS: usize = 16;
 
@@ -19,7 +18,7 @@ pub(super) fn all(brief: &Brief, findings: &[Finding]) -> Vec<String> {
     let groups = grouped(findings.iter(), |finding| swept(finding));
     let single = Vec::from_iter(findings.iter().filter(|finding| finding.case.levels.is_empty()));
     let has_lines = groups.iter().any(|(factors, _)| factors.len() == 1);
-    let title = format!("Speed-up over the baseline: {}", clipped(&brief.title, 80));
+    let title = format!("Speed-up over the baseline: {}", clipped(&brief.title, 70));
     let plot = |(factors, members): &(Vec<&Parameter>, Vec<&Finding>)| match factors[..] {
         _ if members.iter().all(|finding| finding.speedup.is_none()) => None,
         [] => (!has_lines && members.len() > 1).then(|| intervals(&title, members)),
@@ -42,13 +41,6 @@ fn grouped<T, K: PartialEq>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> 
     groups
 }
 
-fn opened(title: &str, legend: &str) -> Canvas {
-    let mut canvas = Canvas::default();
-    canvas.text("bold", (16.0, 20.0), title);
-    canvas.text("", (16.0, 38.0), legend);
-    canvas
-}
-
 /// The end of an axis from zero. One wild interval must not flatten the rest.
 fn reach<'a>(findings: impl Iterator<Item = &'a &'a Finding<'a>>) -> f64 {
     findings.filter_map(|finding| finding.speedup).map(|ratio| ratio.high.min(1.5 * ratio.value)).fold(1.0, f64::max)
@@ -62,7 +54,7 @@ fn intervals(title: &str, findings: &[&Finding]) -> String {
     let (left, top, pitch) = (210.0, 54.0, 24.0);
     let (bottom, most) = (top + pitch * findings.len() as f64, reach(findings.iter()));
     let x = Scale::new(0.0..most, left..WIDTH - 70.0);
-    let mut canvas = opened(title, "A line is a 95% interval. Longer is faster.");
+    let mut canvas = Canvas::headed(title, "A line is a 95% interval. Longer is faster.");
     for (at, label) in x.ticks() {
         canvas.line("grid", [(at, top), (at, bottom)]);
         canvas.text("middle", (at, bottom + 16.0), &label);
@@ -92,11 +84,8 @@ fn lines(title: &str, factor: &Parameter, findings: &[&Finding], single: &[&Find
     let x = |place: usize| left + (right - left) * (place as f64 + 0.5) / factor.values.len() as f64;
 
     let mut canvas =
-        opened(title, "An upright line is a 95% interval. Higher is faster. A case that failed is left out.");
-    for (at, label) in y.ticks() {
-        canvas.line("grid", [(left, at), (right, at)]);
-        canvas.text("end", (left - 8.0, at + 4.0), &label);
-    }
+        Canvas::headed(title, "An upright line is a 95% interval. Higher is faster. A case that failed is left out.");
+    canvas.levels(&y, left..right);
     for (place, value) in factor.values.iter().enumerate().step_by(factor.values.len().div_ceil(MOST_LABELS)) {
         canvas.text(
             "middle",
@@ -140,7 +129,7 @@ fn heat_maps(title: &str, [rows, columns]: [&Parameter; 2], findings: &[&Finding
     let label = |value: &Value, letters: usize| clipped(&value.to_string(), letters);
 
     let mut canvas =
-        opened(title, "Blue is faster and orange is slower. Bold figures have a 95% interval that leaves out 1.");
+        Canvas::headed(title, "Blue is faster and orange is slower. Bold figures have a 95% interval that leaves out 1.");
     let mut top = 50.0;
     for (caption, members) in grouped(findings.iter().copied(), caption) {
         canvas.text("bold", (16.0, top + 16.0), &clipped(&caption, 40));

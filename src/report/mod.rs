@@ -12,6 +12,7 @@ pub(crate) mod noise;
 mod observed;
 mod page;
 mod plots;
+mod problem;
 pub(crate) mod profile;
 mod svg;
 pub(crate) mod t4;

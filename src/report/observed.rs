@@ -11,6 +11,9 @@ const NEAR: f64 = 0.6;
 const LONG_WAIT: f64 = 0.25;
 /// A median this many times what its CPU time needs has the queueing in it.
 const HELD_UP: f64 = 1.25;
+/// A loop explains a time only with this share of the samples, and this many.
+const HOT: f64 = 0.2;
+const FEWEST_SAMPLES: f64 = 8.0;
 
 /// A variant's time for a call, and what it was seen to do.
 #[derive(Clone, Copy)]
@@ -31,7 +34,14 @@ pub(super) fn row<T: Copy>(name: &str, columns: &[T], cell: impl Fn(T) -> Option
         .then(|| [name.into()].into_iter().chain(cells.into_iter().map(Option::unwrap_or_default)).collect())
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
+    /// The busiest loop, if it is known to hold much of the time. In a short command, it is some part of starting up.
+    pub(super) fn hot_loop(self) -> Option<&'a Loop> {
+        let samples = self.observation.hot.as_ref().ok()?.samples as f64;
+        let is_hot = |each: &&Loop| each.repeats && each.share >= HOT && each.share * samples >= FEWEST_SAMPLES;
+        self.observation.hottest().filter(is_hot)
+    }
+
     /// The pass's share of the time in tasks, applied to the time of a call.
     pub(super) fn pass_ms(self, pass: &str) -> Option<f64> {
         self.observation.passes.iter().find(|(name, _)| name == pass).map(|(_, share)| share * self.ms)
@@ -148,7 +158,7 @@ fn usual_bound(seen: Seen, busy: Option<f64>, floor: Option<Floor>, work: Work, 
         Vec::from_iter(busy.map(|busy| format!("it keeps {busy:.1} of {} busy", count(cpus as u64, "CPU"))));
     let balance = seen.observation.balance.filter(|balance| balance.threads > 1 && balance.waiting > LONG_WAIT);
     causes.extend(balance.map(|balance| format!("its threads wait for {} of the call", percent(balance.waiting))));
-    if let Some(Loop { mix, .. }) = seen.observation.hottest().filter(|hottest| hottest.repeats) {
+    if let Some(Loop { mix, .. }) = seen.hot_loop() {
         let (operations, accesses) = (mix.fmas + mix.arithmetic, mix.loads + mix.stores + mix.spills + mix.reloads);
         if operations > 0 && mix.vector_bits == 0 {
             causes.push("its hot loop works on single values".into());

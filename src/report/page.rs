@@ -1,6 +1,6 @@
 //! `report.md` as it is put together, with the sections that every kind of run has.
 
-use super::text::{block, count, duration, interval, markdown, throughput, time};
+use super::text::{block, clipped, count, duration, interval, markdown, throughput, time};
 use super::verdict::changes;
 use super::{TRIALS, noise};
 use crate::config::Named;
@@ -9,6 +9,9 @@ use crate::machine::Identity;
 use crate::stats::Ratio;
 
 const FAILURES: usize = 10;
+/// How much of a failure is quoted.
+const LINES: usize = 4;
+const LETTERS: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Page {
@@ -22,15 +25,34 @@ impl Page {
         self.markdown += &format!("{}\n\n", paragraph.as_ref());
     }
 
-    /// The cells are Markdown already.
+    /// An explanation that a page with many problems needs only once.
+    pub(super) fn say_once(&mut self, paragraph: &str) {
+        if !self.markdown.contains(paragraph) {
+            self.say(paragraph);
+        }
+    }
+
+    /// The cells are Markdown already. A column that is empty is left out.
     pub(super) fn table<const N: usize>(&mut self, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
         self.grid(header.map(String::from).into(), rows.into_iter().map(Vec::from));
     }
 
     /// A table whose columns are not known beforehand.
     pub(super) fn grid(&mut self, header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) {
-        let lines = [header.clone(), vec!["---".into(); header.len()]].into_iter().chain(rows);
-        self.say(Vec::from_iter(lines.map(|cells| format!("| {} |", cells.join(" | ")))).join("\n"));
+        let (rows, rule) = (Vec::from_iter(rows), vec!["---".into(); header.len()]);
+        let used = Vec::from_iter((0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())));
+        let line = |cells: &Vec<String>| String::from_iter(used.iter().map(|&at| format!("| {} ", cells[at]))) + "|";
+        self.say(Vec::from_iter([&header, &rule].into_iter().chain(&rows).map(line)).join("\n"));
+    }
+
+    /// What `write` says is hidden behind `summary` if it `is_long`.
+    pub(super) fn folded(&mut self, is_long: bool, summary: &str, write: impl FnOnce(&mut Self)) {
+        if !is_long {
+            return write(self);
+        }
+        self.say(format!("<details><summary>{summary}</summary>"));
+        write(self);
+        self.say("</details>");
     }
 
     pub(super) fn plot(&mut self, name: String, description: &str, svg: String) {
@@ -98,8 +120,10 @@ impl Page {
         let mut rows = Vec::new();
         for (brief, progress) in history.problems() {
             for (trial, failure) in progress.trials.iter().filter_map(|trial| Some((trial, trial.failure.as_ref()?))) {
-                let cells = [&brief.title, &changes(brief, &trial.config), failure.status.name(), &failure.detail];
-                rows.push(cells.map(|cell| markdown(&cell.chars().take(300).collect::<String>())));
+                let problem = if history.problems.len() > 1 { &brief.title } else { "" };
+                let changed = Some(changes(brief, &trial.config)).filter(|changed| !changed.is_empty());
+                let cells = [problem, changed.as_deref().unwrap_or("none"), failure.status.name(), &failure.detail];
+                rows.push(cells.map(excerpt));
             }
         }
         self.say("## Failures");
@@ -113,7 +137,7 @@ impl Page {
                 "None. Every configuration was verified before its time counted."
             });
         }
-        self.say(format!("{} failed. `{TRIALS}` has every one in full.", count(rows.len() as u64, "configuration")));
+        self.say(format!("{} failed. [{TRIALS}]({TRIALS}) has every one in full.", count(rows.len() as u64, "configuration")));
         let changed =
             if history.header.experiment.is_some() { "Changes from the baseline" } else { "Changes from the default" };
         self.table(["Problem", changed, "Status", "Detail"], rows.into_iter().take(FAILURES));
@@ -128,8 +152,17 @@ impl Page {
     }
 }
 
+/// The first lines of `text`, as one cell.
+fn excerpt(text: &str) -> String {
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    let mut shown = Vec::from_iter(lines.by_ref().take(LINES).map(|line| markdown(&clipped(line, LETTERS))));
+    shown.extend(lines.next().map(|_| "…".into()));
+    shown.join("<br>")
+}
+
 pub(super) fn caches(machine: &Identity) -> String {
-    Vec::from_iter(machine.cache_kib.iter().zip(1..).map(|(kib, level)| format!("L{level} {kib} KiB"))).join(", ")
+    let size = |kib: u64| if kib.is_multiple_of(1024) { format!("{} MiB", kib / 1024) } else { format!("{kib} KiB") };
+    Vec::from_iter(machine.cache_kib.iter().zip(1..).map(|(&kib, level)| format!("L{level} {}", size(kib)))).join(", ")
 }
 
 pub(super) fn with_interval(ratio: Option<Ratio>) -> String {

@@ -7,11 +7,13 @@ use super::text::xml;
 const STYLE: &str = "svg{--paper:#fff;--ink:#1f2328;--faint:#d8dee4;--mark:#0969da;--accent:#bc4c00}\
     @media(prefers-color-scheme:dark){svg{--paper:#0d1117;--ink:#e6edf3;--faint:#30363d;--mark:#58a6ff;--accent:#f0883e}}\
     text{font:12px sans-serif;fill:#1f2328;fill:var(--ink)}.bold{font-weight:bold}.middle{text-anchor:middle}.end{text-anchor:end}\
-    .paper{fill:#fff;fill:var(--paper)}.mark{fill:#0969da;fill:var(--mark)}.accent{fill:#bc4c00;fill:var(--accent)}circle.mark{opacity:.4}\
+    .paper{fill:#fff;fill:var(--paper)}.mark{fill:#0969da;fill:var(--mark)}.accent{fill:#bc4c00;fill:var(--accent)}circle.mark{opacity:.5}\
     polyline{fill:none}.grid{stroke:#d8dee4;stroke:var(--faint)}.rule{stroke:#1f2328;stroke:var(--ink);stroke-dasharray:4 3}\
     .trace{stroke:#bc4c00;stroke:var(--accent);stroke-width:2}";
 /// Colours that read on both kinds of page, and that colour-blind readers can tell apart.
 pub(super) const SERIES: [&str; 6] = ["#1f86d6", "#e07000", "#009e73", "#cc79a7", "#8a8a8a", "#b09c00"];
+
+pub(super) const WIDTH: f64 = 760.0;
 
 pub(super) type Point = (f64, f64);
 
@@ -19,6 +21,22 @@ pub(super) type Point = (f64, f64);
 pub(super) struct Canvas(String);
 
 impl Canvas {
+    /// With a title, and a line on how to read it.
+    pub(super) fn headed(title: &str, legend: &str) -> Self {
+        let mut canvas = Self::default();
+        canvas.text("bold", (16.0, 20.0), title);
+        canvas.text("", (16.0, 38.0), legend);
+        canvas
+    }
+
+    /// A labelled line `across` at each tick of an upright `scale`.
+    pub(super) fn levels(&mut self, scale: &Scale, across: Range<f64>) {
+        for (at, label) in scale.ticks() {
+            self.line("grid", [(across.start, at), (across.end, at)]);
+            self.text("end", (across.start - 8.0, at + 4.0), &label);
+        }
+    }
+
     pub(super) fn text(&mut self, class: &str, (x, y): Point, text: &str) {
         self.0 += &format!("<text class=\"{class}\" x=\"{x:.1}\" y=\"{y:.1}\">{}</text>\n", xml(text));
     }

@@ -1,5 +1,6 @@
 //! Numbers as people read them, and users' text kept as text wherever it lands.
 
+use crate::config::Config;
 use crate::stats::Ratio;
 
 /// Three significant digits, in the unit that suits.
@@ -38,22 +39,27 @@ pub(super) fn percent(share: f64) -> String {
     format!("{:.1$}%", 100.0 * share, usize::from(share < 0.0995))
 }
 
-/// At most `most` letters of a label for a plot.
+/// At most `most` letters of a label or a line.
 pub(super) fn clipped(text: &str, most: usize) -> String {
     if text.chars().count() <= most { text.into() } else { text.chars().take(most - 1).chain(['…']).collect() }
 }
 
 pub(crate) fn duration(seconds: f64) -> String {
+    let in_two = |amount: f64, large: &str, small: &str| match (amount.round() as u64 / 60, amount.round() as u64 % 60) {
+        (whole, 0) => format!("{whole} {large}"),
+        (whole, rest) => format!("{whole} {large} {rest} {small}"),
+    };
     match seconds {
         ..9.95 => format!("{seconds:.1} s"),
         ..119.5 => format!("{seconds:.0} s"),
-        _ => format!("{} min {} s", seconds.round() as u64 / 60, seconds.round() as u64 % 60),
+        ..3599.5 => in_two(seconds, "min", "s"),
+        _ => in_two(seconds / 60.0, "h", "min"),
     }
 }
 
-/// An interval, with enough digits to show on which side of 1 it starts.
+/// An interval, with enough digits to show on which side of 1 it starts and ends.
 pub(crate) fn interval(ratio: Ratio) -> String {
-    let decimals = if (ratio.low - 1.0).abs() < 0.02 { 3 } else { 2 };
+    let decimals = if (ratio.low - 1.0).abs() < 0.02 || (ratio.high - 1.0).abs() < 0.005 { 3 } else { 2 };
     format!("{:.decimals$} to {:.decimals$}", ratio.low, ratio.high)
 }
 
@@ -71,6 +77,14 @@ pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{plural}", groups.join(","))
 }
 
+/// "a, b and c".
+pub(super) fn listed(items: &[String]) -> String {
+    match items {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// Prose or a table cell.
 pub(super) fn markdown(text: &str) -> String {
     let escaped = |letter: char| match letter {
@@ -78,6 +92,11 @@ pub(super) fn markdown(text: &str) -> String {
         _ => visible(letter).into(),
     };
     text.chars().map(escaped).collect()
+}
+
+/// Settings as inline code, with room to break the line.
+pub(super) fn settings(config: &Config) -> String {
+    code(&Vec::from_iter(config.iter().map(|(name, value)| format!("{name}={value}"))).join(", "))
 }
 
 /// Inline code, outside tables.
@@ -138,7 +157,11 @@ mod tests {
             [0.0, 0.000_312, 0.25, 100.0, 1e9, 12.34e6].map(amount),
             ["0", "0.00031", "0.25", "100", "1 G", "12.3 M"]
         );
-        assert_eq!([1.23, 59.6, 599.7].map(duration), ["1.2 s", "60 s", "10 min 0 s"]);
+        assert_eq!(
+            [1.23, 59.6, 599.7, 601.0, 5400.0].map(duration),
+            ["1.2 s", "60 s", "10 min", "10 min 1 s", "1 h 30 min"]
+        );
+        assert_eq!(interval(Ratio { value: 0.8, low: 0.6, high: 0.998 }), "0.600 to 0.998");
         assert_eq!([count(1, "trial"), count(1_234_567, "process")], ["1 trial", "1,234,567 processes"]);
     }
 

@@ -77,13 +77,17 @@ pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> St
     let measured =
         |ratio: Ratio| format!("{:.2} times as fast as the default (95% interval {})", ratio.value, interval(ratio));
     let takes = |trial: TrialId| progress.median_ms(trial).map_or("an unknown time".into(), time);
-    let mut tried = count(progress.trials.len() as u64, "configuration");
+    let (mut tried, mut failures) = (count(progress.trials.len() as u64, "configuration"), String::new());
     if let failed @ 1.. = progress.trials.iter().filter(|trial| trial.failure.is_some()).count() {
+        failures = format!(" Of {tried}, {failed} failed.");
         tried += &format!(" ({failed} of them failed)");
     }
     let Some(outcome) = progress.outcome else {
         return match progress.best() {
             None => "Unconfirmed: nothing was timed, and nothing is stored.".into(),
+            Some(_) if progress.trials.len() == 1 => {
+                "Unconfirmed: only the default was timed, and nothing is stored.".into()
+            }
             Some((DEFAULT, _)) => format!("Unconfirmed: the default leads {tried} so far, and nothing is stored."),
             Some((trial, speedup)) => format!(
                 "Unconfirmed: {} leads {tried} so far, at about {speedup:.2} times the default's speed; that may be luck, so nothing is stored.",
@@ -96,7 +100,7 @@ pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> St
     match (outcome.verdict(), challenger(progress)) {
         (Verdict::Faster, _) => {
             let fate = if kept { "it was already stored, and no challenger beat it" } else { "it is now stored" };
-            format!("Faster: {} is {}, at {} a call; {fate}.", name(stored), measured(outcome.speedup), takes(stored))
+            format!("Faster: {} is {}, at {} a call; {fate}.{failures}", name(stored), measured(outcome.speedup), takes(stored))
         }
         _ if stored != DEFAULT => {
             let fate = if kept {
@@ -104,7 +108,7 @@ pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> St
             } else {
                 "it beat the earlier entry, and is now stored"
             };
-            format!("A tie: {} is {}, at {} a call; {fate}.", name(stored), measured(outcome.speedup), takes(stored))
+            format!("A tie: {} is {}, at {} a call; {fate}.{failures}", name(stored), measured(outcome.speedup), takes(stored))
         }
         (_, Some((trial, ratio))) => format!(
             "A tie: the default is stored, at {} a call; the best challenger among {tried}, {}, is {}.",

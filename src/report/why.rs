@@ -2,15 +2,16 @@
 
 use super::observed::{CPI, Seen, mix_in_words, pass_rows, passes, row, thread_rows, width};
 use super::page::Page;
+use super::problem::Section;
 use super::text::{count, markdown, percent, time};
-use crate::journal::{Brief, DEFAULT, Progress, TrialId, Verdict};
+use crate::journal::{DEFAULT, TrialId, Verdict};
 use crate::measure::observe::{HARDWARE, Mix};
 
 /// One short look does not tell smaller ratios from noise.
 const CLEAR: f64 = 1.15;
 
 impl Page {
-    pub(super) fn why(&mut self, heading: &str, brief: &Brief, progress: &Progress) {
+    pub(super) fn why(&mut self, &Section { brief, progress, heading, .. }: &Section) {
         let Some(outcome) = progress.outcome.filter(|outcome| outcome.verdict() == Verdict::Faster) else { return };
         let seen = |trial: TrialId| {
             Some(Seen { ms: progress.median_ms(trial)?, observation: progress.observations.get(&trial)? })
@@ -19,7 +20,7 @@ impl Page {
         let more = if brief.handling.stateful && brief.provenance.is_none() { "" } else { MORE };
         self.say(format!("{heading} Why it won"));
         let (Some(winner), Some(default)) = (seen(outcome.stored), seen(DEFAULT)) else {
-            return self.say(format!("The run did not look, which takes worker processes and time to spare.{more}"));
+            return self.say(format!("The run had no time to spare, or no worker processes, to look into that.{more}"));
         };
         let differences = differences(winner, default);
         self.say(match differences.is_empty() {
@@ -34,9 +35,9 @@ impl Page {
         rows.extend(
             [CPI, HARDWARE[2], HARDWARE[3]].iter().filter_map(|name| row(name, both, |seen| seen.counter(name).ok())),
         );
-        rows.extend(row("Hot loop", both, |seen| seen.observation.hottest().map(mix_in_words)));
+        rows.extend(row("Hot loop", both, |seen| seen.hot_loop().map(mix_in_words)));
         self.grid(["", "Winner", "Default"].map(String::from).into(), rows);
-        self.say(format!("One look is less certain than the verdict.{more}"));
+        self.say_once(&format!("One look is less certain than the verdict.{more}"));
     }
 }
 
@@ -67,7 +68,7 @@ fn differences(winner: Seen, default: Seen) -> Vec<String> {
         format!("gains most in pass {}, at {} for {}", markdown(pass), time(own), time(other))
     }));
     // With several passes, the two hot loops may do different jobs.
-    if let ([Some(own), Some(other)], true) = (both.map(|seen| seen.observation.hottest()), passes(&both).is_empty()) {
+    if let ([Some(own), Some(other)], true) = (both.map(Seen::hot_loop), passes(&both).is_empty()) {
         found.extend(in_the_loop(&own.mix, &other.mix));
     }
     found
@@ -108,5 +109,12 @@ mod tests {
             "spills nothing to the stack in its hot loop",
         ];
         assert_eq!(said(1.9, Mix { fmas: 8, vector_bits: 256, ..Mix::default() }), expected);
+    }
+
+    #[test]
+    fn a_loop_that_a_few_samples_fell_in_explains_nothing() {
+        let (winner, mut default) = (observation(1.0, Mix::default()), observation(1.0, Mix { spills: 9, ..Mix::default() }));
+        default.hot.as_mut().unwrap().samples = 3;
+        assert!(differences(Seen { ms: 1.0, observation: &winner }, Seen { ms: 2.0, observation: &default }).is_empty());
     }
 }

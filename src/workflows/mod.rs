@@ -3,6 +3,8 @@
 pub(crate) mod apply;
 pub(crate) mod bench;
 pub(crate) mod check;
+#[cfg(feature = "cli")]
+pub(crate) mod chosen;
 pub(crate) mod cluster;
 pub(crate) mod count;
 #[cfg(feature = "cuda")]
@@ -17,8 +19,10 @@ pub(crate) mod library;
 pub(crate) mod profile;
 pub(crate) mod reduce;
 pub(crate) mod replay;
+#[cfg(feature = "cli")]
 pub(crate) mod show;
 pub(crate) mod specimen;
+pub(crate) mod stand;
 pub(crate) mod tune;
 pub(crate) mod verify;
 

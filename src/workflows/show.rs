@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
+use super::chosen::Chosen;
 use super::export::file_named;
-use crate::cache::{Cache, Lookup, Origin};
+use crate::cache::{Cache, Lookup};
 use crate::config::{Config, Value};
 use crate::error::{Error, Result};
 use crate::typed;
 
-/// The problem in words, and what `lookup` gives for it. `kernel` is a name or a file.
+/// What `lookup` gives. `kernel` is a name or a file.
 pub(crate) fn own_kernel(
     kernel: &str,
     sizes: &[(String, String)],
     revision: Option<&str>,
     folder: Option<&Path>,
-) -> Result<(String, Config, Origin)> {
+) -> Result<Chosen> {
     let (name, problem) = match file_named(kernel)? {
         Some(file) => (file.name.clone(), file.problem_with(sizes)?),
         None => (kernel.into(), problem_among_entries(&Cache::locate(folder), kernel, sizes)?),
@@ -27,7 +28,7 @@ pub(crate) fn own_kernel(
         lookup = lookup.cache(folder);
     }
     let (config, origin) = lookup.load();
-    Ok((format!("{name} {problem}").trim_end().into(), config, origin))
+    Ok(Chosen { title: format!("{name} {problem}").trim_end().into(), config, origin })
 }
 
 /// Where a program is deployed there is no kernel file, so the entries give the sizes their types. A size that is left

@@ -1,24 +1,20 @@
 //! What `verify` and `profile` look at: one problem of a kernel, and its variants by name.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
 
 use super::choose;
-use super::job::{Code, WORKER, surroundings};
+use super::job::{Code, surroundings};
 use crate::adapters::gauss3d::Dtype;
 use crate::adapters::user::{self, KernelFile, Known};
-use crate::adapters::{self, Description, builtin, gauss3d, reduce};
+use crate::adapters::{Description, builtin, gauss3d, reduce};
 use crate::cache::Cache;
 use crate::config::{Config, Named};
+use crate::document::Source;
 use crate::error::{Error, Result};
 use crate::journal::Work;
 use crate::kernels::choice::{Parameters, Tunable};
 use crate::kernels::{gauss3d as filter, reduce as reduction};
 use crate::machine::Allowance;
-use crate::measure::{Failure, Fault, Foreground, Lab, Processes, Reply, Request, Status};
-use crate::report::text::duration;
 use crate::space::SpaceFile;
 use crate::tuner::Task;
 
@@ -96,6 +92,7 @@ impl<'a> Specimen<'a> {
     }
 
     pub(crate) fn file(path: &Path, sizes: &[(String, String)], Sources { cache, space }: Sources<'a>) -> Result<Self> {
+        check_is_kernel(path)?;
         let file = KernelFile::read(path)?;
         file.way()?;
         user::check_name(&file.name)?;
@@ -156,8 +153,7 @@ impl<'a> Specimen<'a> {
             }
         };
         if is("tuned") && variant.label == "default" {
-            let (kernel, title) = (&self.kernel, &self.task.brief.title);
-            return Err(Error::input(format!("the cache has no fresh entry of {kernel} for {title}; tune it first")));
+            return Err(untuned(&format!("{} on {}", self.kernel, self.task.brief.title)));
         }
         Ok(variant)
     }
@@ -192,56 +188,19 @@ impl<'a> Specimen<'a> {
     }
 }
 
-/// Where a specimen runs, and how long it may take to answer.
-pub(crate) struct Setting {
-    /// In this process, where nothing is cut short.
-    pub foreground: bool,
-    pub timeout: Duration,
-    pub interrupt: Arc<AtomicBool>,
+/// The refusal of `--config tuned`.
+pub(super) fn untuned(problem: &str) -> Error {
+    Error::input(format!("the cache has no fresh entry for {problem}; tune it first"))
 }
 
-/// A worker for one description, started whenever there is none.
-pub(super) struct Stand {
-    lab: Box<dyn Lab>,
-    timeout: Duration,
-    is_sound: bool,
+pub(crate) fn is_experiment(path: &Path) -> bool {
+    Source::read(path).and_then(Source::parse).is_ok_and(|root| root.get("question").is_some())
 }
 
-impl Stand {
-    pub(super) fn new(description: &Description, setting: &Setting) -> Result<Self> {
-        let descriptions = vec![serde_json::to_value(description).map_err(Error::failed)?];
-        let lab: Box<dyn Lab> = match setting.foreground {
-            true => Box::new(Foreground::new(descriptions, adapters::serve_as)),
-            false => Box::new(Processes::new([WORKER.into()], descriptions, setting.interrupt.clone(), Instant::now())),
-        };
-        Ok(Self { lab, timeout: setting.timeout, is_sound: false })
-    }
-
-    /// The inner error is the variant's fault.
-    pub(super) fn ask(&mut self, request: Request) -> Result<Result<Reply, Failure>> {
-        let failure = |fault, timeout: Duration| match fault {
-            Fault::Failed(failure) => Ok(failure),
-            Fault::Late => {
-                let detail = format!("no answer in {}; allow more with --timeout", duration(timeout.as_secs_f64()));
-                Ok(Failure::new(Status::TimedOut, detail))
-            }
-            Fault::Interrupted => Err(Error::failed("interrupted")),
-        };
-        if !(self.is_sound && self.lab.is_running())
-            && let Err(fault) = self.lab.start(0, self.lab.now().saturating_add(self.timeout))
-        {
-            return Err(Error::failed(format!(
-                "the kernel could not be set up: {}",
-                failure(fault, self.timeout)?.detail
-            )));
-        }
-        self.is_sound = true;
-        let reply = self.lab.ask(request, self.lab.now().saturating_add(self.timeout));
-        reply.map_or_else(|fault| failure(fault, self.timeout).map(Err), |reply| Ok(Ok(reply)))
-    }
-
-    /// Has the next request go to a fresh worker: a variant that failed may have damaged this one.
-    pub(super) fn distrust(&mut self) {
-        self.is_sound = false;
+/// The two kinds of file look alike, and a list of unknown keys would not say so.
+pub(crate) fn check_is_kernel(path: &Path) -> Result<()> {
+    match is_experiment(path) {
+        true => Err(Error::input(format!("{} is no kernel file; run it with `autotune experiment`", path.display()))),
+        false => Ok(()),
     }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::specimen::{Setting, Specimen, Stand, Variant};
+use super::specimen::{Specimen, Variant};
+use super::stand::{Setting, Stand};
 use crate::adapters::strict::{Strictness, file_name};
 use crate::adapters::{Description, gauss3d, reduce};
 use crate::config::Config;
@@ -37,10 +38,19 @@ pub(crate) struct Verified {
     pub outcomes: Vec<Outcome>,
     /// The problem asked for, then the awkward ones.
     pub problems: Vec<String>,
-    pub is_guarded: bool,
+    pub memory: Memory,
     /// The configuration whose answer is taken as right, for want of a better reference.
     pub stand_in: Option<Config>,
     pub dumped: Vec<PathBuf>,
+}
+
+/// Whose arrays the kernel works on, which decides what can be seen of its accesses.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Memory {
+    Guarded,
+    /// Between margins that must not be written.
+    OnGpu,
+    Own,
 }
 
 pub(crate) struct Outcome {
@@ -78,13 +88,20 @@ impl Outcome {
 /// `tell` hears of each problem as it begins.
 pub(crate) fn run(specimen: &Specimen, asked: &Verification, tell: &mut dyn FnMut(&str)) -> Result<Verified> {
     let variants = select(specimen, &asked.selection)?;
+    let memory = match &specimen.description {
+        _ if specimen.task.brief.handling.device.is_some() => Memory::OnGpu,
+        Description::User(workload) if !workload.is_function() => Memory::Own,
+        _ => Memory::Guarded,
+    };
+    if memory == Memory::OnGpu && asked.dump.is_some() {
+        return Err(Error::input("the arrays of a [cuda] kernel cannot be written; leave out --dump"));
+    }
     let scratch = tempfile::Builder::new().prefix("autotune-").tempdir().map_err(Error::failed)?;
     let problems = problems(specimen, scratch.path())?;
     if let Some(folder) = &asked.dump {
         let refusal = |error| Error::input(format!("cannot create the folder {}: {error}", folder.display()));
         std::fs::create_dir_all(folder).map_err(refusal)?;
     }
-    let is_guarded = !matches!(&specimen.description, Description::User(workload) if !workload.is_function());
     let stand_in = match &specimen.description {
         Description::User(workload) if workload.compares_with_default() => Some(workload.default.clone()),
         _ => None,
@@ -104,7 +121,7 @@ pub(crate) fn run(specimen: &Specimen, asked: &Verification, tell: &mut dyn FnMu
             continue;
         }
         tell(title);
-        for &side in &[Side::End, Side::Start][..1 + usize::from(is_guarded)] {
+        for &side in &[Side::End, Side::Start][..1 + usize::from(memory == Memory::Guarded)] {
             let (mut stand, mut of_default) = (new_stand(description, side)?, None);
             for outcome in outcomes.iter_mut().filter(|outcome| is_due(outcome)) {
                 let failure = examine(&mut stand, &outcome.variant.config, asked.runs)?.err();
@@ -155,7 +172,7 @@ pub(crate) fn run(specimen: &Specimen, asked: &Verification, tell: &mut dyn FnMu
         remove_earlier(&specimen.description, folder, &dumped)?;
     }
     let problems = problems.into_iter().map(|(title, _)| title).collect();
-    Ok(Verified { outcomes, problems, is_guarded, stand_in, dumped })
+    Ok(Verified { outcomes, problems, memory, stand_in, dumped })
 }
 
 /// An earlier dump's files must not pass for this one's. They go last, since one may be this run's input.

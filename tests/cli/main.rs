@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod experiments;
 mod files;
+mod flags;
 #[cfg(unix)]
 mod full_cache;
 #[cfg(unix)]

@@ -125,7 +125,7 @@ fn a_commands_time_in_the_queue_is_unavailable_and_an_earlier_profile_is_removed
     let queued = &profile["results"][0]["counters"]["time_queued_for_a_cpu"];
     let why = if cfg!(target_os = "linux") { "child processes" } else { "Linux only" };
     assert!(queued["unavailable"].as_str().is_some_and(|reason| reason.contains(why)), "{queued}");
-    assert!(sandbox.read("out/profile.md").contains("| Time queued for a CPU | unavailable |"));
+    assert!(sandbox.read("out/profile.md").contains("Time queued for a CPU): "));
     assert_eq!(names.map(|name| sandbox.path("out").join(name).exists()), [false, false, false, true, true]);
 }
 

@@ -210,7 +210,7 @@ fn what_cannot_be_verified_is_refused() {
         ("verify gauss3d", "--shape"),
         ("verify gauss3d --shape 300x300x300 --all", "use --sample N"),
         ("verify reduce --len 0", "nothing"),
-        ("verify reduce --len 9 --all --sample 2", "only one of"),
+        ("verify reduce --len 9 --all --sample 2", "cannot be used with"),
         ("verify reduce --len 9 --config tuned", "tune it first"),
         ("verify kernel.toml --config tile=wide", "tile"),
         ("verify kernel.toml --config tyle=4", "did you mean `tile`"),

@@ -61,6 +61,15 @@ fn a_reduction_is_tuned_timed_and_run() {
     );
     assert!(sandbox.text("out/journal.jsonl").contains(r#""stateful":true"#));
 
+    assert_eq!(sandbox.json("cache show reduce --device cuda --op dot --len 8Ki")["source"], "tuned");
+    let checked = |driver: &str| {
+        let printed = sandbox.command("cache check --json").env("STAND_IN_DRIVER", driver).output().unwrap().stdout;
+        serde_json::from_slice::<serde_json::Value>(&printed).unwrap()["entries"][0].take()
+    };
+    // The stand-in's times mean nothing, so a race may go either way.
+    assert!(["holds", "stale"].contains(&checked("13000")["status"].as_str().unwrap()));
+    assert_eq!(checked("13010")["reason"], "it cannot be raced here: its driver is 13.0, not 13.1");
+
     let mut bench = sandbox.command("bench reduce --device cuda --op dot --len 8Ki");
     let timed = json(bench.env("STAND_IN_TRACE", sandbox.path("trace")));
     assert!(timed["source"] == "tuned" && timed["config"] == run["results"][0]["config"], "{timed}");

@@ -120,6 +120,8 @@ fn the_experiment_checks_its_sum_and_tells_the_launch_from_the_kernel() {
         assert!(case["status"] == "ok" && case["device"]["launch_ms"].as_f64() > Some(0.0), "{case}");
     }
     assert!(sandbox.text("out/report.md").contains("| Kernel time | Launch time |"));
+    let verified = sandbox.json("verify experiments/kernels/one_thread.toml --runs 2");
+    assert_eq!(verified["results"][0]["compared_with"], "reference");
     sandbox.put(source, &sandbox.text(source).replace("sum = 0", "sum = 1"));
     assert_refused(&mut sandbox.command("experiment experiments/cuda-unroll.toml"), 1, "is 704982705, not 704982704");
 }

@@ -87,8 +87,7 @@ impl KernelFile {
     }
 
     /// The file's own sizes in `problem`, which may also name a GPU.
-    #[cfg(feature = "cuda")]
-    pub(super) fn sizes(&self, problem: &Config) -> Config {
+    pub(crate) fn sizes(&self, problem: &Config) -> Config {
         let own = problem.iter().filter(|(name, _)| self.problem.get(name).is_some());
         own.map(|(name, value)| (name, value.clone())).collect()
     }

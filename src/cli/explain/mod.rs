@@ -1,113 +1,93 @@
 //! `verify` and `profile`, and how both name a kernel.
 
 pub(super) mod profile;
+mod verified;
 pub(super) mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::Args;
 use serde_json::json;
 
 use super::INTERRUPTED;
-use super::arguments::{Gauss3dProblem, Sizes};
+use super::flags::{CacheFolder, Sizes};
 use super::output::Output;
-use super::reduce::ReduceProblem;
-use crate::adapters::{gauss3d, reduce};
-use crate::config::Named;
+use super::problem::{self, BuiltIn};
 use crate::error::{Error, Result};
-use crate::workflows::specimen::{Setting, Sources, Specimen};
+use crate::workflows::chosen::Problem;
+use crate::workflows::specimen::{Sources, Specimen};
+use crate::workflows::stand::Setting;
 
+// A kernel, and after it the flags `F`.
 #[derive(Args)]
-struct Target {
-    /// A kernel file, in place of gauss3d or reduce; `profile` also takes an experiment
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(subcommand_value_name = "KERNEL", subcommand_help_heading = "Built-in kernels")]
+struct Target<F: Args> {
+    /// A kernel file, in place of gauss3d or reduce
     #[arg(value_name = "KERNEL.toml")]
     file: Option<PathBuf>,
     #[command(flatten)]
     sizes: Sizes,
+    #[command(flatten)]
+    flags: F,
     #[command(subcommand)]
-    built_in: Option<BuiltIn>,
-    /// `tuned`, `default`, or changes to the default as name=value,name=value; may be repeated [default: what the cache holds]
-    #[arg(long, global = true, value_name = "SETTINGS")]
+    built_in: Option<BuiltIn<F>>,
+}
+
+#[derive(Args)]
+struct Variants {
+    /// `tuned`, `default`, or changes to the default as name=value,name=value; may be repeated [default: what a program would load]
+    #[arg(long, value_name = "SETTINGS")]
     config: Vec<String>,
-    /// How long a variant may take over one step
-    #[arg(long, global = true, value_name = "TIME", default_value = "2m", value_parser = crate::typed::duration)]
+    /// How long one step of a configuration may take
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = crate::typed::duration, allow_hyphen_values = true)]
     timeout: Duration,
+    #[command(flatten)]
+    folder: CacheFolder,
 }
 
-#[derive(Subcommand)]
-enum BuiltIn {
-    /// The 3D Gaussian filter
-    Gauss3d(Gauss3dProblem),
-    /// A sum, dot product, minimum or maximum
-    Reduce(ReduceProblem),
+enum Kernel {
+    BuiltIn(Problem),
+    /// With the sizes that were set.
+    File(PathBuf, Vec<(String, String)>),
 }
 
-impl Target {
-    /// The specimen, and the arguments that name it.
-    fn into_specimen(self, sources: Sources<'_>) -> Result<(Specimen<'_>, Vec<String>)> {
-        let sizes = self.sizes.into_pairs();
-        match (self.file, self.built_in) {
-            (Some(file), None) => {
-                let set = sizes.iter().map(|(name, value)| format!("--set={name}={value}"));
-                let arguments = [file.to_string_lossy().into()].into_iter().chain(set).collect();
-                Ok((Specimen::file(&file, &sizes, sources)?, arguments))
+impl<F: Args> Target<F> {
+    fn into_parts(self) -> Result<(Kernel, F)> {
+        if let Some((problem, flags)) = self.built_in.map(BuiltIn::into_parts) {
+            return Ok((Kernel::BuiltIn(problem), flags));
+        }
+        match self.file {
+            Some(file) if file.exists() || file.extension().is_some() => {
+                Ok((Kernel::File(file, self.sizes.into_pairs()), self.flags))
             }
-            (None, Some(_)) if !sizes.is_empty() => Err(Error::input("--set is for the sizes of a kernel file")),
-            (None, Some(BuiltIn::Gauss3d(problem))) => {
-                let options = problem.into_options();
-                Ok((Specimen::gauss3d(&options, sources)?, filter_arguments(&options)))
-            }
-            (None, Some(BuiltIn::Reduce(problem))) => {
-                let options = problem.into_options();
-                Ok((Specimen::reduce(&options, sources)?, reduce_arguments(&options)))
-            }
-            _ => Err(Error::input("name one kernel: gauss3d, reduce or a kernel file")),
+            _ => Err(Error::input("name one kernel, before the flags: gauss3d, reduce or a kernel file")),
         }
     }
 }
 
-fn arguments<const N: usize>(kernel: &str, flags: [(&str, Option<String>); N]) -> Vec<String> {
-    let flags = flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-    [kernel.into()].into_iter().chain(flags).collect()
-}
-
-fn path(path: &Option<PathBuf>) -> Option<String> {
-    path.as_ref().map(|path| path.to_string_lossy().into())
-}
-
-fn filter_arguments(options: &gauss3d::Options) -> Vec<String> {
-    fn list(values: &Option<Vec<impl ToString>>, separator: &str) -> Option<String> {
-        values.as_ref().map(|values| Vec::from_iter(values.iter().map(ToString::to_string)).join(separator))
+impl Kernel {
+    fn specimen<'a>(&self, variants: &'a Variants, space: Option<&'a Path>) -> Result<Specimen<'a>> {
+        let sources = Sources { cache: variants.folder.cache.as_deref(), space };
+        match self {
+            Self::BuiltIn(Problem::Gauss3d(options)) => Specimen::gauss3d(options, sources),
+            Self::BuiltIn(Problem::Reduce(options)) => Specimen::reduce(options, sources),
+            Self::File(path, sizes) => Specimen::file(path, sizes, sources),
+        }
     }
-    let gauss3d::Options { shape, input, sigma, radius, truncate, order, mode, cval, dtype } = options;
-    let flags = [
-        ("shape", list(shape, "x")),
-        ("input", path(input)),
-        ("sigma", list(sigma, ",")),
-        ("radius", list(radius, ",")),
-        ("truncate", truncate.map(|truncate| truncate.to_string())),
-        ("order", list(order, ",")),
-        ("mode", list(mode, ",")),
-        ("cval", cval.map(|cval| cval.to_string())),
-        ("dtype", dtype.map(|dtype| dtype.name().into())),
-    ];
-    arguments("gauss3d", flags)
-}
 
-fn reduce_arguments(reduce::Options { op, dtype, len, input, other }: &reduce::Options) -> Vec<String> {
-    let (op, dtype) = (op.map(|op| op.name().into()), dtype.map(|dtype| dtype.name().into()));
-    arguments(
-        "reduce",
-        [
-            ("op", op),
-            ("dtype", dtype),
-            ("len", len.map(|len| len.to_string())),
-            ("input", path(input)),
-            ("other", path(other)),
-        ],
-    )
+    /// What names it on a command line.
+    fn words(&self) -> Vec<String> {
+        match self {
+            Self::BuiltIn(problem) => problem::words(problem),
+            Self::File(path, sizes) => {
+                let set = sizes.iter().map(|(name, value)| format!("--set={name}={value}"));
+                [path.to_string_lossy().into()].into_iter().chain(set).collect()
+            }
+        }
+    }
 }
 
 /// An error that came of Ctrl-C gets that exit status.

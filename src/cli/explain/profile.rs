@@ -1,4 +1,4 @@
-//! `profile`: its flags, and what it prints.
+//! `autotune profile`.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,95 +6,84 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::json;
 
-use super::{Target, unless_interrupted};
+use super::{Kernel, Target, Variants, unless_interrupted};
+use crate::cli::interrupts::catch_interrupts;
 use crate::cli::output::{Output, tell};
-use crate::cli::running::{built_in, catch_interrupts};
+use crate::cli::{note, problem};
 use crate::error::{Error, Result};
-use crate::report::profile::PAGE;
+use crate::report::profile::{PAGE, Profile};
 use crate::report::text::{interval, time};
 use crate::workflows::profile::{self, Profiling, Tool};
-use crate::workflows::specimen::{Setting, Sources};
+use crate::workflows::specimen::is_experiment;
+use crate::workflows::stand::Setting;
 
 #[derive(Args)]
+#[command(mut_arg("file", |file| {
+    file.value_name("FILE.toml").help("A kernel file or an experiment, in place of gauss3d or reduce")
+}))]
 pub(in crate::cli) struct Flags {
     #[command(flatten)]
-    target: Target,
-    /// A case of the experiment, as in blocks,block=256; may be repeated [default: all]
-    #[arg(long, value_name = "CASE")]
+    target: Target<AnyKernel>,
+    /// A case to profile, as in blocks,block=256; may be repeated [default: all]
+    #[arg(long, help_heading = "For an experiment")]
     case: Vec<String>,
-    /// The experiment's problem [default: 1]
-    #[arg(long, value_name = "N")]
+    /// The number of the problem [default: 1]
+    #[arg(long, value_name = "N", help_heading = "For an experiment")]
     problem: Option<usize>,
+}
+
+#[derive(Args)]
+struct AnyKernel {
+    #[command(flatten)]
+    variants: Variants,
     /// The folder for profile.md; an earlier profile there is replaced [default: a new one under reports/]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// About how long to time each variant; watching it takes as long again
-    #[arg(long, global = true, value_name = "TIME", default_value = "1s", value_parser = crate::typed::duration)]
+    /// About how long to time each configuration; watching it takes as long again
+    #[arg(long, default_value = "1s", value_parser = crate::typed::duration, allow_hyphen_values = true)]
     time: Duration,
     /// Also run the loop under perf, vtune or cachegrind, with any options, or under any other command; may be repeated
-    #[arg(long, global = true, value_name = "TOOL", value_parser = Tool::read)]
+    #[arg(long, value_name = "TOOL", value_parser = Tool::read)]
     with: Vec<Tool>,
 }
 
-pub(in crate::cli) fn execute(flags: Flags, cache: Option<&Path>) -> Result<Output> {
-    let Flags { mut target, case, problem, out, time: each, with } = flags;
-    let (named, timeout) = (std::mem::take(&mut target.config), target.timeout.saturating_add(each.saturating_mul(3)));
-    let (specimen, variants) = match &target.file {
-        Some(file) if target.built_in.is_none() && profile::is_experiment(file)? => {
-            if !named.is_empty() || !target.sizes.into_pairs().is_empty() {
+pub(in crate::cli) fn execute(Flags { target, case, problem }: Flags) -> Result<Output> {
+    let (kernel, AnyKernel { variants: named, out, time, with: tools }) = target.into_parts()?;
+    let (specimen, variants) = match &kernel {
+        Kernel::File(file, sizes) if is_experiment(file) => {
+            if !named.config.is_empty() || !sizes.is_empty() || named.folder.cache.is_some() {
                 return Err(Error::input(
-                    "choose among an experiment's cases with --case, and its problems with --problem",
+                    "choose among an experiment's cases with --case, and its problems with --problem; it uses no cache",
                 ));
             }
-            profile::cases(file, &built_in, problem.unwrap_or(1), &case)?
-        }
-        _ if !case.is_empty() || problem.is_some() => {
-            return Err(Error::input("--case and --problem are for an experiment"));
+            profile::cases(file, &problem::of_experiment, problem.unwrap_or(1), &case)?
         }
         _ => {
-            let specimen = target.into_specimen(Sources { cache, space: None })?.0;
-            let variants = specimen.variants(&named)?;
+            let specimen = kernel.specimen(&named, None)?;
+            if !case.is_empty() || problem.is_some() {
+                return Err(Error::input("--case and --problem are for an experiment; use --config and --set"));
+            }
+            let variants = specimen.variants(&named.config)?;
             (specimen, variants)
         }
     };
-    let asked = Profiling {
-        out,
-        time: each,
-        tools: with,
-        setting: Setting { foreground: false, timeout, interrupt: catch_interrupts() },
-    };
-    let outcome = profile::run(&specimen, &variants, &asked, &mut tell).map(|(profile, out)| {
-        let mut lines = vec![format!("{} on {}", profile.kernel, profile.title)];
-        for variant in &profile.variants {
-            let speedup = variant.speedup.map(|ratio| {
-                format!(", {:.2} times as fast as the first (95% interval {})", ratio.value, interval(ratio))
-            });
-            lines.push(format!(
-                "  {}: {}{}\n    {}",
-                variant.label,
-                time(variant.ms),
-                speedup.unwrap_or_default(),
-                profile.bound(variant)
-            ));
-        }
-        profile.notes.iter().for_each(|note| tell(&format!("note: {note}")));
-        lines.push(format!("Profile: {}", out.join(PAGE).display()));
-        let results = Vec::from_iter(profile.variants.iter().map(|variant| profile.summary(variant)));
-        Output::new(
-            lines.join("\n"),
-            json!({ "out": out.to_string_lossy(), "floor": profile.floor, "results": results }),
-        )
-    });
-    unless_interrupted(outcome, &asked.setting)
+    let setting = Setting { foreground: false, timeout: named.timeout, interrupt: catch_interrupts() };
+    let asked = Profiling::new(out, time, tools, setting);
+    let outcome = profile::run(&specimen, &variants, &asked, &mut tell);
+    unless_interrupted(outcome.map(|(profile, out)| told(&profile, &out)), &asked.setting)
 }
 
-/// What `profile --with` has a tool run.
-#[derive(Args)]
-pub(in crate::cli) struct SteadyFlags {
-    job: PathBuf,
-    calls: u32,
-}
-
-pub(in crate::cli) fn steady(SteadyFlags { job, calls }: SteadyFlags) -> Result<Output> {
-    profile::steady::run(&job, calls).map(|()| Output::new(String::new(), json!({})))
+fn told(profile: &Profile, out: &Path) -> Output {
+    let mut lines = vec![format!("{} on {}", profile.kernel, profile.title)];
+    for variant in &profile.variants {
+        let speedup = variant
+            .speedup
+            .map(|ratio| format!(", {:.2} times as fast as the first (95% interval {})", ratio.value, interval(ratio)));
+        lines.push(format!("  {}: {}{}", variant.label, time(variant.ms), speedup.unwrap_or_default()));
+        lines.push(format!("    {}", profile.bound(variant)));
+    }
+    profile.notes.iter().for_each(note);
+    lines.push(format!("Profile: {}", out.join(PAGE).display()));
+    let results = Vec::from_iter(profile.variants.iter().map(|variant| profile.summary(variant)));
+    Output::new(lines.join("\n"), json!({ "out": out.to_string_lossy(), "floor": profile.floor, "results": results }))
 }

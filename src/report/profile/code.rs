@@ -6,6 +6,8 @@ use crate::report::observed::{mix_in_words, row, width};
 use crate::report::page::Page;
 use crate::report::text::{block, code, count, markdown, percent};
 
+const LONG_LISTING: usize = 40;
+
 type Figure = fn(&Loop) -> String;
 
 impl Page {
@@ -73,13 +75,7 @@ impl Page {
                 percent(each.share),
                 mix_in_words(each)
             ));
-            let listing = block("text", &each.listing);
-            let is_long = each.mix.instructions > 40;
-            self.say(if is_long {
-                format!("<details><summary>Listing</summary>\n\n{listing}\n\n</details>")
-            } else {
-                listing
-            });
+            self.folded(each.mix.instructions > LONG_LISTING, "Listing", |page| page.say(block("text", &each.listing)));
         }
         if let Err(why) = loops {
             self.say(format!("There is no listing: {}.", markdown(why)));

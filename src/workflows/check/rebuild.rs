@@ -39,9 +39,8 @@ pub(super) fn rebuild(
             let (task, workload) = built_in(entry, reduction(&entry.problem), cache, allowance)?;
             (task, Description::Reduce(workload))
         }
-        name if user::check_name(name).is_err() => {
-            return Err(Skipped.because("a GPU's entry is raced by tuning again"));
-        }
+        #[cfg(feature = "cuda")]
+        name if user::check_name(name).is_err() => on_gpu(entry, cache)?,
         _ => own(entry, file, cache, allowance)?,
     };
     match (task.incumbent.clone(), &task.obstacle) {
@@ -65,6 +64,26 @@ fn built_in<W: Builtin>(
     Ok((task.map_err(|error| Skipped.because(error))?, workload))
 }
 
+#[cfg(feature = "cuda")]
+fn on_gpu(entry: &Entry, cache: &Cache) -> Result<(Task, Description), Finding> {
+    use crate::adapters::cuda::Workload;
+    let workload = filter(&entry.problem).map(Workload::Gauss3d).or(reduction(&entry.problem).map(Workload::Reduce));
+    let workload = workload.ok_or_else(unknown_problem)?;
+    let task = crate::gpu::Gpu::find(0)
+        .and_then(|gpu| workload.task(&gpu, &builtin::space_file(&entry.kernel, None)?, (cache, None)))
+        .map_err(|error| Skipped.because(error))?;
+    check_key(entry, &task)?;
+    Ok((task, Description::Cuda(workload, Default::default())))
+}
+
+/// An entry for a GPU holds for that GPU and driver alone.
+fn check_key(entry: &Entry, task: &Task) -> Result<(), Finding> {
+    match &entry.problem.differences(&task.brief.key)[..] {
+        [] => Ok(()),
+        differences => Err(Skipped.because(format!("it cannot be raced here: its {}", differences.join(" and ")))),
+    }
+}
+
 fn own(
     entry: &Entry,
     file: Option<&KernelFile>,
@@ -79,8 +98,15 @@ fn own(
     if file.name != entry.kernel {
         return Err(elsewhere(format!("{} now describes `{}`", provenance.file, file.name)));
     }
-    if !file.problem.iter().map(|(name, _)| name).eq(entry.problem.iter().map(|(name, _)| name)) {
+    let sizes = file.sizes(&entry.problem);
+    let is_on_gpu = entry.problem.get("gpu").is_some() && sizes.get("gpu").is_none();
+    if sizes.iter().count() != file.problem.iter().count() || sizes != entry.problem && !is_on_gpu {
         return Err(unknown_problem());
+    }
+    let task = user::task(&file, sizes, None, Known { cache: Some(cache), allowance }, &mut Vec::new());
+    if is_on_gpu {
+        // Without its GPU, nothing can be said of it.
+        check_key(entry, &task.as_ref().map_err(|error| Skipped.because(error))?.0)?;
     }
     let as_tuned = Allowance { cpus: entry.cpus.max(1), ..allowance.clone() };
     let reasons = file.staleness_of(entry, &as_tuned).map_err(|error| Stale.because(error))?;
@@ -88,7 +114,6 @@ fn own(
         return Err(Stale.because(user::Stale::sentence(&reasons)));
     }
     check_cpus(entry, allowance)?;
-    let task = user::task(&file, entry.problem.clone(), None, Known { cache: Some(cache), allowance }, &mut Vec::new());
     task.map(|(task, workload)| (task, Description::User(workload))).map_err(|error| Skipped.because(error))
 }
 

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use super::calls_in;
+use super::steps::calls_in;
 use super::outside::{Run, Tool};
 use crate::error::{Error, Result};
 use crate::files;

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::steady::{Gate, Job, STEADY};
-use super::{cachegrind, calls_in};
+use super::cachegrind;
+use super::steps::calls_in;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::measure::{Capture, family, program};

@@ -11,7 +11,7 @@ use crate::adapters::Description;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::measure::Request;
-use crate::workflows::specimen::{Setting, Stand};
+use crate::workflows::stand::{Setting, Stand};
 
 /// The argument that makes this program that one.
 pub(crate) const STEADY: &str = "steady";

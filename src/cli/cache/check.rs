@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 
-use super::cache::label;
-use super::output::{Output, tell};
-use super::running::catch_interrupts;
-use super::{FAILED, INTERRUPTED};
+use super::list::label;
 use crate::cache::Cache;
+use crate::cli::interrupts::catch_interrupts;
+use crate::cli::output::{Output, tell};
+use crate::cli::{FAILED, INTERRUPTED};
 use crate::config::Named;
 use crate::error::Result;
 use crate::workflows::check::{Finding, Standing, check};
 use crate::workflows::job::Tuning;
 
 #[derive(Args)]
-pub(super) struct CheckFlags {
+pub(super) struct Flags {
     /// Only this kernel's entries: its name, or its file
     kernel: Option<String>,
     /// The time to spend at most, as in 90s or 10m [default: about 3s an entry, and more for slow ones]
@@ -25,7 +25,7 @@ pub(super) struct CheckFlags {
     budget: Option<Duration>,
 }
 
-pub(super) fn execute(CheckFlags { kernel, budget }: CheckFlags, cache: &Cache, began: Instant) -> Result<Output> {
+pub(super) fn execute(Flags { kernel, budget }: Flags, cache: &Cache, began: Instant) -> Result<Output> {
     let tuning = Tuning { budget, began, interrupt: catch_interrupts(), ..Tuning::default() };
     let findings = check(cache, kernel.as_deref(), &tuning, &tell)?;
     let (mut lines, mut entries) = (Vec::new(), Vec::new());

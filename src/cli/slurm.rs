@@ -1,49 +1,39 @@
-//! `autotune merge` and `autotune slurm`. The doc comments are the help text.
+//! `autotune slurm`.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Instant;
+use std::path::Path;
 
-use clap::{Args, CommandFactory, Parser};
+use clap::{Args, CommandFactory};
 use serde_json::json;
 
-use super::arguments::{Arguments, Command, RunFlags, TuningFlags};
+use super::arguments::Arguments;
+use super::flags::CacheFolder;
 use super::output::{Output, tell};
-use super::{FAILED, running};
+use super::running::{self, RunFlags};
+use super::search::{Search, TuningFlags};
+use super::{FAILED, note};
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::journal;
 use crate::report::text::shell;
 use crate::space::{Shard, SpaceFile};
-use crate::workflows::cluster::{NodeType, Script, Shards, Submission, sbatch, text};
+use crate::workflows::cluster::{NodeType, Script, Submission, sbatch, text};
 use crate::workflows::folder::{REPORTS, create_folder};
-use crate::workflows::job::{Role, Tuning};
 
 /// How much of a failed merge's log is quoted.
 const LAST_LINES: usize = 10;
 
 #[derive(Args)]
-#[command(mut_arg("budget", |budget| budget.help("The most time to spend [default: a shard's budget, or 1m if that is more]")))]
-pub(super) struct MergeFlags {
-    /// The shards' folders, or a folder that holds them
-    #[arg(value_name = "DIR", required = true)]
-    folders: Vec<PathBuf>,
-    #[command(flatten)]
-    run: RunFlags,
-}
-
-#[derive(Args)]
 #[command(after_help = "Other options before the -- are passed on to sbatch, as in --account=lab.")]
-pub(super) struct SlurmFlags {
+pub(super) struct Flags {
     /// Share the search among this many nodes of each type; each spends the whole budget
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=Shard::MOST as u64))]
     shards: u64,
     /// The partition to submit to
-    #[arg(long, short, value_name = "P")]
+    #[arg(long, short, value_name = "NAME")]
     partition: Option<String>,
     /// A type of node, by its Slurm features; repeat it to tune each of several types
-    #[arg(long, short = 'C', value_name = "C")]
+    #[arg(long, short = 'C', value_name = "FEATURES")]
     constraint: Vec<String>,
     /// Wait for the merges, and print their results
     #[arg(long, short = 'W')]
@@ -51,18 +41,19 @@ pub(super) struct SlurmFlags {
     /// Print the scripts, and submit nothing
     #[arg(long)]
     dry_run: bool,
-    #[arg(long, hide = true, allow_hyphen_values = true)]
-    sbatch: Vec<String>,
+    #[command(flatten)]
+    folder: CacheFolder,
+    #[arg(skip)]
+    pub for_sbatch: Vec<OsString>,
     /// The tuning command, as in gauss3d --budget 10m. Its --out gets a folder for each type
     #[arg(value_name = "COMMAND", last = true, required = true)]
-    command: Vec<String>,
+    pub command: Vec<String>,
 }
 
-/// If `arguments` are those of `slurm`, marks those that it does not know as sbatch's.
-pub(super) fn passing_through(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    if !arguments.iter().any(|word| word == "slurm") {
-        return arguments;
-    }
+/// If `words` are a `slurm` command, takes out those before the `--` that it does not know.
+pub(super) fn take_sbatch_options(words: &mut Vec<OsString>) -> Vec<OsString> {
+    let name = words.iter().skip(1).position(|word| word != "--json").map(|place| place + 1);
+    let Some(name) = name.filter(|&name| words[name] == "slurm") else { return Vec::new() };
     let mut whole = Arguments::command();
     whole.build();
     let own = whole.find_subcommand("slurm").into_iter().flat_map(clap::Command::get_arguments);
@@ -72,52 +63,38 @@ pub(super) fn passing_through(mut arguments: Vec<OsString>) -> Vec<OsString> {
         let takes_value = flag.get_action().takes_values();
         names.into_iter().flatten().map(move |name| (name, takes_value))
     };
-    let known = Vec::from_iter(own.flat_map(names));
-    let (mut is_slurm, mut is_value) = (false, false);
-    for word in arguments.iter_mut().skip(1).take_while(|word| *word != "--") {
-        let typed = word.to_string_lossy().into_owned();
+    let (known, mut is_value) = (Vec::from_iter(own.flat_map(names)), false);
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    let is_foreign = |word: &mut OsString| {
+        let typed = word.to_string_lossy();
         let name = if typed.starts_with("--") { typed.split('=').next() } else { typed.get(..2) };
         match known.iter().find(|(known, _)| Some(known.as_str()) == name) {
             _ if is_value => is_value = false,
             Some((name, takes_value)) => is_value = *takes_value && *name == typed,
-            None if is_slurm => *word = [OsString::from("--sbatch="), word.clone()].into_iter().collect(),
-            None if typed == "slurm" => is_slurm = true,
-            None => break,
+            None => return true,
         }
-    }
-    arguments
+        false
+    };
+    words.extract_if(name + 1..end, is_foreign).collect()
 }
 
-/// Runs the shards' own command again, with their leaders in place of a search.
-pub(super) fn merge(flags: MergeFlags, cache: Option<&Path>, began: Instant) -> Result<Output> {
-    let shards = Shards::find(&flags.folders, cache)?;
-    let mut own = flags.run.into_tuning(began);
-    let absolute = |path: &Path| std::path::absolute(path).map_err(Error::input);
-    (own.out, own.cache) = (own.out.as_deref().map(absolute).transpose()?, cache.map(absolute).transpose()?);
-    own.reports = absolute(&own.reports)?;
-    // Its paths are relative to where it ran. If that folder was the job's own and is gone, they may hold here.
-    let _ = std::env::set_current_dir(&shards.first.folder);
-    let Arguments { command, cache, .. } = parsed(&shards.first.command)?;
-    let theirs = tuning_flags(&command)?;
-    let tuning =
-        Tuning { cache: own.cache.or(cache), space: theirs.space.clone(), role: Role::Merge(Arc::new(shards)), ..own };
-    running::run(tuning, |tuning, observer| running::tune(command, tuning, observer))
-}
-
-pub(super) fn slurm(flags: SlurmFlags, cache: Option<&Path>) -> Result<Output> {
-    let SlurmFlags { shards, partition, constraint: constraints, wait, dry_run, sbatch: options, command } = flags;
-    let Arguments { command: tuned, cache: own_cache, .. } = parsed(&command)?;
-    let TuningFlags { shard, run, space, .. } = tuning_flags(&tuned)?.clone();
+pub(super) fn execute(flags: Flags) -> Result<Output> {
+    let Flags { shards, partition, constraint: constraints, wait, dry_run, folder, for_sbatch, command } = flags;
+    let search = Search::read(&command)?;
+    let TuningFlags { shard, run, space, folder: own, .. } = search.flags().clone();
     if shard.is_some() || command[0].starts_with('-') {
         return Err(Error::input("after -- comes the name of a tuning command and then its flags, without --shard"));
     }
-    running::check(tuned)?;
+    search.check()?;
     space.as_deref().map(SpaceFile::read).transpose()?;
-    let (mut command, cache) = (without_run_flags(command), own_cache.as_deref().or(cache));
-    if let (Some(cache), None) = (cache, &own_cache) {
-        command.insert(1, format!("--cache={}", text(cache.into())?));
+    let mut command = without_run_flags(command);
+    match (&folder.cache, &own.cache) {
+        (Some(_), Some(_)) => return Err(Error::input("--cache is given both before and after --; give it once")),
+        (Some(cache), None) => command.insert(1, format!("--cache={}", text(cache.into())?)),
+        _ => {}
     }
     let (RunFlags { budget, out, resume }, name) = (run, format!("slurm-{}", command[0]));
+    let options = Result::from_iter(for_sbatch.into_iter().map(text))?;
     let submission = Submission { command, budget, resume, shards: shards as usize, partition, constraints, options };
     let reports = Path::new(REPORTS);
     let types = submission.jobs(&out.clone().unwrap_or(reports.join(&name)))?;
@@ -126,19 +103,8 @@ pub(super) fn slurm(flags: SlurmFlags, cache: Option<&Path>) -> Result<Output> {
     }
     sbatch::check_present()?;
     // Only the merge would find out, with the cluster's time spent.
-    Cache::locate(cache).check_writable()?;
+    Cache::locate(own.cache.or(folder.cache).as_deref()).check_writable()?;
     submitted(&submission.jobs(&create_folder(out.as_deref(), reports, &name)?)?, wait)
-}
-
-fn parsed(words: &[String]) -> Result<Arguments> {
-    let line = ["autotune"].into_iter().chain(words.iter().map(String::as_str));
-    Arguments::try_parse_from(line).map_err(|error| {
-        Error::input(format!("in the tuning command: {}", error.to_string().trim_start_matches("error: ").trim_end()))
-    })
-}
-
-fn tuning_flags(command: &Command) -> Result<&TuningFlags> {
-    command.tuning().ok_or_else(|| Error::input("only gauss3d, reduce and tune can be shared among nodes"))
 }
 
 /// The scripts give each shard its own.
@@ -194,7 +160,7 @@ fn submitted(types: &[NodeType], wait: bool) -> Result<Output> {
         match wait.then(|| journal::read(&jobs.merged)) {
             None => {}
             Some(Ok(history)) if succeeded => {
-                history.notes.iter().for_each(|note| tell(&format!("note: {note}")));
+                history.notes.iter().for_each(note);
                 let results = running::results(&history, &jobs.merged);
                 lines.push(format!("{}: {}", label(jobs), results.text));
                 object["results"] = results.json["results"].clone();

@@ -1,0 +1,97 @@
+//! The entries, a line each or in full.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::cache::{Cache, Entry};
+use crate::cli::note;
+use crate::cli::output::Output;
+use crate::machine::{Allowance, Identity};
+use crate::report::node_types::side_by_side;
+use crate::report::text::{count, interval, time};
+use crate::stats::Ratio;
+
+pub(super) fn all(cache: &Cache) -> Output {
+    let (listed, machines) = listing(cache, ("entries", &|_, _| true), summary);
+    match side_by_side(&machines) {
+        Some(text) => Output::new(text, listed.json),
+        None => listed,
+    }
+}
+
+/// This machine's entries in full: all of them, or those of `kernel`.
+pub(super) fn own(cache: &Cache, kernel: Option<&str>) -> Output {
+    let wanted = |machine: &Identity, entry: &Entry| {
+        machine == Identity::current() && kernel.is_none_or(|kernel| entry.kernel == kernel)
+    };
+    let what = format!("entries{} for this machine", kernel.map(|kernel| format!(" of {kernel}")).unwrap_or_default());
+    listing(cache, (&what, &wanted), in_full).0
+}
+
+/// The `wanted` entries as lines, and by machine. `what` names them, should there be none.
+fn listing(
+    cache: &Cache,
+    (what, wanted): (&str, &dyn Fn(&Identity, &Entry) -> bool),
+    describe: fn(&Entry) -> String,
+) -> (Output, Vec<(Identity, Vec<Entry>)>) {
+    let (mut lines, mut machines, mut found) = (Vec::new(), Vec::new(), Vec::new());
+    let (own, cpus) = (Identity::current(), Allowance::current(None).cpus);
+    for (path, contents) in cache.files() {
+        let Ok(contents) = contents.inspect_err(|why| note(format!("{} {why}", path.display()))) else {
+            continue;
+        };
+        let damaged = |error| note(format!("an entry in {} is damaged: {error}", path.display()));
+        let readable = contents.entries().filter_map(|entry| entry.map_err(damaged).ok());
+        let entries: Vec<Entry> = readable.filter(|entry| wanted(&contents.machine, entry)).collect();
+        if entries.is_empty() {
+            continue;
+        }
+        let is_own = contents.machine == *own;
+        let whose = if is_own {
+            format!("this machine, with {} usable", count(cpus as u64, "CPU"))
+        } else {
+            "another machine".into()
+        };
+        lines.push(format!("{} ({}): {whose}\n{}", contents.machine.model, contents.machine.key(), path.display()));
+        lines.extend(entries.iter().map(describe));
+        machines.push(json!({ "file": path.to_string_lossy(), "machine": contents.machine, "this_machine": is_own, "entries": entries }));
+        found.push((contents.machine, entries));
+    }
+    if lines.is_empty() {
+        let folders: Vec<_> = cache.folders().map(Path::to_string_lossy).collect();
+        lines.push(format!("No {what} in {}. This machine is {}.", folders.join(" or "), own.key()));
+    }
+    (Output::new(lines.join("\n"), json!({ "machines": machines })), found)
+}
+
+pub(super) fn label(entry: &Entry) -> String {
+    let problem = String::from_iter(entry.problem.iter().map(|(name, value)| format!(" {name}={value}")));
+    format!("{}{problem} on {}", entry.kernel, count(entry.cpus as u64, "CPU"))
+}
+
+fn summary(entry: &Entry) -> String {
+    let evidence = &entry.evidence;
+    format!(
+        "  {}: {}, {:.2}x, {}{}",
+        label(entry),
+        evidence.verdict,
+        evidence.speedup,
+        time(evidence.median_ms),
+        if evidence.check == "unverified" { ", unverified" } else { "" }
+    )
+}
+
+fn in_full(entry: &Entry) -> String {
+    let evidence = &entry.evidence;
+    let speedup = Ratio { value: evidence.speedup, low: evidence.speedup_low, high: evidence.speedup_high };
+    format!(
+        "\n{}\n    config    {}\n    evidence  95% interval {}; {}; revision {}; {}",
+        summary(entry),
+        entry.config,
+        interval(speedup),
+        count(evidence.trials as u64, "trial"),
+        entry.revision,
+        evidence.date
+    )
+}

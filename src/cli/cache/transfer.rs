@@ -1,0 +1,78 @@
+//! `autotune cache export` and `import`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cache::{Cache, Merged, export_of, read_export};
+use crate::cli::flags::{Sizes, one_of};
+use crate::cli::note;
+use crate::cli::output::Output;
+use crate::error::{Error, Result};
+use crate::files::replace;
+use crate::report::export::{Language, render};
+use crate::report::text::count;
+use crate::workflows::export::{self, Wanted};
+
+#[derive(Args)]
+pub(super) struct ExportFlags {
+    /// Another machine's entries alone, by its key in `cache list` or a part of it
+    #[arg(long, value_name = "KEY")]
+    machine: Option<String>,
+    /// Write this file in place of printing; it appears whole or not at all
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The kernel's name, or its file; fails if it has no entry, or a stale one
+    #[arg(long, value_name = "KERNEL", help_heading = "One entry")]
+    kernel: Option<String>,
+    #[command(flatten, next_help_heading = "One entry")]
+    sizes: Sizes,
+    /// The language to print it in
+    #[arg(long, default_value = "json", help_heading = "One entry", value_parser = one_of::<Language>("format"))]
+    format: Language,
+    /// Put this before each name
+    #[arg(long, value_name = "TEXT", requires = "kernel")]
+    prefix: Option<String>,
+    /// The entry for this many usable CPUs [default: this process's, or with --machine the most]
+    #[arg(long, value_name = "N", requires = "kernel")]
+    cpus: Option<NonZeroUsize>,
+}
+
+pub(super) fn export(flags: ExportFlags, cache: &Cache) -> Result<Output> {
+    let ExportFlags { machine, output, kernel, sizes, format, prefix, cpus } = flags;
+    let (machine, sizes, mut notes) = (machine.as_deref(), sizes.into_pairs(), Vec::new());
+    let exported = match kernel {
+        Some(_) if format == Language::Json && prefix.is_some() => {
+            Err(Error::input("--prefix is for the names of --format env, c-header or cmake"))
+        }
+        Some(kernel) => {
+            let wanted = Wanted { kernel: &kernel, sizes: &sizes, machine, cpus: cpus.map(usize::from) };
+            export::entry(cache, &wanted, &mut notes)
+                .and_then(|entry| Ok((render(&entry, format, &prefix.unwrap_or_default())?, json!(entry))))
+        }
+        None if format != Language::Json || !sizes.is_empty() => {
+            Err(Error::input("--format and --set are for one entry; name its kernel with --kernel"))
+        }
+        None => export::everything(cache, machine, &mut notes).map(export_of).map(|json| (format!("{json:#}"), json)),
+    };
+    notes.iter().for_each(note);
+    let (text, json) = exported?;
+    let Some(path) = output else { return Ok(Output::verbatim(text, json)) };
+    replace(&path, (text + "\n").as_bytes())?;
+    Ok(Output::new(format!("Wrote {}", path.display()), json!({ "output": path.to_string_lossy() })))
+}
+
+pub(super) fn import(files: &[PathBuf], cache: &Cache) -> Result<Output> {
+    let exports = Result::<Vec<_>>::from_iter(files.iter().map(|path| read_export(path)))?;
+    let merged = cache.import(exports.into_iter().flatten().collect())?;
+    let Merged { machines, added, replaced, unchanged, kept, backups } = &merged;
+    let mut lines = vec![format!(
+        "Entries for {}: {added} added, {replaced} in place of earlier ones, {unchanged} already here, \
+         {kept} passed over for one that is no older",
+        count(*machines as u64, "machine")
+    )];
+    lines.extend(backups.iter().map(|path| format!("The entries that were replaced are kept in {path}")));
+    Ok(Output::new(lines.join("\n"), json!(merged)))
+}

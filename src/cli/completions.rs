@@ -1,0 +1,62 @@
+//! `autotune completions`.
+
+use std::any::TypeId;
+use std::path::PathBuf;
+
+use clap::{Arg, Args, CommandFactory, ValueEnum, ValueHint};
+use clap_complete::aot::{self, generate};
+use serde_json::json;
+
+use super::arguments::Arguments;
+use super::output::Output;
+
+#[derive(Args)]
+#[command(after_help = "To load it in each new shell, add a line to that shell's start-up file:
+  bash        eval \"$(autotune completions bash)\"
+  zsh         eval \"$(autotune completions zsh)\"   # after compinit
+  fish        autotune completions fish | source
+  powershell  autotune completions powershell | Out-String | Invoke-Expression")]
+pub(super) struct Flags {
+    /// The shell that will read it
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+    Powershell,
+}
+
+pub(super) fn execute(Flags { shell }: Flags) -> Output {
+    let shell = match shell {
+        Shell::Bash => aot::Shell::Bash,
+        Shell::Zsh => aot::Shell::Zsh,
+        Shell::Fish => aot::Shell::Fish,
+        Shell::Powershell => aot::Shell::PowerShell,
+    };
+    let mut script = Vec::new();
+    generate(shell, &mut with_hints(Arguments::command()), "autotune", &mut script);
+    let script = String::from_utf8_lossy(&script).trim_end().to_owned();
+    let json = json!({ "script": script });
+    Output::verbatim(script, json)
+}
+
+/// Folders for a `DIR`, files for any other path and for a kernel, and no file for a number or a name.
+fn with_hints(command: clap::Command) -> clap::Command {
+    let hinted = |flag: Arg| {
+        let is_named = |ending| flag.get_value_names().is_some_and(|names| names[0].ends_with(ending));
+        let hint = match flag.get_action().takes_values() {
+            false => return flag,
+            true if is_named("DIR") => ValueHint::DirPath,
+            true if is_named("KERNEL") || flag.get_value_parser().type_id() == TypeId::of::<PathBuf>() => {
+                ValueHint::FilePath
+            }
+            true => ValueHint::Other,
+        };
+        flag.value_hint(hint)
+    };
+    command.mut_args(hinted).mut_subcommands(with_hints)
+}

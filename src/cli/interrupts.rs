@@ -1,0 +1,22 @@
+//! Stopping cleanly when asked to.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Ctrl-C, SIGTERM and SIGHUP ask the run to stop and report, which takes a moment.
+pub(super) fn catch_interrupts() -> Arc<AtomicBool> {
+    let interrupt = Arc::new(AtomicBool::new(false));
+    let flag = interrupt.clone();
+    // Under nohup, a hang-up is meant to be ignored, and the handler would take it over.
+    #[cfg(unix)]
+    // SAFETY: ignoring a signal runs no code.
+    let hang_up_was_ignored = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
+    // Without a handler the journal still holds everything.
+    let _ = ctrlc::set_handler(move || flag.store(true, Ordering::Relaxed));
+    #[cfg(unix)]
+    if hang_up_was_ignored {
+        // SAFETY: as above.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    }
+    interrupt
+}
