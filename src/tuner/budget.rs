@@ -1,6 +1,6 @@
 //! What things cost, which problems the budget can hold, and how it is shared among them and their stages.
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::confirm::{FEWEST_PROCESSES, MOST_PROCESSES, MOST_ROUNDS};
 use super::{Stage, Task, screen};
 use crate::journal::{Event, Probe};
@@ -87,44 +87,44 @@ impl Costs {
 }
 
 /// Probes the undecided problems, cheapest first, and picks as many as the budget can hold; always at least one.
-pub(super) fn choose(bench: &mut Bench, tasks: &[Task]) -> Result<Vec<(usize, Costs)>, Stop> {
+pub(super) fn choose(sitting: &mut Sitting, tasks: &[Task]) -> Result<Vec<(usize, Costs)>, Stop> {
     let mut chosen: Vec<(usize, Costs)> = Vec::new();
     for (problem, task) in tasks.iter().enumerate() {
-        bench.turn_to(problem);
-        if bench.progress().is_done() {
+        sitting.turn_to(problem);
+        if sitting.progress().is_done() {
             continue;
         }
         if let Some(obstacle) = &task.obstacle {
-            bench.leave_out(obstacle.clone())?;
+            sitting.leave_out(obstacle.clone())?;
             continue;
         }
         let promised: f64 = chosen.iter().map(|(_, costs)| costs.least_useful()).sum();
         let fits =
-            |bench: &Bench, costs: Costs| chosen.is_empty() || promised + costs.least_useful() <= bench.time_left();
+            |sitting: &Sitting, costs: Costs| chosen.is_empty() || promised + costs.least_useful() <= sitting.time_left();
         // A probe is itself too dear for a problem that clearly cannot fit. Overheads inflate the guess, hence the benefit of the doubt.
         let guess = chosen.last().map(|&(last, costs)| costs.scaled(task.work / tasks[last].work));
-        let costs = match guess.filter(|guess| !fits(bench, guess.scaled(0.25))) {
+        let costs = match guess.filter(|guess| !fits(sitting, guess.scaled(0.25))) {
             Some(guess) => guess,
-            None => match probe(bench, task) {
+            None => match probe(sitting, task) {
                 Err(Stop::OutOfTime) => {
-                    let enough = round_up(20.0 * bench.now());
-                    bench.leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
+                    let enough = round_up(20.0 * sitting.now());
+                    sitting.leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
                     continue;
                 }
-                probe => Costs { confirms: bench.history().header.part.is_none(), ..Costs::new(probe?, task) },
+                probe => Costs { confirms: sitting.history().header.part.is_none(), ..Costs::new(probe?, task) },
             },
         };
-        let enough = |bench: &Bench, needed: f64| round_up(1.2 * (bench.now() + needed));
-        if !fits(bench, costs) {
-            bench.leave_out(format!(
+        let enough = |sitting: &Sitting, needed: f64| round_up(1.2 * (sitting.now() + needed));
+        if !fits(sitting, costs) {
+            sitting.leave_out(format!(
                 "the budget cannot hold it; try --budget {}",
-                enough(bench, promised + costs.least_useful())
+                enough(sitting, promised + costs.least_useful())
             ))?;
             continue;
         }
-        if costs.least_confirmation() > DRIFT * bench.time_left() && bench.progress().plan.is_none() {
-            let (title, enough) = (&task.brief.title, enough(bench, costs.least_useful()));
-            bench.note(format!("the budget cannot hold a confirmation of {title}, and nothing is stored without one; use --budget {enough}"))?;
+        if costs.least_confirmation() > DRIFT * sitting.time_left() && sitting.progress().plan.is_none() {
+            let (title, enough) = (&task.brief.title, enough(sitting, costs.least_useful()));
+            sitting.note(format!("the budget cannot hold a confirmation of {title}, and nothing is stored without one; use --budget {enough}"))?;
         }
         chosen.push((problem, costs));
     }
@@ -141,55 +141,55 @@ pub(super) fn share(time_left: f64, remaining: &[Costs]) -> f64 {
 }
 
 /// Verifies and times the default, which becomes the first trial.
-pub(super) fn probe(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
-    bench.show(Stage::Probe);
-    let probe = match bench.progress().probe {
+pub(super) fn probe(sitting: &mut Sitting, task: &Task) -> Result<Probe, Stop> {
+    sitting.show(Stage::Probe);
+    let probe = match sitting.progress().probe {
         Some(probe) => probe,
-        None => first_look(bench, task)?,
+        None => first_look(sitting, task)?,
     };
-    if task.brief.handling.least.is_some() && bench.least().is_none() {
+    if task.brief.handling.least.is_some() && sitting.least().is_none() {
         let remedy = "give it more work, or have it print its own time for `metric`";
-        bench.note(format!("most of the time of {} goes on starting a process; {remedy}", task.brief.title))?;
+        sitting.note(format!("most of the time of {} goes on starting a process; {remedy}", task.brief.title))?;
     }
-    screen::ensure(bench, &task.brief.default)?;
+    screen::ensure(sitting, &task.brief.default)?;
     Ok(probe)
 }
 
-fn first_look(bench: &mut Bench, task: &Task) -> Result<Probe, Stop> {
+fn first_look(sitting: &mut Sitting, task: &Task) -> Result<Probe, Stop> {
     let default = || task.brief.default.clone();
-    let time = |bench: &mut Bench, request| bench.time(request)?.map_err(|failure| bench.default_failed(&failure));
-    let began = bench.now();
-    bench.restart()?;
-    let started = bench.now();
-    bench.compile(&[default()])?.map_err(|failure| bench.default_failed(&failure))?;
-    let compiled = bench.now();
-    let first_ms = time(bench, Request::Verify(default()))?;
-    let verify_s = bench.now() - compiled;
+    let time = |sitting: &mut Sitting, request| sitting.time(request)?.map_err(|failure| sitting.default_failed(&failure));
+    let began = sitting.now();
+    sitting.restart()?;
+    let started = sitting.now();
+    sitting.compile(&[default()])?.map_err(|failure| sitting.default_failed(&failure))?;
+    let compiled = sitting.now();
+    let first_ms = time(sitting, Request::Verify(default()))?;
+    let verify_s = sitting.now() - compiled;
 
     let batch = |ms: f64| if task.brief.handling.single_calls { Batch::SINGLE } else { Batch::for_call(ms) };
-    let sample = |bench: &mut Bench, guess_ms: f64| {
-        let began = bench.now();
-        time(bench, Request::Sample(default(), batch(guess_ms))).map(|ms| (ms, bench.now() - began))
+    let sample = |sitting: &mut Sitting, guess_ms: f64| {
+        let began = sitting.now();
+        time(sitting, Request::Sample(default(), batch(guess_ms))).map(|ms| (ms, sitting.now() - began))
     };
     // The first call is cold, so the batch is sized twice.
-    let (mut call_ms, mut sample_s) = sample(bench, first_ms)?;
+    let (mut call_ms, mut sample_s) = sample(sitting, first_ms)?;
     if batch(call_ms).lead_in {
-        let (ms, seconds) = sample(bench, call_ms)?;
+        let (ms, seconds) = sample(sitting, call_ms)?;
         sample_s = if batch(call_ms) == batch(first_ms) { sample_s.min(seconds) } else { seconds };
         call_ms = call_ms.min(ms);
     }
     let remedy = |failure: Failure| {
         Failure::new(failure.status, failure.detail + "; if the time is right, state or correct its work")
     };
-    bench.plausible(call_ms).map_err(|failure| bench.default_failed(&remedy(failure)))?;
-    bench.verify_again(&default())?.map_err(|failure| bench.default_failed(&failure))?;
+    sitting.plausible(call_ms).map_err(|failure| sitting.default_failed(&remedy(failure)))?;
+    sitting.verify_again(&default())?.map_err(|failure| sitting.default_failed(&failure))?;
     // A problem that the default itself gets wrong would fail every challenger, at the very end.
     if task.brief.provenance.is_some() && task.brief.cases.is_empty() {
-        bench.ask(Request::CheckElsewhere(default()))?.map_err(|failure| bench.default_failed(&failure))?;
+        sitting.ask(Request::CheckElsewhere(default()))?.map_err(|failure| sitting.default_failed(&failure))?;
     }
     let (start_s, compile_s) = (started - began, compiled - started);
     let probe = Probe { start_s, verify_s, call_ms, batch: batch(call_ms), sample_s, compile_s };
-    bench.record(Event::Probed(probe))?;
+    sitting.record(Event::Probed(probe))?;
     Ok(probe)
 }
 

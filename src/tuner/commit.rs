@@ -1,6 +1,6 @@
 //! Storing a verdict, though another run may have stored one for the same problem since this one began.
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
 use super::{confirm, entry, screen};
 use crate::cache::Entry;
@@ -13,17 +13,17 @@ pub(crate) type Store<'a> = dyn FnMut(&Entry) -> Result<Option<Config>> + 'a;
 
 /// What the other run stored is the incumbent now, so the confirmation is done again with it. Gives what is stored.
 pub(super) fn run(
-    bench: &mut Bench,
+    sitting: &mut Sitting,
     mut outcome: Outcome,
     store: &mut Store,
     costs: Costs,
     end: f64,
 ) -> Result<Outcome, Stop> {
-    while let Some(rival) = store(&entry(bench, outcome))? {
-        let title = &bench.brief().title;
-        bench.note(format!("another run stored an entry for {title} meanwhile, which stays unless it is beaten"))?;
-        let incumbent = screen::ensure(bench, &bench.brief().default.clone().overlaid(&rival))?;
-        outcome = confirm::run(bench, incumbent, costs, end)?;
+    while let Some(rival) = store(&entry(sitting, outcome))? {
+        let title = &sitting.brief().title;
+        sitting.note(format!("another run stored an entry for {title} meanwhile, which stays unless it is beaten"))?;
+        let incumbent = screen::ensure(sitting, &sitting.brief().default.clone().overlaid(&rival))?;
+        outcome = confirm::run(sitting, incumbent, costs, end)?;
     }
     Ok(outcome)
 }

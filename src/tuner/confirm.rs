@@ -1,6 +1,6 @@
 //! The last stage: the verdict rests only on samples from fresh processes, which took no part in the choice.
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
 use super::{Stage, haste, race};
 use crate::journal::{Confirmation, DEFAULT, Event, Outcome, Progress, TrialId};
@@ -14,36 +14,36 @@ pub(super) const MOST_ROUNDS: usize = 40;
 const WORTHWHILE_ROUNDS: usize = 8;
 
 /// Confirms by `end` if it can. The fewest rounds may run past that, up to the run's own deadline.
-pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result<Outcome, Stop> {
+pub(super) fn run(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: f64) -> Result<Outcome, Stop> {
     loop {
         // An incumbent that fails has lost its place.
-        let incumbent = if bench.works(incumbent) { incumbent } else { DEFAULT };
+        let incumbent = if sitting.works(incumbent) { incumbent } else { DEFAULT };
         let holds = |plan: &Confirmation| {
-            plan.incumbent == incumbent && plan.contestants().iter().all(|&trial| bench.works(trial))
+            plan.incumbent == incumbent && plan.contestants().iter().all(|&trial| sitting.works(trial))
         };
-        let plan = match bench.progress().plan.filter(holds) {
+        let plan = match sitting.progress().plan.filter(holds) {
             Some(plan) => plan,
-            None => plan(bench, incumbent, costs, end)?,
+            None => plan(sitting, incumbent, costs, end)?,
         };
-        match plan.processes.saturating_sub(bench.progress().finished.len()) {
-            0 => return Ok(decide(bench.progress(), plan)),
+        match plan.processes.saturating_sub(sitting.progress().finished.len()) {
+            0 => return Ok(decide(sitting.progress(), plan)),
             left => {
-                process(bench, &plan.contestants(), bench.now() + (end - bench.now()) / left as f64, Stage::Confirm)?
+                process(sitting, &plan.contestants(), sitting.now() + (end - sitting.now()) / left as f64, Stage::Confirm)?
             }
         }
     }
 }
 
-fn plan(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result<Confirmation, Stop> {
-    let affordable = ((end - bench.now()) / costs.process(WORTHWHILE_ROUNDS)) as usize;
+fn plan(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: f64) -> Result<Confirmation, Stop> {
+    let affordable = ((end - sitting.now()) / costs.process(WORTHWHILE_ROUNDS)) as usize;
     // A plan that cannot be carried out would end the search for good, though the run may be resumed.
-    if bench.time_left() < 0.5 * FEWEST_PROCESSES as f64 * costs.process(1) {
+    if sitting.time_left() < 0.5 * FEWEST_PROCESSES as f64 * costs.process(1) {
         return Err(Stop::OutOfTime);
     }
     let mut challenger = None;
-    for trial in Vec::from_iter(race::challengers(bench.progress(), incumbent)) {
-        match bench.ask(Request::CheckElsewhere(bench.progress().trials[trial].config.clone()))? {
-            Err(failure) => bench.record(Event::Failed(trial, failure))?,
+    for trial in Vec::from_iter(race::challengers(sitting.progress(), incumbent)) {
+        match sitting.ask(Request::CheckElsewhere(sitting.progress().trials[trial].config.clone()))? {
+            Err(failure) => sitting.record(Event::Failed(trial, failure))?,
             Ok(_) => {
                 challenger = Some(trial);
                 break;
@@ -54,7 +54,7 @@ fn plan(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result
     let contested = challenger.is_some() || incumbent != DEFAULT;
     let processes = if contested { processes(affordable) } else { 1 };
     let plan = Confirmation { challenger, incumbent, processes };
-    bench.record(Event::Planned(plan))?;
+    sitting.record(Event::Planned(plan))?;
     Ok(plan)
 }
 
@@ -63,27 +63,27 @@ pub(super) fn processes(affordable: usize) -> usize {
 }
 
 /// One fresh process. The clock alone decides its number of rounds, never the times that they show.
-pub(super) fn process(bench: &mut Bench, trials: &[TrialId], end: f64, stage: Stage) -> Result<(), Stop> {
-    let number = bench.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
-    bench.restart()?;
-    let floor = if let Ok(Reply::Floor(floor)) = bench.ask(Request::Floor)? { Some(floor) } else { None };
+pub(super) fn process(sitting: &mut Sitting, trials: &[TrialId], end: f64, stage: Stage) -> Result<(), Stop> {
+    let number = sitting.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
+    sitting.restart()?;
+    let floor = if let Ok(Reply::Floor(floor)) = sitting.ask(Request::Floor)? { Some(floor) } else { None };
     for rounds in 0..haste::at_most(MOST_ROUNDS, 3) {
-        let began = bench.now();
-        let Some(round) = bench.round(trials)? else { return Ok(()) };
-        bench.record(Event::Confirming(number, round))?;
-        bench.show(stage);
+        let began = sitting.now();
+        let Some(round) = sitting.round(trials)? else { return Ok(()) };
+        sitting.record(Event::Confirming(number, round))?;
+        sitting.show(stage);
         // The first round also warms each variant up, which doubles it.
-        let next = (bench.now() - began) / if rounds == 0 && !bench.brief().handling.single_calls { 2.0 } else { 1.0 };
-        if bench.now() + 1.5 * next > end {
+        let next = (sitting.now() - began) / if rounds == 0 && !sitting.brief().handling.single_calls { 2.0 } else { 1.0 };
+        if sitting.now() + 1.5 * next > end {
             break;
         }
     }
     for &trial in trials.iter().filter(|&&trial| trial != DEFAULT && stage == Stage::Confirm) {
-        if let Err(failure) = bench.verify_again(&bench.progress().trials[trial].config.clone())? {
-            return bench.record(Event::Failed(trial, failure));
+        if let Err(failure) = sitting.verify_again(&sitting.progress().trials[trial].config.clone())? {
+            return sitting.record(Event::Failed(trial, failure));
         }
     }
-    bench.record(Event::Confirmed(number, floor))
+    sitting.record(Event::Confirmed(number, floor))
 }
 
 /// The incumbent stays unless it is beaten, and a challenger that beats it must also beat the default to be

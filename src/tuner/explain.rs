@@ -1,6 +1,6 @@
 //! After a win, a short look at the winner and the default, for the report to say why. The verdict is stored by then.
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
 use crate::journal::{DEFAULT, Event, Outcome, Verdict};
 use crate::measure::{Reply, Request};
@@ -18,31 +18,31 @@ fn cost_s(costs: Costs) -> f64 {
 }
 
 /// The time to keep back before `end`. It comes out of the search, and only of one that has plenty.
-pub(super) fn allowance(bench: &Bench, costs: Costs, end: f64) -> f64 {
-    let (time, wanted) = (end - bench.now(), 1.25 * cost_s(costs));
+pub(super) fn allowance(sitting: &Sitting, costs: Costs, end: f64) -> f64 {
+    let (time, wanted) = (end - sitting.now(), 1.25 * cost_s(costs));
     let is_spare = wanted <= SHARE * time && time - wanted >= 2.0 * costs.least_useful();
-    if is_spare && is_possible(bench) && bench.progress().plan.is_none() { wanted } else { 0.0 }
+    if is_spare && is_possible(sitting) && sitting.progress().plan.is_none() { wanted } else { 0.0 }
 }
 
 /// In the caller's own process nothing could be cut short, and its threads and signals are not ours to watch.
-fn is_possible(bench: &Bench) -> bool {
-    !bench.history().header.in_process
+fn is_possible(sitting: &Sitting) -> bool {
+    !sitting.history().header.in_process
 }
 
-pub(super) fn run(bench: &mut Bench, outcome: Outcome, costs: Costs) -> Result<(), Stop> {
-    let Some(probe) = bench.progress().probe else { return Ok(()) };
-    if outcome.verdict() != Verdict::Faster || !is_possible(bench) || bench.time_left() < cost_s(costs) / 2.0 {
+pub(super) fn run(sitting: &mut Sitting, outcome: Outcome, costs: Costs) -> Result<(), Stop> {
+    let Some(probe) = sitting.progress().probe else { return Ok(()) };
+    if outcome.verdict() != Verdict::Faster || !is_possible(sitting) || sitting.time_left() < cost_s(costs) / 2.0 {
         return Ok(());
     }
     for trial in [outcome.stored, DEFAULT] {
         // Where a call is a process, its own clock says little about how long it takes here.
-        let is_quicker = trial != DEFAULT && !bench.brief().handling.single_calls;
+        let is_quicker = trial != DEFAULT && !sitting.brief().handling.single_calls;
         let batches = LOOK_S / costs.sample * if is_quicker { outcome.speedup.value } else { 1.0 };
         let calls = (batches * f64::from(probe.batch.calls)).clamp(1.0, 1e8) as u32;
-        let request = Request::Observe(bench.progress().trials[trial].config.clone(), calls);
+        let request = Request::Observe(sitting.progress().trials[trial].config.clone(), calls);
         // Trouble here takes nothing from the verdict.
-        match bench.ask(request) {
-            Ok(Ok(Reply::Observed(seen))) => bench.record(Event::Observed(trial, Box::new(seen.digest())))?,
+        match sitting.ask(request) {
+            Ok(Ok(Reply::Observed(seen))) => sitting.record(Event::Observed(trial, Box::new(seen.digest())))?,
             Err(Stop::Interrupted) => return Err(Stop::Interrupted),
             _ => break,
         }

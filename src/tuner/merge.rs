@@ -3,39 +3,39 @@
 
 use std::collections::HashSet;
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
 use super::{race, screen};
 use crate::config::Config;
 use crate::journal::{Borrowed, DEFAULT, Event, History, Progress};
 
 pub(super) fn gather(
-    bench: &mut Bench,
+    sitting: &mut Sitting,
     shards: &[History],
     costs: Costs,
     [screen_end, race_end]: [f64; 2],
 ) -> Result<(), Stop> {
-    let problem = bench.problem();
+    let problem = sitting.problem();
     let searches = Vec::from_iter(shards.iter().map(|shard| &shard.problems[problem]));
     let leaders = leaders(&searches);
-    bench.at_the_latest(race_end, |bench| {
+    sitting.at_the_latest(race_end, |sitting| {
         for (place, config) in leaders.iter().take(race::MOST_ENTRANTS).enumerate() {
-            if place > 0 && bench.now() + costs.trial() > screen_end {
+            if place > 0 && sitting.now() + costs.trial() > screen_end {
                 break;
             }
-            screen::ensure(bench, config)?;
+            screen::ensure(sitting, config)?;
         }
         Ok(())
     })?;
-    if leaders.first().is_some_and(|best| bench.progress().find(best).is_none()) {
+    if leaders.first().is_some_and(|best| sitting.progress().find(best).is_none()) {
         return Err(Stop::OutOfTime);
     }
-    let mut known = HashSet::<Config>::from_iter(bench.progress().trials.iter().map(|trial| trial.config.clone()));
+    let mut known = HashSet::<Config>::from_iter(sitting.progress().trials.iter().map(|trial| trial.config.clone()));
     for (shard, search) in shards.iter().zip(searches) {
         let shard = shard.header.shard().number();
         for (id, trial) in search.trials.iter().enumerate().filter(|(_, trial)| known.insert(trial.config.clone())) {
             let (config, failure) = (trial.config.clone(), trial.failure.clone());
-            bench.record(Event::Borrowed(Borrowed { shard, config, score: search.score(id), failure }))?;
+            sitting.record(Event::Borrowed(Borrowed { shard, config, score: search.score(id), failure }))?;
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! The second stage: the best of many noisy scores is partly luck, so the leaders meet in interleaved rounds.
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
 use super::{Stage, haste};
 use crate::journal::{DEFAULT, Event, Progress, TrialId};
@@ -23,9 +23,9 @@ pub(super) fn challengers(progress: &Progress, incumbent: TrialId) -> impl Itera
 }
 
 /// Races until one is left or until `end`. The default runs along only so that the report can compare with it.
-pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64) -> Result<(), Stop> {
-    let room = (((end - bench.now()) / (ROUNDS_TO_AFFORD * costs.sample)) as usize).clamp(2, MOST_ENTRANTS);
-    let progress = bench.progress();
+pub(super) fn run(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: f64) -> Result<(), Stop> {
+    let room = (((end - sitting.now()) / (ROUNDS_TO_AFFORD * costs.sample)) as usize).clamp(2, MOST_ENTRANTS);
+    let progress = sitting.progress();
     // After a resume, the earlier race's survivors meet the best of the rest, and all start level.
     let mut field: Vec<TrialId> = challengers(progress, incumbent).take(room / 2).collect();
     let mut others: Vec<TrialId> = challengers(progress, incumbent).skip(room / 2).collect();
@@ -35,22 +35,22 @@ pub(super) fn run(bench: &mut Bench, incumbent: TrialId, costs: Costs, end: f64)
     let mut rounds = 0;
     while field.len() > 1 && rounds < haste::at_most(MOST_ROUNDS, FEWEST_ROUNDS + 1) {
         let round_cost = (field.len() + 1) as f64 * costs.sample;
-        if bench.now() + round_cost > end {
+        if sitting.now() + round_cost > end {
             break;
         }
         if rounds == 0 {
-            bench.record(Event::RaceBegan)?;
+            sitting.record(Event::RaceBegan)?;
         } else if rounds.is_multiple_of(ROUNDS_PER_PROCESS) && costs.start < round_cost {
-            bench.restart()?;
+            sitting.restart()?;
         }
-        if let Some(round) = bench.round(&[&field[..], &[DEFAULT]].concat())? {
-            bench.record(Event::Raced(round))?;
-            bench.show(Stage::Race);
+        if let Some(round) = sitting.round(&[&field[..], &[DEFAULT]].concat())? {
+            sitting.record(Event::Raced(round))?;
+            sitting.show(Stage::Race);
             rounds += 1;
         }
-        field.retain(|&trial| bench.works(trial));
+        field.retain(|&trial| sitting.works(trial));
         if rounds >= FEWEST_ROUNDS {
-            drop_the_slower(bench.progress(), &mut field);
+            drop_the_slower(sitting.progress(), &mut field);
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::bench::{Bench, Stop};
+use super::sitting::{Sitting, Stop};
 use super::budget::{self, Costs};
 use super::{Task, confirm, screen};
 use crate::config::Config;
@@ -36,7 +36,7 @@ pub(crate) fn recheck(
     aim: Duration,
     limit: Duration,
 ) -> Result<Recheck> {
-    match race(&mut Bench::new(lab, journal, &mut (), limit)?, task, stored, aim.as_secs_f64()) {
+    match race(&mut Sitting::new(lab, journal, &mut (), limit)?, task, stored, aim.as_secs_f64()) {
         Ok(recheck) => Ok(recheck),
         Err(Stop::OutOfTime) => Ok(Recheck::OutOfTime),
         Err(Stop::Interrupted) => Ok(Recheck::Interrupted),
@@ -44,19 +44,19 @@ pub(crate) fn recheck(
     }
 }
 
-fn race(bench: &mut Bench, task: &Task, stored: &Config, end: f64) -> Result<Recheck, Stop> {
-    let costs = Costs::new(budget::probe(bench, task)?, task);
-    let trial = screen::ensure(bench, stored)?;
-    if bench.works(trial)
-        && let Err(failure) = bench.ask(Request::CheckElsewhere(stored.clone()))?
+fn race(sitting: &mut Sitting, task: &Task, stored: &Config, end: f64) -> Result<Recheck, Stop> {
+    let costs = Costs::new(budget::probe(sitting, task)?, task);
+    let trial = screen::ensure(sitting, stored)?;
+    if sitting.works(trial)
+        && let Err(failure) = sitting.ask(Request::CheckElsewhere(stored.clone()))?
     {
-        bench.record(Event::Failed(trial, failure))?;
+        sitting.record(Event::Failed(trial, failure))?;
     }
-    if trial == DEFAULT && bench.works(trial) {
+    if trial == DEFAULT && sitting.works(trial) {
         return Ok(Recheck::Unopposed);
     }
-    let outcome = bench.works(trial).then(|| confirm::run(bench, trial, costs, end)).transpose()?;
-    let progress = bench.progress();
+    let outcome = sitting.works(trial).then(|| confirm::run(sitting, trial, costs, end)).transpose()?;
+    let progress = sitting.progress();
     Ok(match &progress.trials[trial].failure {
         Some(failure) => Recheck::Failed(failure.clone()),
         None => Recheck::Raced {

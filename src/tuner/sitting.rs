@@ -30,7 +30,7 @@ pub(super) enum Stop {
 /// A measurement, or what is wrong with the variant; neither stops the run.
 pub(super) type Measured<T> = Result<Result<T, Failure>, Stop>;
 
-pub(super) struct Bench<'a> {
+pub(super) struct Sitting<'a> {
     lab: &'a mut dyn Lab,
     journal: &'a mut Journal,
     observer: &'a mut dyn Observer,
@@ -47,7 +47,7 @@ pub(super) struct Bench<'a> {
     compiled: HashSet<(usize, Config)>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Sitting<'a> {
     pub(super) fn new(
         lab: &'a mut dyn Lab,
         journal: &'a mut Journal,
@@ -58,7 +58,7 @@ impl<'a> Bench<'a> {
         let (earlier_s, resumed) = (history.spent_s, history.spent_s > 0.0 || history.budget_s != budget_s);
         let rng = Xoshiro256PlusPlus::seed_from_u64(history.header.seed ^ earlier_s.to_bits());
         let deadline = budget_s - (REPORT_SHARE * budget_s).min(REPORT_S);
-        let mut bench = Self {
+        let mut sitting = Self {
             lab,
             journal,
             observer,
@@ -71,9 +71,9 @@ impl<'a> Bench<'a> {
             compiled: HashSet::new(),
         };
         if resumed {
-            bench.write(Record::Resumed { budget_s })?;
+            sitting.write(Record::Resumed { budget_s })?;
         }
-        Ok(bench)
+        Ok(sitting)
     }
 
     pub(super) fn now(&self) -> f64 {
