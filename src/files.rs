@@ -1,33 +1,75 @@
 //! Writing a file so that no reader, crash or full disk sees half of it.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+
+/// A disk with less room than this counts as full.
+const LEAST_ROOM: u64 = 1 << 20;
+/// How long Windows is given to let go of a file, which a virus scanner or an indexer holds for a moment.
+const PAUSES_MS: [u64; 4] = [10, 50, 200, 750];
 
 /// Replaces `path` with what `write` produces, or leaves it as it was.
 pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     // A link stays a link, and a private file private.
     let path = &std::fs::canonicalize(path).unwrap_or(path.into());
+    // A device or a pipe would be replaced, not written to.
+    check_plain(path)?;
     let folder = folder_of(path);
-    let mut builder = tempfile::Builder::new();
-    // The usual mode, less the umask: other users' jobs may have to read it.
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let draft = builder.prefix(".autotune-").suffix(".tmp").tempfile_in(folder)?;
+    // An ordinary file, with the usual mode: other users' jobs may have to read it.
+    let draft = tempfile::Builder::new().prefix(".autotune-").suffix(".tmp").make_in(folder, |at| File::create_new(at));
+    let (file, draft) = draft?.into_parts();
     if let Ok(existing) = path.metadata() {
-        // A device or a pipe would be replaced, not written to.
-        if !existing.is_file() {
-            return Err(io::Error::other("it is not a plain file"));
-        }
-        draft.as_file().set_permissions(existing.permissions())?;
+        file.set_permissions(existing.permissions())?;
     }
-    let mut buffered = BufWriter::new(draft.as_file());
+    let mut buffered = BufWriter::new(file);
     write(&mut buffered)?;
     buffered.into_inner()?.sync_all()?;
-    draft.persist(path)?;
+    rename(&draft, path)?;
     // Makes the rename itself durable, where the system lets a folder be opened.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
+}
+
+/// Windows cannot replace a file that is open in a program which does not share it.
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let mut pauses = PAUSES_MS.into_iter();
+    loop {
+        match std::fs::rename(from, to) {
+            Err(error) if is_in_use(&error) || cfg!(windows) && error.kind() == ErrorKind::PermissionDenied => {
+                let held = || io::Error::new(error.kind(), format!("{error}; close any program that has it open"));
+                std::thread::sleep(Duration::from_millis(pauses.next().ok_or_else(held)?));
+            }
+            renamed => return renamed,
+        }
+    }
+}
+
+/// Whether it is Windows' ERROR_SHARING_VIOLATION.
+pub(crate) fn is_in_use(error: &io::Error) -> bool {
+    cfg!(windows) && error.raw_os_error() == Some(32)
+}
+
+/// Refuses a folder, a device or a pipe. A file that is not there passes.
+pub(crate) fn check_plain(path: &Path) -> io::Result<()> {
+    match path.metadata() {
+        Ok(existing) if !existing.is_file() => Err(io::Error::other("it is not a plain file")),
+        _ => Ok(()),
+    }
+}
+
+/// The error is the end of a sentence about the file that holds `json`.
+pub(crate) fn check_version(json: &serde_json::Value, known: u64) -> Result<(), String> {
+    match json["version"].as_u64() {
+        Some(version) if version <= known => Ok(()),
+        Some(version) => {
+            Err(format!("is from a newer release (format {version}; this one reads {known}); upgrade autotune"))
+        }
+        None => Err("is damaged: its `version` is not a whole number".into()),
+    }
 }
 
 /// The folder that holds `path`.
@@ -36,9 +78,39 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// Replaces `path` with `contents`, or says why not.
-pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<(), crate::Error> {
-    write_atomically(path, |out| out.write_all(contents))
-        .map_err(|error| crate::Error::failed(format!("cannot write {}: {error}", path.display())))
+pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    replace_with(path, &|out| out.write_all(contents))
+}
+
+/// The same, for contents that are too large to hold in memory first.
+pub(crate) fn replace_with(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    write_atomically(path, write).map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Why `folder` takes no more, if its disk, a quota or a limit on files is nearly used up. Only writing tells of all three.
+pub(crate) fn lack_of_room(folder: &Path) -> Option<io::Error> {
+    let tried =
+        tempfile::tempfile_in(folder).and_then(|mut file| io::copy(&mut io::repeat(1).take(LEAST_ROOM), &mut file));
+    let kinds = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded, ErrorKind::FileTooLarge];
+    tried.err().filter(|error| kinds.contains(&error.kind()))
+}
+
+/// Whether another program's `words` hold the system's message for a full disk or quota.
+pub(crate) fn tell_of_no_room(words: &str) -> bool {
+    ["No space left on device", "quota exceeded", "not enough space on the disk"]
+        .iter()
+        .any(|text| words.contains(text))
+}
+
+/// Makes a write past `ulimit -f` an error like a full disk's, where it would end the process without a word.
+#[cfg(feature = "cli")]
+pub(crate) fn survive_the_size_limit() {
+    #[cfg(unix)]
+    {
+        extern "C" fn nothing(_: libc::c_int) {}
+        // SAFETY: the handler does nothing. Unlike ignoring the signal, it is not handed down to other programs.
+        unsafe { libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) };
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! What the Python package needs in order to tune Python code.
 
+#![expect(missing_docs, reason = "it is no part of the API")]
+
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

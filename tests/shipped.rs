@@ -14,7 +14,11 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 fn autotune(command: &str, file: &str, budget: &str) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let mut autotune = Command::new(env!("CARGO_BIN_EXE_autotune"));
-    autotune.arg(command).arg(Path::new(ROOT).join(file)).args(["--json", "--budget", budget]).env("AUTOTUNE_CACHE", "cache");
+    autotune
+        .arg(command)
+        .arg(Path::new(ROOT).join(file))
+        .args(["--json", "--budget", budget])
+        .env("AUTOTUNE_CACHE", "cache");
     let output = autotune.current_dir(folder.path()).output().unwrap();
     assert!(output.status.success(), "{file}: {}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice::<Value>(&output.stdout).unwrap()["results"].take()

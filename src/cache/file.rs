@@ -216,8 +216,8 @@ fn parse(bytes: &[u8]) -> Result<Json, Unusable> {
 /// A production program reads these files too, and is spared the tuner's crate for encodings.
 fn decoded(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let unit = match bytes {
-        [0xff, 0xfe, ..] | [1.., 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1.., ..] => u16::from_be_bytes,
+        [0xff, 0xfe, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
         _ => return str::from_utf8(bytes).ok().map(Cow::from),
     };
     let (pairs, []) = bytes.as_chunks() else { return None };

@@ -87,7 +87,8 @@ fn timed(mut chosen: Chosen, timing: &Timing) -> Output {
     if let Some(floor) = timing.floor {
         let share = 100.0 * floor.ms() / timing.median_ms;
         let [arithmetic, memory] = [floor.arithmetic_ms, floor.memory_ms].map(time);
-        output.text += &format!("\nlimit   {share:.0}% of this machine's: {arithmetic} of arithmetic, {memory} to move the data");
+        output.text +=
+            &format!("\nlimit   {share:.0}% of this machine's: {arithmetic} of arithmetic, {memory} to move the data");
     }
     if let Some(facts) = &timing.on_device {
         let [there, back] = [facts.upload_ms, facts.download_ms].map(time);
@@ -97,6 +98,7 @@ fn timed(mut chosen: Chosen, timing: &Timing) -> Output {
         );
         output.json["device"] = json!(facts);
     }
+    timing.notes.iter().for_each(|note| super::output::tell(&format!("note: {note}")));
     output.json["median_ms"] = json!(timing.median_ms);
     output.json["floor"] = json!(timing.floor);
     output

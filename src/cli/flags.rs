@@ -69,7 +69,12 @@ struct Offering<P> {
 impl<P: TypedValueParser> TypedValueParser for Offering<P> {
     type Value = P::Value;
 
-    fn parse_ref(&self, command: &clap::Command, flag: Option<&clap::Arg>, text: &OsStr) -> Result<P::Value, clap::Error> {
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        flag: Option<&clap::Arg>,
+        text: &OsStr,
+    ) -> Result<P::Value, clap::Error> {
         self.parser.parse_ref(command, flag, text)
     }
 

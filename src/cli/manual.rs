@@ -48,7 +48,8 @@ impl Page {
     /// As GitHub makes them.
     fn anchors(&self) -> Vec<String> {
         let is_kept = |letter: &char| letter.is_alphanumeric() || "-_ ".contains(*letter);
-        let anchor = |heading: &String| String::from_iter(heading.to_lowercase().chars().filter(is_kept)).replace(' ', "-");
+        let anchor =
+            |heading: &String| String::from_iter(heading.to_lowercase().chars().filter(is_kept)).replace(' ', "-");
         self.find("(?m)^#+ (.*)").iter().map(anchor).collect()
     }
 }
@@ -90,7 +91,8 @@ fn the_flags_are_consistent() {
 
 #[test]
 fn a_call_is_found_wherever_a_shell_would_make_it() {
-    let line = r#"A=1 gdb --args bin/autotune doctor && sh -c 'autotune cache list >&2' | eval "$(autotune x)" # autotune y"#;
+    let line =
+        r#"A=1 gdb --args bin/autotune doctor && sh -c 'autotune cache list >&2' | eval "$(autotune x)" # autotune y"#;
     assert_eq!(calls(line), [&["doctor"][..], &["cache", "list"], &["x"]]);
     assert!(parse(&["x".into()]).is_err());
 }
@@ -108,7 +110,8 @@ fn every_command_in_the_manual_parses() {
         };
         let mentions = page.find("`(autotune [^`]+)`");
         let mentions = mentions.iter().flat_map(|line| calls(&line.replace("\\|", "|")));
-        let mentions = mentions.map(|arguments| parse(&arguments).or_else(|error| is_sketch(&error).then_some(()).ok_or(error)));
+        let mentions =
+            mentions.map(|arguments| parse(&arguments).or_else(|error| is_sketch(&error).then_some(()).ok_or(error)));
         for outcome in examples.chain(mentions) {
             parsed += 1;
             faults.extend(outcome.err().map(|error| format!("{}: {error}", page.path.display())));

@@ -53,6 +53,7 @@ pub fn hosted(host: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
 
 fn run(words: Vec<OsString>) -> u8 {
     let began = Instant::now();
+    crate::files::survive_the_size_limit();
     let outcome = match Internal::read(&words) {
         Some(Internal::Worker) => adapters::serve().map(|()| 0),
         Some(Internal::Steady { job, calls }) => steady::run(&job, calls).map(|()| 0),

@@ -21,8 +21,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("[{bar:20}] {msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
+        let style = ProgressStyle::with_template("[{bar:20}] {msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
         Self { bar: ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")), shown: None }
     }
 

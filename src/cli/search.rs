@@ -84,7 +84,10 @@ impl Search {
             Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => Err(other()),
             Err(error) => {
                 let message = error.to_string();
-                Err(Error::input(format!("in the tuning command: {}", message.trim_start_matches("error: ").trim_end())))
+                Err(Error::input(format!(
+                    "in the tuning command: {}",
+                    message.trim_start_matches("error: ").trim_end()
+                )))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Whether two journals are of the same thing. Each function names the first fact in which they differ.
 
-use super::record::{Brief, Header};
+use super::{Brief, Header};
 use crate::config::Config;
 
 /// What makes the times of the `recorded` run useless to the `wanted` one.

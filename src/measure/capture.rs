@@ -1,8 +1,6 @@
 //! Keeping a bounded part of what a process prints.
 
-use std::io::Read;
-
-const LEFT_OUT: &str = " bytes are left out]\n";
+use std::io::{ErrorKind, Read};
 
 /// The first `head` and the last `tail` bytes of a stream, with a mark where more was dropped.
 #[derive(Debug)]
@@ -21,8 +19,12 @@ impl Capture {
     /// Hands each piece of `stream` to `keep`, until it ends.
     pub(crate) fn drain(mut stream: impl Read, mut keep: impl FnMut(&[u8])) {
         let mut chunk = [0; 1 << 14];
-        while let Ok(count @ 1..) = stream.read(&mut chunk) {
-            keep(&chunk[..count]);
+        loop {
+            match stream.read(&mut chunk) {
+                Ok(count @ 1..) => keep(&chunk[..count]),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                _ => return,
+            }
         }
     }
 
@@ -39,12 +41,12 @@ impl Capture {
             return crate::encoding::lossy(&self.kept).into();
         }
         let [head, tail] = [&self.kept[..self.head], &self.kept[self.head..]].map(String::from_utf8_lossy);
-        format!("{head}\n[{}{LEFT_OUT}{tail}", self.dropped)
+        format!("{head}\n[{} bytes are left out]\n{tail}", self.dropped)
     }
 
-    /// Whether `text` came from a stream that had more.
-    pub(crate) fn is_cut(text: &str) -> bool {
-        text.contains(LEFT_OUT)
+    /// Whether the stream had more than its text holds.
+    pub(crate) fn is_cut(&self) -> bool {
+        self.dropped > 0 || self.kept.len() > self.head + self.tail
     }
 
     fn trim(&mut self) {
@@ -64,8 +66,9 @@ mod tests {
         let mut capture = Capture::new(3, 2);
         capture.push(b"abcd");
         assert_eq!(capture.text(), "abcd");
+        assert!(!capture.is_cut());
         (0..1000).for_each(|_| capture.push(b"xyz"));
-        assert!(capture.kept.len() < 10);
+        assert!(capture.kept.len() < 10 && capture.is_cut());
         assert_eq!(capture.text(), "abc\n[2999 bytes are left out]\nyz");
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! The worker's process group, or its job object on Windows, covers most. Linux can also find those that left it.
 
+use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -21,10 +23,42 @@ pub(super) fn found(replies: &std::fs::File) {
     // SAFETY: the handler does only what is allowed in a forked child.
     unsafe { libc::pthread_atfork(None, None, Some(in_copy)) };
     #[cfg(target_os = "linux")]
-    // SAFETY: sets a flag of this process.
+    // SAFETY: these calls touch no memory, and change only this process.
     unsafe {
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong)
-    };
+        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
+        // Its session marks its descendants even once it is dead. A group's leader must leave the group to found one.
+        let leads = super::Worker::is_wanted() && libc::getpgrp() == libc::getpid();
+        if leads && libc::setpgid(0, libc::getpgid(libc::getppid())) == 0 && libc::setsid() == -1 {
+            libc::setpgid(0, 0);
+        }
+    }
+}
+
+/// Puts this process in a job of its own, which its descendants join. The tuner's job ends nothing if the tuner is killed.
+#[cfg(windows)]
+pub(super) fn found() {
+    // SAFETY: a job may have no attributes and no name, and a failure leaves a handle that the other calls refuse.
+    unsafe {
+        let job = job::CreateJobObjectW(std::ptr::null(), std::ptr::null());
+        job::AssignProcessToJobObject(job, job::GetCurrentProcess());
+        job::OWN.store(job, Relaxed);
+    }
+}
+
+#[cfg(windows)]
+mod job {
+    use std::ffi::c_void;
+    use std::sync::atomic::AtomicPtr;
+
+    pub(super) static OWN: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        pub(super) fn CreateJobObjectW(attributes: *const c_void, name: *const u16) -> *mut c_void;
+        pub(super) fn GetCurrentProcess() -> *mut c_void;
+        pub(super) fn AssignProcessToJobObject(job: *mut c_void, process: *mut c_void) -> i32;
+        pub(super) fn TerminateJobObject(job: *mut c_void, status: u32) -> i32;
+    }
 }
 
 /// Ends this process if it is a copy of the worker that a kernel forked and let return.
@@ -42,7 +76,7 @@ pub(crate) fn end_if_forked() {
 /// Gives a command a process group of its own, where it can still be found. Scripts end theirs with `kill 0`.
 pub(crate) fn set_apart(command: &mut std::process::Command) {
     #[cfg(target_os = "linux")]
-    if std::path::Path::new("/proc/thread-self/children").exists() {
+    if Path::new("/proc/thread-self/children").exists() {
         std::os::unix::process::CommandExt::process_group(command, 0);
     }
     let _ = command;
@@ -54,6 +88,33 @@ pub(crate) fn kill(pid: u32) {
     signal(pid, Signal::Stop);
     children(pid).into_iter().for_each(kill);
     signal(pid, Signal::Kill);
+}
+
+/// Kills what is left of the session that the dead `worker` led. Nobody may have waited for it yet.
+pub(super) fn kill_orphans_of(worker: u32) {
+    #[cfg(target_os = "linux")]
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let pid = entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
+        // SAFETY: the call only reads.
+        pid.filter(|&pid| pid != worker && unsafe { libc::getsid(pid as i32) } == worker as i32)
+            .inspect(|&pid| kill(pid));
+    }
+    let _ = worker;
+}
+
+/// Whether a child that nobody has waited for still runs, as far as Linux tells.
+pub(super) fn is_alive(pid: u32) -> bool {
+    Path::new(&format!("/proc/{pid}/exe")).read_link().is_ok()
+}
+
+/// Whether a process ended with a signal that people and the system send, and no fault raises.
+pub(super) fn is_from_outside(status: &ExitStatus) -> bool {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(status) {
+        return [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP].contains(&signal);
+    }
+    let _ = status;
+    false
 }
 
 /// Ends whatever this worker's kernel has left running.
@@ -82,6 +143,11 @@ pub(super) fn end_all() -> ! {
         if libc::getpgrp() == libc::getpid() {
             libc::kill(0, libc::SIGKILL);
         }
+    }
+    #[cfg(windows)]
+    // SAFETY: the handle is this process's own job, or one that the call refuses.
+    unsafe {
+        job::TerminateJobObject(job::OWN.load(Relaxed), 0);
     }
     std::process::exit(0)
 }

@@ -115,13 +115,13 @@ pub trait Kernel {
 
     /// What a variant that has run uses of a GPU.
     #[doc(hidden)]
-    fn on_device(&mut self, _variant: &Self::Variant) -> Option<OnDevice> {
+    fn on_device(&mut self, _variant: &Self::Variant) -> Option<Result<OnDevice, Failure>> {
         None
     }
 
     /// Measures how fast this machine could possibly do the problem.
     #[doc(hidden)]
-    fn floor(&mut self) -> Option<Floor> {
+    fn floor(&mut self) -> Option<Result<Floor, Failure>> {
         None
     }
 }

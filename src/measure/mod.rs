@@ -46,5 +46,10 @@ pub(crate) trait Lab {
     /// Whether there is a process. One that crashed or was late is gone.
     fn is_running(&self) -> bool;
 
+    /// Whether the last process was ended by a signal that people and the system send, and no fault raises.
+    fn was_killed(&self) -> bool {
+        false
+    }
+
     fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault>;
 }

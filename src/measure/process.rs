@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::{ChildStdin, Stdio};
+use std::process::{ChildStdin, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
@@ -29,6 +29,7 @@ pub(crate) struct Processes {
     interrupt: Arc<AtomicBool>,
     began: Instant,
     child: Option<Child>,
+    was_killed: bool,
 }
 
 impl Processes {
@@ -49,10 +50,11 @@ impl Processes {
         interrupt: Arc<AtomicBool>,
         began: Instant,
     ) -> Self {
-        Self { command, descriptions, interrupt, began, child: None }
+        Self { command, descriptions, interrupt, began, child: None, was_killed: false }
     }
 
     fn exchange(&mut self, message: &impl Serialize, deadline: Duration) -> Result<Reply, Fault> {
+        self.was_killed = false;
         let mut child = self.child.take().ok_or_else(|| crashed("there is no worker"))?;
         let line = serde_json::to_string(message).map_err(crashed)? + "\n";
         // A broken pipe shows below, with the reason for it.
@@ -70,13 +72,15 @@ impl Processes {
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
-                    let obituary = child.obituary();
+                    let (ending, words) = child.last_of_it();
+                    self.was_killed = ending.as_ref().is_ok_and(family::is_from_outside);
+                    let ending = ending.map_or_else(|error| error.to_string(), |status| status.to_string());
                     // A batch system signals the worker too, which is not the variant's fault.
                     std::thread::sleep(DOZE / 10);
                     return Err(if self.interrupt.load(Ordering::Relaxed) {
                         Fault::Interrupted
                     } else {
-                        crashed(obituary)
+                        crashed(super::reference::blame(&ending, &words))
                     });
                 }
             }
@@ -91,7 +95,7 @@ impl Lab for Processes {
 
     fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault> {
         // The old one gives up its memory first.
-        self.child = None;
+        (self.child, self.was_killed) = (None, false);
         self.child =
             Some(Child::spawn(&self.command).map_err(|error| crashed(format!("a worker could not start: {error}")))?);
         self.exchange(&self.descriptions[problem].clone(), deadline).map(drop).inspect_err(|_| self.child = None)
@@ -99,6 +103,10 @@ impl Lab for Processes {
 
     fn is_running(&self) -> bool {
         self.child.is_some()
+    }
+
+    fn was_killed(&self) -> bool {
+        self.was_killed
     }
 
     fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault> {
@@ -150,14 +158,15 @@ impl Child {
         Ok(child)
     }
 
-    fn obituary(&mut self) -> String {
+    /// How a worker that has hung up ended, and its last words.
+    fn last_of_it(&mut self) -> (io::Result<ExitStatus>, String) {
         // A process that it left running may hold the pipe open until it is killed.
         let words = self.last_words.recv_timeout(DOZE);
+        family::kill_orphans_of(self.process.id());
         let _ = self.process.start_kill();
         let words = words.or_else(|_| self.last_words.recv_timeout(DOZE)).unwrap_or_default();
         self.ended = true;
-        let ending = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        super::reference::blame(&ending, &words)
+        (self.process.wait(), words)
     }
 }
 
@@ -165,6 +174,10 @@ impl Drop for Child {
     fn drop(&mut self) {
         // Once it has been waited for, its number may be another's.
         if !self.ended {
+            // One that died unnoticed no longer knows its children.
+            if !family::is_alive(self.process.id()) {
+                family::kill_orphans_of(self.process.id());
+            }
             family::kill(self.process.id());
             let _ = self.process.start_kill();
             let _ = self.process.wait();

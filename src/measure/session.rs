@@ -22,7 +22,7 @@ const CARRY_OVER_MS: f64 = 20.0;
 /// Enough for a whole race. Each may hold buffers of its own.
 const MOST_VARIANTS_KEPT: usize = 40;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Makes these variants quick to build, giving each at most this long.
     Compile(Vec<Config>, Option<Duration>),
@@ -43,14 +43,20 @@ pub(crate) enum Request {
 }
 
 impl Request {
+    /// What to tell the user if the figure that this asks for could not be measured.
+    pub(crate) fn unmeasured(&self, why: &str) -> String {
+        let what =
+            if let Self::Floor = self { "the machine's limit" } else { "the registers, shared memory and copies" };
+        format!("{what} could not be measured: {why}")
+    }
+
     /// The one variant that it is about.
     pub(crate) fn config(&self) -> Option<&Config> {
         match self {
-            Self::OnDevice(config) => Some(config),
             Self::Verify(config) | Self::Sample(config, _) | Self::CheckElsewhere(config) | Self::CodeBytes(config) => {
                 Some(config)
             }
-            Self::Repeat(config, _) | Self::Observe(config, _) => Some(config),
+            Self::OnDevice(config) | Self::Repeat(config, _) | Self::Observe(config, _) => Some(config),
             Self::Compile(..) | Self::Floor | Self::Dump(_) => None,
         }
     }
@@ -66,6 +72,14 @@ pub(crate) enum Reply {
     Floor(Floor),
     Observed(Box<Observation>),
     Files(Vec<OsString>),
+    /// Why there is no such figure. It is an extra, whose failure is no variant's fault.
+    Unmeasured(String),
+}
+
+impl Reply {
+    fn of_extra<T>(measured: Option<Result<T, Failure>>, reply: fn(T) -> Self) -> Self {
+        measured.map_or(Self::Done, |measured| measured.map_or_else(|failure| Self::Unmeasured(failure.detail), reply))
+    }
 }
 
 /// How one sample is taken.
@@ -120,12 +134,12 @@ impl<K: Kernel> Session<K> {
             }
             Request::OnDevice(config) => {
                 let facts = self.warm.get(&config).and_then(|(variant, _)| self.kernel.on_device(variant));
-                Ok(facts.map_or(Reply::Done, Reply::OnDevice))
+                Ok(Reply::of_extra(facts, Reply::OnDevice))
             }
             Request::Verify(config) => self.verify(config).map(Reply::Milliseconds),
             Request::Sample(config, batch) => self.sample(config, batch).map(Reply::Milliseconds),
             Request::CheckElsewhere(config) => self.kernel.check_elsewhere(&config).map(|()| Reply::Done),
-            Request::Floor => Ok(self.kernel.floor().map_or(Reply::Done, Reply::Floor)),
+            Request::Floor => Ok(Reply::of_extra(self.kernel.floor(), Reply::Floor)),
             Request::Repeat(config, calls) => {
                 let variant = self.variant(&config)?;
                 self.calls(&variant, calls)?;

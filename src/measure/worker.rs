@@ -93,5 +93,6 @@ fn take_pipes() -> io::Result<(File, File)> {
 #[cfg(windows)]
 fn take_pipes() -> io::Result<(File, File)> {
     use std::os::windows::io::AsHandle;
+    family::found();
     Ok((io::stdin().as_handle().try_clone_to_owned()?.into(), io::stdout().as_handle().try_clone_to_owned()?.into()))
 }

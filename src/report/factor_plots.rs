@@ -128,8 +128,10 @@ fn heat_maps(title: &str, [rows, columns]: [&Parameter; 2], findings: &[&Finding
         findings.iter().filter_map(|finding| finding.speedup).map(|ratio| ratio.value.ln().abs()).fold(0.2, f64::max);
     let label = |value: &Value, letters: usize| clipped(&value.to_string(), letters);
 
-    let mut canvas =
-        Canvas::headed(title, "Blue is faster and orange is slower. Bold figures have a 95% interval that leaves out 1.");
+    let mut canvas = Canvas::headed(
+        title,
+        "Blue is faster and orange is slower. Bold figures have a 95% interval that leaves out 1.",
+    );
     let mut top = 50.0;
     for (caption, members) in grouped(findings.iter().copied(), caption) {
         canvas.text("bold", (16.0, top + 16.0), &clipped(&caption, 40));

@@ -24,8 +24,8 @@ mod why;
 
 use std::path::Path;
 
-use crate::error::Result;
-use crate::files::replace;
+use crate::error::{Error, Result};
+use crate::files::{replace, replace_with};
 use crate::journal::History;
 
 pub(crate) const PAGE: &str = "report.md";
@@ -39,18 +39,21 @@ pub(crate) fn writes(name: &str) -> bool {
         || ["progress-", "effects-", "cases-"].iter().any(|plot| name.starts_with(plot) && name.ends_with(".svg"))
 }
 
+/// A file that cannot be written, as when a spreadsheet has it open, does not keep the others from being written.
 pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
-    let mut files = vec![(TRIALS.into(), tables::trials(history)?), (SAMPLES.into(), tables::samples(history)?)];
+    let mut tables: Vec<(&str, tables::Table)> = vec![(TRIALS, tables::trials), (SAMPLES, tables::samples)];
     let page = match &history.header.experiment {
         Some(question) => {
-            files.push((CASES.into(), tables::cases(history)?));
+            tables.push((CASES, tables::cases));
             experiment::render(history, question)
         }
         None => tuning::render(history),
     };
-    files.extend(page.plots);
-    files.push((PAGE.into(), page.markdown));
-    files
-        .into_iter()
-        .try_for_each(|(name, contents): (String, String)| replace(&folder.join(name), contents.as_bytes()))
+    let texts = page.plots.into_iter().chain([(PAGE.into(), page.markdown)]);
+    let texts = texts.map(|(name, text)| replace(&folder.join(name), text.as_bytes()));
+    let tables = tables.into_iter().map(|(name, table)| replace_with(&folder.join(name), &|out| table(history, out)));
+    Result::from_iter(Vec::from_iter(texts.chain(tables))).map_err(|error| {
+        let command = format!("autotune report {}", text::shell(&folder.to_string_lossy()));
+        Error::failed(format!("{error}. Nothing is lost: once it can be written, run: {command}"))
+    })
 }

@@ -137,7 +137,10 @@ impl Page {
                 "None. Every configuration was verified before its time counted."
             });
         }
-        self.say(format!("{} failed. [{TRIALS}]({TRIALS}) has every one in full.", count(rows.len() as u64, "configuration")));
+        self.say(format!(
+            "{} failed. [{TRIALS}]({TRIALS}) has every one in full.",
+            count(rows.len() as u64, "configuration")
+        ));
         let changed =
             if history.header.experiment.is_some() { "Changes from the baseline" } else { "Changes from the default" };
         self.table(["Problem", changed, "Status", "Detail"], rows.into_iter().take(FAILURES));

@@ -8,6 +8,8 @@ use crate::journal::{Brief, Progress};
 /// The most values of one parameter that are drawn; more are thinned evenly.
 const MOST_BARS: usize = 12;
 const FEW_DOTS: usize = 80;
+/// With more trials, those that fall within a dot's width of each other are drawn as one.
+const MOST_DOTS: usize = 4000;
 
 /// Each trial's screened speed-up in the order tried, and the best so far.
 pub(super) fn progress(brief: &Brief, progress: &Progress) -> String {
@@ -28,10 +30,13 @@ pub(super) fn progress(brief: &Brief, progress: &Progress) -> String {
     x.ticks().for_each(|(at, label)| canvas.text("middle", (at, bottom + 18.0), &label));
     canvas.text("middle", ((left + right) / 2.0, bottom + 36.0), "trial");
     canvas.line("rule", [(left, y.at(1.0)), (right, y.at(1.0))]);
+    let mut drawn = std::collections::HashSet::new();
     let mut records = vec![(x.at(0.0), y.at(1.0))];
     for &(trial, speedup) in &speedups {
         let (point, best) = ((x.at(trial as f64), y.at(speedup)), records[records.len() - 1].1);
-        canvas.dot("mark", point, if speedups.len() < FEW_DOTS { 4.0 } else { 2.5 });
+        if speedups.len() <= MOST_DOTS || drawn.insert([point.0, point.1].map(|at| (at / 6.0) as i32)) {
+            canvas.dot("mark", point, if speedups.len() < FEW_DOTS { 4.0 } else { 2.5 });
+        }
         if point.1 < best {
             records.extend([(point.0, best), point]);
         }

@@ -60,7 +60,8 @@ impl Page {
              flatter them. The medians are from different moments, so their ratios can differ from the speed-ups.",
         );
         if is_confirmed {
-            let sources = count(progress.finished.len() as u64, if in_process { "separate block" } else { "fresh process" });
+            let sources =
+                count(progress.finished.len() as u64, if in_process { "separate block" } else { "fresh process" });
             self.say(format!("The confirmation comes from {sources} and is the verdict."));
         }
         self.on_device(progress, shown.into_iter().map(|trial| (trial, name_of(trial))));
@@ -81,7 +82,8 @@ impl Page {
         if effects.is_empty() {
             return self.say("No parameter was timed with more than one value.");
         } else if !are_separable(&effects, brief, progress) {
-            return self.say("There were too few trials to tell the parameters' effects apart. A larger budget makes more.");
+            return self
+                .say("There were too few trials to tell the parameters' effects apart. A larger budget makes more.");
         }
         self.say_once("The effects are fitted together from the screened times, so they hold near the configurations tried. A few percent is within the noise. Importance is a parameter's share of the variation in time, were all its values tried equally often.");
         let row = |effect: &Effect<'_>| {

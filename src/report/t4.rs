@@ -1,11 +1,12 @@
 //! A run's trials in T4, the results format that Kernel Tuner, KTT and BAT share.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
 use crate::error::Result;
-use crate::files::replace;
+use crate::files::replace_with;
 use crate::journal::{Brief, DEFAULT, History, Progress, TrialId};
 use crate::measure::Status;
 use crate::stats::rounded;
@@ -17,7 +18,7 @@ pub(crate) const RELATIVE_TIME: &str = "relative_time";
 pub(crate) fn write(history: &History, folder: &Path) -> Result<Vec<PathBuf>> {
     let write = |(number, (brief, progress)): (usize, (&Brief, &Progress))| {
         let path = folder.join(if history.problems.len() > 1 { format!("t4-{number}.json") } else { "t4.json".into() });
-        replace(&path, format!("{}\n", document(history, brief, progress)).as_bytes())?;
+        replace_with(&path, &|out| document(history, brief, progress, out))?;
         Ok(path)
     };
     (1..).zip(history.problems()).filter(|(_, (_, progress))| !progress.trials.is_empty()).map(write).collect()
@@ -30,26 +31,29 @@ pub(crate) fn relative_time(progress: &Progress, trial: TrialId) -> Option<f64> 
     Some(rounded(later.map_or(screened, |speedup| speedup.value.recip())))
 }
 
-fn document(history: &History, brief: &Brief, progress: &Progress) -> Json {
+/// One result to a line, so that a long run is never in memory twice.
+fn document(history: &History, brief: &Brief, progress: &Progress, out: &mut dyn Write) -> io::Result<()> {
     let header = &history.header;
-    json!({
-        "schema_version": "1.0.0",
-        "metadata": {
-            "timeunit": "milliseconds",
-            "tuner": format!("autotune {}", header.autotune),
-            "date": header.date,
-            "device": header.machine.model,
-            "kernel": header.kernel,
-            "problem": brief.key,
-        },
-        "results": Vec::from_iter((0..progress.trials.len()).map(|trial| result(progress, trial))),
-    })
+    let metadata = json!({
+        "timeunit": "milliseconds",
+        "tuner": format!("autotune {}", header.autotune),
+        "date": header.date,
+        "device": brief.handling.device.as_ref().unwrap_or(&header.machine.model),
+        "kernel": header.kernel,
+        "problem": brief.key,
+    });
+    write!(out, r#"{{"schema_version":"1.0.0","metadata":{metadata},"results":["#)?;
+    for trial in 0..progress.trials.len() {
+        let line = serde_json::to_string(&result(progress, trial))?;
+        write!(out, "{}\n{line}", if trial == 0 { "" } else { "," })?;
+    }
+    writeln!(out, "\n]}}")
 }
 
 fn result(progress: &Progress, id: TrialId) -> Json {
     let trial = &progress.trials[id];
-    let rounds = progress.earlier_races.iter().chain(&progress.race).chain(progress.processes.values().flatten());
-    let later = rounds.flatten().filter(|(other, _)| *other == id).map(|&(_, ms)| ms);
+    let stages = [&progress.earlier_races, &progress.race].into_iter().chain(progress.processes.values());
+    let later = stages.flat_map(|rounds| rounds.times(id));
     let runtimes: Vec<f64> = trial.pairs.iter().map(|&[ms, _]| ms).chain(later).collect();
     let invalidity = trial.failure.as_ref().map_or("correct", |failure| match failure.status {
         Status::BuildFailed => "compile",
@@ -83,7 +87,8 @@ mod tests {
     fn the_race_outranks_the_screen_and_a_failure_has_no_time() {
         let trial = |ms, failure| Trial { config: Config::default(), pairs: vec![[ms, 4.0]], failure };
         let trials = vec![trial(4.0, None), trial(1.0, None), trial(1.0, Some(Failure::new(Status::Wrong, "")))];
-        let progress = Progress { trials, race: vec![vec![(0, 4.0), (1, 2.0)]; 2], ..Progress::default() };
+        let progress =
+            Progress { trials, race: vec![vec![(0, 4.0), (1, 2.0)]; 2].into_iter().collect(), ..Progress::default() };
         let [lucky, wrong] = [1, 2].map(|trial| result(&progress, trial));
         assert_eq!([&lucky["measurements"][0]["value"], &lucky["measurements"][1]["value"]], [2.0, 0.5]);
         assert_eq!(lucky["times"]["runtimes"], json!([1.0, 2.0, 2.0]));

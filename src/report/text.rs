@@ -45,7 +45,8 @@ pub(super) fn clipped(text: &str, most: usize) -> String {
 }
 
 pub(crate) fn duration(seconds: f64) -> String {
-    let in_two = |amount: f64, large: &str, small: &str| match (amount.round() as u64 / 60, amount.round() as u64 % 60) {
+    let in_two = |amount: f64, large: &str, small: &str| match (amount.round() as u64 / 60, amount.round() as u64 % 60)
+    {
         (whole, 0) => format!("{whole} {large}"),
         (whole, rest) => format!("{whole} {large} {rest} {small}"),
     };

@@ -16,7 +16,9 @@ pub(super) fn render(history: &History) -> Page {
     page.warnings(history);
     page.machine(history);
     page.shards(history);
-    for ((brief, progress), number) in history.problems().zip(1..).filter(|((_, progress), _)| !progress.trials.is_empty()) {
+    for ((brief, progress), number) in
+        history.problems().zip(1..).filter(|((_, progress), _)| !progress.trials.is_empty())
+    {
         if is_suite {
             page.say(format!("## {}", markdown(&brief.title)));
             page.say(sentence(brief, progress, code));
@@ -53,14 +55,7 @@ impl Page {
                     outcome.and_then(|outcome| progress.median_ms(outcome.stored)).map(time).unwrap_or_default();
                 let floor =
                     floor_share(progress).map(|(share, _)| format!("{:.0}%", 100.0 * share)).unwrap_or_default();
-                [
-                    markdown(&brief.title),
-                    verdict.into(),
-                    speedup,
-                    takes,
-                    floor,
-                    progress.trials.len().to_string(),
-                ]
+                [markdown(&brief.title), verdict.into(), speedup, takes, floor, progress.trials.len().to_string()]
             };
             self.table(
                 ["Problem", "Verdict", "Speed-up (95% interval)", "Time", "Of the machine's limit", "Trials"],

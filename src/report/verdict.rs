@@ -100,7 +100,12 @@ pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> St
     match (outcome.verdict(), challenger(progress)) {
         (Verdict::Faster, _) => {
             let fate = if kept { "it was already stored, and no challenger beat it" } else { "it is now stored" };
-            format!("Faster: {} is {}, at {} a call; {fate}.{failures}", name(stored), measured(outcome.speedup), takes(stored))
+            format!(
+                "Faster: {} is {}, at {} a call; {fate}.{failures}",
+                name(stored),
+                measured(outcome.speedup),
+                takes(stored)
+            )
         }
         _ if stored != DEFAULT => {
             let fate = if kept {
@@ -108,7 +113,12 @@ pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> St
             } else {
                 "it beat the earlier entry, and is now stored"
             };
-            format!("A tie: {} is {}, at {} a call; {fate}.{failures}", name(stored), measured(outcome.speedup), takes(stored))
+            format!(
+                "A tie: {} is {}, at {} a call; {fate}.{failures}",
+                name(stored),
+                measured(outcome.speedup),
+                takes(stored)
+            )
         }
         (_, Some((trial, ratio))) => format!(
             "A tie: the default is stored, at {} a call; the best challenger among {tried}, {}, is {}.",

@@ -113,8 +113,11 @@ mod tests {
 
     #[test]
     fn a_loop_that_a_few_samples_fell_in_explains_nothing() {
-        let (winner, mut default) = (observation(1.0, Mix::default()), observation(1.0, Mix { spills: 9, ..Mix::default() }));
+        let (winner, mut default) =
+            (observation(1.0, Mix::default()), observation(1.0, Mix { spills: 9, ..Mix::default() }));
         default.hot.as_mut().unwrap().samples = 3;
-        assert!(differences(Seen { ms: 1.0, observation: &winner }, Seen { ms: 2.0, observation: &default }).is_empty());
+        assert!(
+            differences(Seen { ms: 1.0, observation: &winner }, Seen { ms: 2.0, observation: &default }).is_empty()
+        );
     }
 }

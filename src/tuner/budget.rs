@@ -1,10 +1,11 @@
 //! What things cost, which problems the budget can hold, and how it is shared among them and their stages.
 
-use super::sitting::{Sitting, Stop};
 use super::confirm::{FEWEST_PROCESSES, MOST_PROCESSES, MOST_ROUNDS};
+use super::sitting::{Sitting, Stop};
 use super::{Stage, Task, screen};
 use crate::journal::{Event, Probe};
 use crate::measure::{Batch, Failure, Request};
+use crate::stats::rounded;
 
 /// The shares of a problem's time for the last two stages.
 const RACE_SHARE: f64 = 0.2;
@@ -44,7 +45,7 @@ impl Costs {
             start: probe.start_s,
             verify: probe.verify_s,
             sample: probe.whole_sample_s() + OVERHEAD_S,
-            compile: probe.compile_s / task.brief.handling.compilers.max(1) as f64,
+            compile: probe.build_s / task.brief.handling.compilers.max(1) as f64,
             contestants,
             preamble: if task.brief.handling.single_calls { 0.0 } else { contestants + 1.0 },
             recheck: if task.brief.handling.stateful { (contestants - 1.0) * probe.verify_s } else { 0.0 },
@@ -99,8 +100,9 @@ pub(super) fn choose(sitting: &mut Sitting, tasks: &[Task]) -> Result<Vec<(usize
             continue;
         }
         let promised: f64 = chosen.iter().map(|(_, costs)| costs.least_useful()).sum();
-        let fits =
-            |sitting: &Sitting, costs: Costs| chosen.is_empty() || promised + costs.least_useful() <= sitting.time_left();
+        let fits = |sitting: &Sitting, costs: Costs| {
+            chosen.is_empty() || promised + costs.least_useful() <= sitting.time_left()
+        };
         // A probe is itself too dear for a problem that clearly cannot fit. Overheads inflate the guess, hence the benefit of the doubt.
         let guess = chosen.last().map(|&(last, costs)| costs.scaled(task.work / tasks[last].work));
         let costs = match guess.filter(|guess| !fits(sitting, guess.scaled(0.25))) {
@@ -108,7 +110,8 @@ pub(super) fn choose(sitting: &mut Sitting, tasks: &[Task]) -> Result<Vec<(usize
             None => match probe(sitting, task) {
                 Err(Stop::OutOfTime) => {
                     let enough = round_up(20.0 * sitting.now());
-                    sitting.leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
+                    sitting
+                        .leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
                     continue;
                 }
                 probe => Costs { confirms: sitting.history().header.part.is_none(), ..Costs::new(probe?, task) },
@@ -157,7 +160,8 @@ pub(super) fn probe(sitting: &mut Sitting, task: &Task) -> Result<Probe, Stop> {
 
 fn first_look(sitting: &mut Sitting, task: &Task) -> Result<Probe, Stop> {
     let default = || task.brief.default.clone();
-    let time = |sitting: &mut Sitting, request| sitting.time(request)?.map_err(|failure| sitting.default_failed(&failure));
+    let time =
+        |sitting: &mut Sitting, request| sitting.time(request)?.map_err(|failure| sitting.default_failed(&failure));
     let began = sitting.now();
     sitting.restart()?;
     let started = sitting.now();
@@ -187,8 +191,8 @@ fn first_look(sitting: &mut Sitting, task: &Task) -> Result<Probe, Stop> {
     if task.brief.provenance.is_some() && task.brief.cases.is_empty() {
         sitting.ask(Request::CheckElsewhere(default()))?.map_err(|failure| sitting.default_failed(&failure))?;
     }
-    let (start_s, compile_s) = (started - began, compiled - started);
-    let probe = Probe { start_s, verify_s, call_ms, batch: batch(call_ms), sample_s, compile_s };
+    let [start_s, build_s, verify_s, sample_s] = [started - began, compiled - started, verify_s, sample_s].map(rounded);
+    let probe = Probe { start_s, verify_s, call_ms, batch: batch(call_ms), sample_s, build_s };
     sitting.record(Event::Probed(probe))?;
     Ok(probe)
 }

@@ -1,11 +1,11 @@
 //! Storing a verdict, though another run may have stored one for the same problem since this one began.
 
-use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
+use super::sitting::{Sitting, Stop};
 use super::{confirm, entry, screen};
 use crate::cache::Entry;
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::Outcome;
 
 /// Stores an entry, or else gives the configuration that has taken its place in the meantime.
@@ -19,7 +19,9 @@ pub(super) fn run(
     costs: Costs,
     end: f64,
 ) -> Result<Outcome, Stop> {
-    while let Some(rival) = store(&entry(sitting, outcome))? {
+    let remedy = "The journal has the samples, so --resume with the same --out stores the verdict";
+    let with_remedy = |error| Error::failed(format!("{error}. {remedy}"));
+    while let Some(rival) = store(&entry(sitting, outcome)).map_err(with_remedy)? {
         let title = &sitting.brief().title;
         sitting.note(format!("another run stored an entry for {title} meanwhile, which stays unless it is beaten"))?;
         let incumbent = screen::ensure(sitting, &sitting.brief().default.clone().overlaid(&rival))?;

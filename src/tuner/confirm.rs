@@ -1,7 +1,7 @@
 //! The last stage: the verdict rests only on samples from fresh processes, which took no part in the choice.
 
-use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
+use super::sitting::{Sitting, Stop};
 use super::{Stage, haste, race};
 use crate::journal::{Confirmation, DEFAULT, Event, Outcome, Progress, TrialId};
 use crate::measure::{Reply, Request};
@@ -27,9 +27,12 @@ pub(super) fn run(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: 
         };
         match plan.processes.saturating_sub(sitting.progress().finished.len()) {
             0 => return Ok(decide(sitting.progress(), plan)),
-            left => {
-                process(sitting, &plan.contestants(), sitting.now() + (end - sitting.now()) / left as f64, Stage::Confirm)?
-            }
+            left => process(
+                sitting,
+                &plan.contestants(),
+                sitting.now() + (end - sitting.now()) / left as f64,
+                Stage::Confirm,
+            )?,
         }
     }
 }
@@ -43,7 +46,7 @@ fn plan(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: f64) -> Re
     let mut challenger = None;
     for trial in Vec::from_iter(race::challengers(sitting.progress(), incumbent)) {
         match sitting.ask(Request::CheckElsewhere(sitting.progress().trials[trial].config.clone()))? {
-            Err(failure) => sitting.record(Event::Failed(trial, failure))?,
+            Err(failure) => sitting.record(Event::Failed { trial, failure })?,
             Ok(_) => {
                 challenger = Some(trial);
                 break;
@@ -66,24 +69,31 @@ pub(super) fn processes(affordable: usize) -> usize {
 pub(super) fn process(sitting: &mut Sitting, trials: &[TrialId], end: f64, stage: Stage) -> Result<(), Stop> {
     let number = sitting.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
     sitting.restart()?;
-    let floor = if let Ok(Reply::Floor(floor)) = sitting.ask(Request::Floor)? { Some(floor) } else { None };
+    let floor = if let Reply::Floor(floor) = sitting.ask_extra(Request::Floor)? { Some(floor) } else { None };
     for rounds in 0..haste::at_most(MOST_ROUNDS, 3) {
         let began = sitting.now();
         let Some(round) = sitting.round(trials)? else { return Ok(()) };
-        sitting.record(Event::Confirming(number, round))?;
+        sitting.record(Event::Confirming { process: number, round })?;
         sitting.show(stage);
         // The first round also warms each variant up, which doubles it.
-        let next = (sitting.now() - began) / if rounds == 0 && !sitting.brief().handling.single_calls { 2.0 } else { 1.0 };
+        let next =
+            (sitting.now() - began) / if rounds == 0 && !sitting.brief().handling.single_calls { 2.0 } else { 1.0 };
         if sitting.now() + 1.5 * next > end {
             break;
         }
     }
     for &trial in trials.iter().filter(|&&trial| trial != DEFAULT && stage == Stage::Confirm) {
         if let Err(failure) = sitting.verify_again(&sitting.progress().trials[trial].config.clone())? {
-            return sitting.record(Event::Failed(trial, failure));
+            return sitting.record(Event::Failed { trial, failure });
         }
     }
-    sitting.record(Event::Confirmed(number, floor))
+    sitting.record(Event::Confirmed { process: number, floor })
+}
+
+/// The verdict of a confirmation that has finished.
+pub(super) fn reached(progress: &Progress) -> Option<Outcome> {
+    let all_work = |plan: &Confirmation| plan.contestants().iter().all(|&trial| progress.score(trial).is_some());
+    progress.plan.filter(|plan| progress.is_compared() && all_work(plan)).map(|plan| decide(progress, plan))
 }
 
 /// The incumbent stays unless it is beaten, and a challenger that beats it must also beat the default to be

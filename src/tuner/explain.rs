@@ -1,7 +1,7 @@
 //! After a win, a short look at the winner and the default, for the report to say why. The verdict is stored by then.
 
-use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
+use super::sitting::{Sitting, Stop};
 use crate::journal::{DEFAULT, Event, Outcome, Verdict};
 use crate::measure::{Reply, Request};
 
@@ -42,7 +42,9 @@ pub(super) fn run(sitting: &mut Sitting, outcome: Outcome, costs: Costs) -> Resu
         let request = Request::Observe(sitting.progress().trials[trial].config.clone(), calls);
         // Trouble here takes nothing from the verdict.
         match sitting.ask(request) {
-            Ok(Ok(Reply::Observed(seen))) => sitting.record(Event::Observed(trial, Box::new(seen.digest())))?,
+            Ok(Ok(Reply::Observed(seen))) => {
+                sitting.record(Event::Observed { trial, seen: Box::new((*seen).into()) })?
+            }
             Err(Stop::Interrupted) => return Err(Stop::Interrupted),
             _ => break,
         }

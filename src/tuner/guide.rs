@@ -1,7 +1,9 @@
 //! A strategy as a run uses it: started from what is known, and speaking in configurations and trials.
 
+use std::collections::HashMap;
+
 use super::Task;
-use crate::config::{Config, Named};
+use crate::config::{Config, Named, Value};
 use crate::error::Result;
 use crate::journal::{History, Progress, Trial, score};
 use crate::search::{Method, Outset, Strategy};
@@ -13,6 +15,8 @@ const RUNNERS_UP: usize = 2;
 
 pub(super) struct Guide<'a> {
     task: &'a Task,
+    /// Where each parameter lists each of its values.
+    places: Vec<HashMap<&'a Value, usize>>,
     strategy: Box<dyn Strategy + 'a>,
 }
 
@@ -29,9 +33,13 @@ impl<'a> Guide<'a> {
             }),
         };
         let strategy = Method::named("strategy", &history.header.strategy)?.strategy(&task.space, outset);
-        let mut guide = Self { task, strategy };
+        let places = task.space.parameters().iter().map(|parameter| parameter.values.iter().zip(0..).collect());
+        let mut guide = Self { task, places: places.collect(), strategy };
+        // From the worst, so that a strategy which keeps them in order never has to move one.
+        let mut told = Vec::from_iter(trials.iter().filter_map(|trial| guide.outcome(trial)));
+        told.sort_by(|a, b| b.1.unwrap_or(f64::INFINITY).total_cmp(&a.1.unwrap_or(f64::INFINITY)));
         // The journal does not keep what they cost.
-        trials.iter().for_each(|trial| guide.tell(trial, 0.0));
+        told.into_iter().for_each(|(point, score)| guide.strategy.tell(&point, score, 0.0));
         Ok(guide)
     }
 
@@ -43,10 +51,19 @@ impl<'a> Guide<'a> {
 
     /// `seconds` is the budget that the trial took, its build included. A trial from outside the space is ignored.
     pub(super) fn tell(&mut self, trial: &Trial, seconds: f64) {
-        if let Some(point) = self.task.space.point(&trial.config).filter(|point| self.config(point) == trial.config) {
-            let works = trial.failure.is_none() && !trial.pairs.is_empty();
-            self.strategy.tell(&point, works.then(|| score(&trial.pairs)), seconds);
+        if let Some((point, score)) = self.outcome(trial) {
+            self.strategy.tell(&point, score, seconds);
         }
+    }
+
+    /// The trial's point, if it is one of the space, and its score if it works.
+    fn outcome(&self, trial: &Trial) -> Option<(Point, Option<f64>)> {
+        let place = |(parameter, places): (&Parameter, &HashMap<&Value, usize>)| {
+            places.get(trial.config.get(&parameter.name)?).copied()
+        };
+        let point = Option::<Point>::from_iter(self.task.space.parameters().iter().zip(&self.places).map(place))?;
+        let works = trial.failure.is_none() && !trial.pairs.is_empty();
+        (self.config(&point) == trial.config).then(|| (point, works.then(|| score(&trial.pairs))))
     }
 
     fn config(&self, point: &[usize]) -> Config {
@@ -89,7 +106,7 @@ mod tests {
     use std::iter;
 
     use super::*;
-    use crate::journal::{Brief, Event, Header, Journal, Outcome, Record};
+    use crate::journal::{Brief, Event, Header, Journal, Outcome};
     use crate::space::{SpaceFile, Variables, Vetted};
     use crate::stats::Ratio;
 
@@ -104,10 +121,13 @@ mod tests {
         let brief = Brief::new(String::new(), Config::default(), String::new(), config(0), &space);
         let header = Header { strategy: "auto".into(), problems: vec![brief.clone(); 2], ..Header::example() };
         let mut journal = Journal::in_memory(header);
-        let screened = |n, ms| Event::Screened(Trial { config: config(n), pairs: vec![[ms, 1.0]], failure: None });
-        let decided = Event::Decided(Outcome { stored: 1, speedup: Ratio::ONE });
-        for (problem, event) in [(0, screened(0, 1.0)), (0, screened(50, 0.5)), (0, decided), (1, screened(0, 1.0))] {
-            journal.append(0.0, Record::Problem(problem, event)).unwrap();
+        let screened =
+            |trial, n, ms| Event::Screened { trial, config: config(n), pairs: vec![[ms, 1.0]], failure: None };
+        let decided = Event::decided(Outcome { stored: 1, speedup: Ratio::ONE });
+        for (problem, event) in
+            [(0, screened(0, 0, 1.0)), (0, screened(1, 50, 0.5)), (0, decided), (1, screened(0, 0, 1.0))]
+        {
+            journal.append(0.0, Some(problem), event).unwrap();
         }
         (Task { brief, space, incumbent: None, hint: Some(config(78)), work: 1.0, obstacle: None }, journal)
     }

@@ -3,11 +3,11 @@
 
 use std::collections::HashSet;
 
-use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
+use super::sitting::{Sitting, Stop};
 use super::{race, screen};
 use crate::config::Config;
-use crate::journal::{Borrowed, DEFAULT, Event, History, Progress};
+use crate::journal::{DEFAULT, Event, History, Progress};
 
 pub(super) fn gather(
     sitting: &mut Sitting,
@@ -32,10 +32,11 @@ pub(super) fn gather(
     }
     let mut known = HashSet::<Config>::from_iter(sitting.progress().trials.iter().map(|trial| trial.config.clone()));
     for (shard, search) in shards.iter().zip(searches) {
-        let shard = shard.header.shard().number();
+        let shard = shard.header.shard();
         for (id, trial) in search.trials.iter().enumerate().filter(|(_, trial)| known.insert(trial.config.clone())) {
             let (config, failure) = (trial.config.clone(), trial.failure.clone());
-            sitting.record(Event::Borrowed(Borrowed { shard, config, score: search.score(id), failure }))?;
+            let (trial, relative_time) = (sitting.progress().trials.len(), search.score(id));
+            sitting.record(Event::Borrowed { trial, shard, config, relative_time, failure })?;
         }
     }
     Ok(())

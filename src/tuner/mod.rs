@@ -3,7 +3,6 @@
 //! Everything measured goes to the journal at once, and every decision is made from the journal. So a resumed run is
 //! this same code, finding some of its work done. `docs/method.md` explains the statistics.
 
-mod sitting;
 mod budget;
 mod commit;
 mod confirm;
@@ -14,23 +13,25 @@ mod merge;
 mod patience;
 mod race;
 mod recheck;
+mod room;
 mod screen;
 #[cfg(test)]
 mod simulation;
+mod sitting;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-use sitting::{Sitting, Stop};
 use budget::Costs;
 pub(crate) use recheck::{Recheck, recheck};
+use sitting::{Sitting, Stop};
 
 use crate::cache::{Entry, Evidence};
 use crate::config::{Config, Named};
 use crate::error::{Error, Result};
-use crate::journal::{Brief, DEFAULT, Ending, Event, History, Journal, Outcome, Record};
+use crate::journal::{Brief, DEFAULT, Ending, Event, History, Journal, Outcome};
 use crate::measure::Lab;
 use crate::space::Space;
 
@@ -92,7 +93,7 @@ impl Tuner<'_> {
             Err(Stop::Interrupted) => Ending::Interrupted,
             Err(Stop::Fatal(error)) => Ending::Failed(error.to_string()),
         };
-        sitting.write(Record::Ended(ending))
+        sitting.write(Event::Ended(ending))
     }
 }
 
@@ -118,7 +119,7 @@ fn tune_all(sitting: &mut Sitting, tasks: &[Task], shards: &[History], store: &m
         let outcome = tune_one(sitting, &tasks[problem], shards, costs[0], verdict_by);
         match outcome.and_then(|outcome| commit::run(sitting, outcome, store, costs[0], verdict_by)) {
             Ok(outcome) => {
-                sitting.record(Event::Decided(outcome))?;
+                sitting.record(Event::decided(outcome))?;
                 sitting.at_the_latest(end, |sitting| explain::run(sitting, outcome, costs[0]))?;
             }
             Err(Stop::OutOfTime) => sitting.note(format!(
@@ -143,7 +144,12 @@ fn search_part(sitting: &mut Sitting, task: &Task, costs: Costs, end: f64) -> Re
 }
 
 fn tune_one(sitting: &mut Sitting, task: &Task, shards: &[History], costs: Costs, end: f64) -> Result<Outcome, Stop> {
-    let incumbent = task.incumbent.as_ref().map(|config| screen::ensure(sitting, config)).transpose()?.unwrap_or(DEFAULT);
+    let incumbent =
+        task.incumbent.as_ref().map(|config| screen::ensure(sitting, config)).transpose()?.unwrap_or(DEFAULT);
+    // An earlier sitting may have been stopped between storing its verdict and recording it.
+    if let Some(outcome) = confirm::reached(sitting.progress()).filter(|outcome| outcome.stored == incumbent) {
+        return Ok(outcome);
+    }
     // The cache may have changed since an earlier sitting made its plan.
     if sitting.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) {
         let [screen_end, race_end] = costs.stage_ends(sitting.now(), end);

@@ -17,7 +17,7 @@ const CALLS_TO_VERIFY: f64 = 4.0;
 
 /// Seconds for one build. The default's has no limit.
 pub(super) fn to_compile(probe: Option<Probe>, left_s: f64) -> Option<f64> {
-    probe.map(|probe| (2.0 * GRACE_S + TIMES_THE_BUILD * probe.compile_s).min(affordable(probe.compile_s, left_s)))
+    probe.map(|probe| (2.0 * GRACE_S + TIMES_THE_BUILD * probe.build_s).min(affordable(probe.build_s, left_s)))
 }
 
 /// A new variant that hangs must leave time for the rest.
@@ -33,7 +33,7 @@ pub(super) fn to_answer(request: &Request, brief: &Brief, probe: Option<Probe>, 
     let usual = probe.verify_s + probe.whole_sample_s();
     if elsewhere {
         // It may build and verify several other problems.
-        return GRACE_S + TIMES_THE_BUILD * (probe.start_s + probe.compile_s + usual);
+        return GRACE_S + TIMES_THE_BUILD * (probe.start_s + probe.build_s + usual);
     }
     let times =
         if brief.cases.is_empty() { (TIMES_THE_BEST * best).max(TIMES_THE_DEFAULT) } else { TIMES_THE_BASELINE };
@@ -50,7 +50,7 @@ mod tests {
     #[test]
     fn the_limit_follows_the_best_variant_and_the_users_timeout_but_spares_the_default() {
         let probe =
-            Probe { start_s: 0.0, verify_s: 1.0, call_ms: 1e3, batch: Batch::SINGLE, sample_s: 1.0, compile_s: 0.0 };
+            Probe { start_s: 0.0, verify_s: 1.0, call_ms: 1e3, batch: Batch::SINGLE, sample_s: 1.0, build_s: 0.0 };
         let mut brief = Brief::default();
         let limit =
             |brief: &Brief, best| to_answer(&Request::Verify(Config::default()), brief, Some(probe), best, 600.0);

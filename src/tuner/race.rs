@@ -1,7 +1,7 @@
 //! The second stage: the best of many noisy scores is partly luck, so the leaders meet in interleaved rounds.
 
-use super::sitting::{Sitting, Stop};
 use super::budget::Costs;
+use super::sitting::{Sitting, Stop};
 use super::{Stage, haste};
 use crate::journal::{DEFAULT, Event, Progress, TrialId};
 
@@ -27,10 +27,11 @@ pub(super) fn run(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: 
     let room = (((end - sitting.now()) / (ROUNDS_TO_AFFORD * costs.sample)) as usize).clamp(2, MOST_ENTRANTS);
     let progress = sitting.progress();
     // After a resume, the earlier race's survivors meet the best of the rest, and all start level.
-    let mut field: Vec<TrialId> = challengers(progress, incumbent).take(room / 2).collect();
-    let mut others: Vec<TrialId> = challengers(progress, incumbent).skip(room / 2).collect();
-    others.sort_by(|&a, &b| progress.score(a).unwrap_or(0.0).total_cmp(&progress.score(b).unwrap_or(0.0)));
-    field.extend(others.into_iter().take(room - room / 2));
+    let mut ranked = challengers(progress, incumbent);
+    let mut field: Vec<TrialId> = ranked.by_ref().take(room / 2).collect();
+    let mut others = Vec::from_iter(ranked.filter_map(|trial| Some((progress.score(trial)?, trial))));
+    others.sort_by(|a, b| a.0.total_cmp(&b.0));
+    field.extend(others.into_iter().map(|(_, trial)| trial).take(room - room / 2));
 
     let mut rounds = 0;
     while field.len() > 1 && rounds < haste::at_most(MOST_ROUNDS, FEWEST_ROUNDS + 1) {
@@ -44,7 +45,7 @@ pub(super) fn run(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: 
             sitting.restart()?;
         }
         if let Some(round) = sitting.round(&[&field[..], &[DEFAULT]].concat())? {
-            sitting.record(Event::Raced(round))?;
+            sitting.record(Event::Raced { round })?;
             sitting.show(Stage::Race);
             rounds += 1;
         }
@@ -57,7 +58,7 @@ pub(super) fn run(sitting: &mut Sitting, incumbent: TrialId, costs: Costs, end: 
 }
 
 fn drop_the_slower(progress: &Progress, field: &mut Vec<TrialId>) {
-    if let Some(leader) = progress.ranking().into_iter().find(|trial| field.contains(trial)) {
+    if let Some(leader) = progress.race_ranking().into_iter().find(|trial| field.contains(trial)) {
         field.retain(|&trial| {
             trial == leader || progress.raced_speedup(leader, trial).is_none_or(|lead| lead.low <= 1.0)
         });

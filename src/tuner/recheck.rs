@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::sitting::{Sitting, Stop};
 use super::budget::{self, Costs};
+use super::sitting::{Sitting, Stop};
 use super::{Task, confirm, screen};
 use crate::config::Config;
 use crate::error::Result;
@@ -50,7 +50,7 @@ fn race(sitting: &mut Sitting, task: &Task, stored: &Config, end: f64) -> Result
     if sitting.works(trial)
         && let Err(failure) = sitting.ask(Request::CheckElsewhere(stored.clone()))?
     {
-        sitting.record(Event::Failed(trial, failure))?;
+        sitting.record(Event::Failed { trial, failure })?;
     }
     if trial == DEFAULT && sitting.works(trial) {
         return Ok(Recheck::Unopposed);

@@ -1,11 +1,11 @@
 //! The first stage: verify each proposal, and score it against the default timed next to it.
 
-use super::sitting::{Sitting, Measured, Stop};
 use super::budget::Costs;
 use super::guide::Guide;
+use super::sitting::{Measured, Sitting, Stop};
 use super::{Stage, Task};
 use crate::config::Config;
-use crate::journal::{DEFAULT, Event, Progress, Trial, TrialId, score};
+use crate::journal::{DEFAULT, Event, Progress, TrialId, score};
 use crate::measure::{Reply, Request};
 
 /// After each pair, a variant goes on only while it is within this factor of the best.
@@ -66,11 +66,11 @@ pub(super) fn screen(sitting: &mut Sitting, config: Config, best: f64) -> Result
         measure(sitting, &config, best, &mut pairs)?.err()
     };
     let on_device = (failure.is_none() && sitting.brief().handling.device.is_some()).then(|| config.clone());
-    sitting.record(Event::Screened(Trial { config, pairs, failure }))?;
+    sitting.record(Event::Screened { trial: id, config, pairs, failure })?;
     if let Some(config) = on_device
-        && let Ok(Reply::OnDevice(facts)) = sitting.ask(Request::OnDevice(config))?
+        && let Reply::OnDevice(device) = sitting.ask_extra(Request::OnDevice(config))?
     {
-        sitting.record(Event::OnDevice(id, facts))?;
+        sitting.record(Event::OnDevice { trial: id, device })?;
     }
     sitting.show(Stage::Screen);
     if id > 0 && id.is_multiple_of(TRIALS_PER_PROCESS) {

@@ -1,4 +1,5 @@
-//! The lab and the journal as the stages use them: one problem at a time, with times in seconds of budget.
+//! One sitting of a run: the lab and the journal as the stages use them, one problem at a time, with times in seconds
+//! of budget.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,10 +8,10 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
-use super::{Observer, Stage, patience};
+use super::{Observer, Stage, patience, room};
 use crate::config::{Config, Named};
 use crate::error::{Error, Result};
-use crate::journal::{Brief, DEFAULT, Event, History, Journal, Least, Progress, Record, Round, TrialId};
+use crate::journal::{Brief, DEFAULT, Event, History, Journal, Least, Progress, Round, TrialId};
 use crate::measure::{Batch, Failure, Fault, Lab, Reply, Request, Status};
 use crate::report::text::time;
 use crate::stats::rounded;
@@ -71,7 +72,7 @@ impl<'a> Sitting<'a> {
             compiled: HashSet::new(),
         };
         if resumed {
-            sitting.write(Record::Resumed { budget_s })?;
+            sitting.write(Event::Resumed { budget_s })?;
         }
         Ok(sitting)
     }
@@ -120,18 +121,20 @@ impl<'a> Sitting<'a> {
         &self.history().problems[self.problem]
     }
 
-    pub(super) fn write(&mut self, record: Record) -> Result<()> {
-        self.journal.append(self.now(), record)
+    /// Records an event of the run.
+    pub(super) fn write(&mut self, event: Event) -> Result<()> {
+        self.journal.append(self.now(), None, event)
     }
 
+    /// Records an event of the present problem.
     pub(super) fn record(&mut self, event: Event) -> Result<(), Stop> {
-        Ok(self.write(Record::Problem(self.problem, event))?)
+        Ok(self.journal.append(self.now(), Some(self.problem), event)?)
     }
 
     pub(super) fn note(&mut self, note: String) -> Result<(), Stop> {
-        self.observer.note(&note);
         if !self.history().notes.contains(&note) {
-            self.write(Record::Note(note))?;
+            self.observer.note(&note);
+            self.write(Event::Noted { note })?;
         }
         Ok(())
     }
@@ -139,7 +142,7 @@ impl<'a> Sitting<'a> {
     pub(super) fn leave_out(&mut self, reason: String) -> Result<(), Stop> {
         self.observer
             .note(&format!("{} is left out: {reason}", self.journal.history().header.problems[self.problem].title));
-        self.record(Event::LeftOut(reason))
+        self.record(Event::LeftOut { reason })
     }
 
     pub(super) fn show(&mut self, stage: Stage) {
@@ -152,7 +155,9 @@ impl<'a> Sitting<'a> {
         if self.time_left() == 0.0 {
             return Err(Stop::OutOfTime);
         }
-        match self.lab.start(self.problem, self.on_lab_clock(self.deadline)) {
+        let deadline = self.on_lab_clock(self.deadline);
+        let started = self.lab.start(self.problem, deadline);
+        match if self.lab.was_killed() { self.lab.start(self.problem, deadline) } else { started } {
             Ok(()) => self.running = Some(self.problem),
             Err(Fault::Failed(failure)) => {
                 return Err(
@@ -189,6 +194,12 @@ impl<'a> Sitting<'a> {
     }
 
     fn exchange(&mut self, request: Request, allowed: f64) -> Measured<Reply> {
+        let reply = self.exchange_once(request.clone(), allowed)?;
+        // Anyone may kill a worker. A variant is to blame only if that happens to it again, as when it eats the memory.
+        if reply.is_err() && self.lab.was_killed() { self.exchange_once(request, allowed) } else { Ok(reply) }
+    }
+
+    fn exchange_once(&mut self, request: Request, allowed: f64) -> Measured<Reply> {
         if !self.lab.is_running() || self.running != Some(self.problem) {
             self.restart()?;
         }
@@ -196,6 +207,7 @@ impl<'a> Sitting<'a> {
         match self.lab.ask(request, self.on_lab_clock(limit.min(self.deadline))) {
             Ok(reply) => Ok(Ok(reply)),
             Err(Fault::Failed(failure)) => {
+                room::check(self.journal.folder(), self.brief(), &failure)?;
                 // It may have damaged the buffers that later variants are judged by, or left something running.
                 self.running = self.running.filter(|_| failure.status == Status::BuildFailed);
                 Ok(Err(failure))
@@ -206,6 +218,16 @@ impl<'a> Sitting<'a> {
             ))),
             Err(Fault::Late) => Err(Stop::OutOfTime),
             Err(Fault::Interrupted) => Err(Stop::Interrupted),
+        }
+    }
+
+    /// Asks for a figure that the run can do without. If it cannot be measured, a note says why.
+    pub(super) fn ask_extra(&mut self, request: Request) -> Result<Reply, Stop> {
+        match self.ask(request.clone())? {
+            Ok(Reply::Unmeasured(why)) | Err(Failure { detail: why, .. }) => {
+                self.note(request.unmeasured(&why)).map(|()| Reply::Done)
+            }
+            Ok(reply) => Ok(reply),
         }
     }
 
@@ -277,7 +299,7 @@ impl<'a> Sitting<'a> {
             let config = self.progress().trials[trial].config.clone();
             match if trial == DEFAULT { Ok(self.sample_default()?) } else { self.sample(&config)? } {
                 Ok(ms) => round.push((trial, ms)),
-                Err(failure) => return self.record(Event::Failed(trial, failure)).map(|()| None),
+                Err(failure) => return self.record(Event::Failed { trial, failure }).map(|()| None),
             }
         }
         Ok(Some(round))

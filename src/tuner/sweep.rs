@@ -1,8 +1,8 @@
 //! An experiment: verify every case, then time them all in interleaved rounds in fresh processes.
 
-use super::sitting::{Sitting, Stop};
 use super::budget::{self, Costs};
 use super::confirm::{self, FEWEST_PROCESSES};
+use super::sitting::{Sitting, Stop};
 use super::{Stage, Task, screen};
 use crate::config::Config;
 use crate::journal::{Confirmation, DEFAULT, Event, TrialId};
@@ -79,9 +79,9 @@ fn verify(sitting: &mut Sitting, task: &Task) -> Result<Pace, Stop> {
                 .is_none_or(|failure| failure.status == Status::Implausible);
             if built
                 && !sitting.progress().code_bytes.contains_key(&trial)
-                && let Ok(Reply::Bytes(bytes)) = sitting.ask(Request::CodeBytes(config.clone()))?
+                && let Ok(Reply::Bytes(code_bytes)) = sitting.ask(Request::CodeBytes(config.clone()))?
             {
-                sitting.record(Event::Sized(trial, bytes))?;
+                sitting.record(Event::Sized { trial, code_bytes })?;
             }
             trial += 1;
         }

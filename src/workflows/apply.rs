@@ -28,6 +28,11 @@ pub(crate) fn gauss3d(workload: &Workload, dtype: Dtype, chosen: (Settings, Orig
         Dtype::U8 => filter::<f32, u8>(workload, chosen, output),
         Dtype::U16 => filter::<f32, u16>(workload, chosen, output),
         Dtype::I16 => filter::<f32, i16>(workload, chosen, output),
+        Dtype::I8 => filter_then_round::<f32, i8>(workload, chosen, output),
+        Dtype::U32 => filter_then_round::<f64, u32>(workload, chosen, output),
+        Dtype::I32 => filter_then_round::<f64, i32>(workload, chosen, output),
+        Dtype::U64 => filter_then_round::<f64, u64>(workload, chosen, output),
+        Dtype::I64 => filter_then_round::<f64, i64>(workload, chosen, output),
     }
 }
 
@@ -38,6 +43,22 @@ fn filter<I: Element, O: Element + npyz::AutoSerialize>(
 ) -> Result<()> {
     through::<I, O>(workload, path, |input, output| {
         Gauss3d::<I>::new(&workload.problem, settings, origin, &Allowance::current(None)).run_converting(input, output)
+    })
+}
+
+/// The same values as `filter` gives, without a copy of the kernel for each of the rarer types.
+fn filter_then_round<R: Element, O: Element + npyz::AutoSerialize>(
+    workload: &Workload,
+    (settings, origin): (Settings, Origin),
+    path: &Path,
+) -> Result<()> {
+    workload.check_memory(2 * size_of::<R>() + size_of::<O>())?;
+    through::<R, O>(workload, path, |input, output| {
+        let mut reals = Buffer::new::<R>(input.len())?;
+        let reals = &mut reals.values::<R>()[..input.len()];
+        Gauss3d::<R>::new(&workload.problem, settings, origin, &Allowance::current(None)).run(input, reals)?;
+        output.iter_mut().zip(reals).for_each(|(whole, real)| *whole = O::from_real(real.to_real::<R::Real>()));
+        Ok(())
     })
 }
 

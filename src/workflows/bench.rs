@@ -1,5 +1,6 @@
 //! Timing one configuration, in this process.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use crate::adapters::gauss3d::{Dtype, Harness, Workload};
@@ -20,6 +21,7 @@ pub(crate) struct Timing {
     pub samples: usize,
     pub floor: Option<Floor>,
     pub on_device: Option<OnDevice>,
+    pub notes: BTreeSet<String>,
 }
 
 pub(crate) fn gauss3d(workload: &Workload, dtype: Dtype, config: &Config) -> Result<Timing> {
@@ -29,6 +31,7 @@ pub(crate) fn gauss3d(workload: &Workload, dtype: Dtype, config: &Config) -> Res
         Dtype::U8 => time_filter::<u8>(workload, config),
         Dtype::U16 => time_filter::<u16>(workload, config),
         Dtype::I16 => time_filter::<i16>(workload, config),
+        other => Err(other.not_timed()),
     }
 }
 
@@ -46,7 +49,14 @@ pub(super) fn time(kernel: impl Kernel, config: &Config) -> Result<Timing> {
     let failed = |failure: Failure| Error::failed(failure.detail);
     let mut session = Session::new(kernel);
     let batch = Batch::for_call(session.sample(config.clone(), Batch::SINGLE).map_err(failed)?);
-    let (mut samples, mut floors) = (Vec::new(), Vec::new());
+    let (mut samples, mut floors, mut notes) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut extra = |session: &mut Session<_>, request: Request| {
+        let reply = session.answer(request.clone());
+        if let Ok(Reply::Unmeasured(why)) = &reply {
+            notes.insert(request.unmeasured(why));
+        }
+        reply
+    };
     for _ in 0..STINTS {
         let began = Instant::now();
         loop {
@@ -55,15 +65,15 @@ pub(super) fn time(kernel: impl Kernel, config: &Config) -> Result<Timing> {
                 break;
             }
         }
-        if let Ok(Reply::Floor(floor)) = session.answer(Request::Floor) {
+        if let Ok(Reply::Floor(floor)) = extra(&mut session, Request::Floor) {
             floors.push(floor);
         }
     }
     let quartiles_ms = [0.25, 0.75].map(|share| quantile(&samples, share));
-    let on_device = match session.answer(Request::OnDevice(config.clone())) {
+    let on_device = match extra(&mut session, Request::OnDevice(config.clone())) {
         Ok(Reply::OnDevice(facts)) => Some(facts),
         _ => None,
     };
     let (median_ms, floor) = (median(&samples), Floor::median(&floors));
-    Ok(Timing { median_ms, quartiles_ms, samples: samples.len(), floor, on_device })
+    Ok(Timing { median_ms, quartiles_ms, samples: samples.len(), floor, on_device, notes })
 }

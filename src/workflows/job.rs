@@ -11,7 +11,7 @@ use crate::adapters::Description;
 use crate::cache::Cache;
 use crate::config::Named;
 use crate::error::{Error, Result};
-use crate::journal::{Header, History, Journal, Part, Question};
+use crate::journal::{Ending, Header, History, Journal, Part, Question};
 use crate::machine::{Allowance, Identity, Topology, affinity};
 use crate::measure::{Lab, Processes};
 use crate::report::{self, text::count};
@@ -202,7 +202,12 @@ impl Job {
         );
         drop(lab);
         let _ = std::fs::remove_dir_all(&scratch);
-        tuned.and(report::write(journal.history(), &out))?;
+        // A report tells only what the journal holds.
+        tuned?;
+        report::write(journal.history(), &out).map_err(|error| match &journal.history().ending {
+            Some(Ending::Failed(why)) => Error::failed(format!("{why}\n{error}")),
+            _ => error,
+        })?;
         Ok(Run { out, history: journal.into_history() })
     }
 

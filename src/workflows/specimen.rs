@@ -51,7 +51,8 @@ impl<'a> Specimen<'a> {
         workload.check_timeable(COPIES)?;
         let description = match dtype {
             Dtype::F32 | Dtype::F64 => Description::Gauss3d(workload.clone()),
-            _ => Description::WholeVoxels(workload.clone(), dtype),
+            Dtype::U8 | Dtype::U16 | Dtype::I16 => Description::WholeVoxels(workload.clone(), dtype),
+            other => return Err(other.not_timed()),
         };
         let mut specimen = Self::built_in(
             filter::KERNEL,

@@ -21,10 +21,12 @@ type Prepare<'a, W> =
 pub(crate) fn gauss3d(options: &gauss3d::Options, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
     let workloads = options.to_tune()?;
     let (allowance, mut notes) = surroundings(Code::BuiltIn);
-    if let Some(dtype) = options.dtype.filter(|dtype| ![gauss3d::Dtype::F32, gauss3d::Dtype::F64].contains(dtype)) {
-        notes.push(format!("{} is filtered in f32 and shares its entries, so f32 is what is tuned", dtype.name()));
+    if let Some(dtype) = options.dtype.filter(|dtype| dtype.real() != *dtype) {
+        let [name, real] = [dtype, dtype.real()].map(Named::name);
+        notes.push(format!("{name} is filtered in {real} and shares its entries, so {real} is what is tuned"));
     } else if workloads.len() > 1 && options.dtype.is_none() {
-        notes.push("the suite tunes f32, which also serves u8, u16 and i16; f64 needs a run with --dtype f64".into());
+        let wider = "f64 and wider integers need a run with --dtype f64";
+        notes.push(format!("the suite tunes f32, which also serves integers of 8 and 16 bits; {wider}"));
     }
     let kernel = (kernels::gauss3d::KERNEL, gauss3d::REVISION);
     built_in(kernel, workloads, (allowance, notes), tuning, observer, &|workload, file, cache, allowance, notes| {

@@ -95,7 +95,7 @@ fn a_shard_resumes_and_the_report_names_those_that_are_lost_cut_short_or_elsewhe
     let mut again = sandbox.command("tune kernel.toml --shard 1/5 --out ../runs/1 --resume");
     assert_eq!(sandbox::json(again.current_dir(sandbox.path("work")))["results"][0]["trials"], whole);
     edit(&sandbox, "3", |header| {
-        (header["machine"]["model"], header["part"]["node"]) = (json!("Other CPU"), json!("n7"));
+        (header["machine"]["model"], header["shard"]["node"]) = (json!("Other CPU"), json!("n7"));
     });
     sandbox.write("runs/4/journal.jsonl", "");
 
@@ -120,13 +120,13 @@ fn shards_of_different_searches_are_refused_with_the_difference() {
         ("/kernel", json!("cup"), "its kernel is cup, not bowl"),
         ("/problems/0/title", json!("label=x"), "its problem is label=x, not label=plain"),
         ("/problems/0/parameters/1/values", json!([0, 1]), "its parameter b is [0, 1], not [0, 1, 2, 3]"),
-        ("/part/shard", json!("2/3"), "its number of shards is 3, not 2"),
+        ("/shard/id", json!("2/3"), "its number of shards is 3, not 2"),
     ] {
         edit(&sandbox, "2", |header| *header.pointer_mut(field).unwrap() = value);
         assert!(sandbox.refusal("merge runs").contains(words), "{field}");
         sandbox.write("runs/2/journal.jsonl", &original);
     }
-    edit(&sandbox, "2", |header| header["part"] = Value::Null);
+    edit(&sandbox, "2", |header| header["shard"] = Value::Null);
     assert!(sandbox.refusal("merge runs/1 runs/2").contains("was not made with --shard"));
     sandbox.write("work/kernel.toml", KERNEL.replace("range(6)", "range(7)"));
     assert!(sandbox.refusal("merge runs/1").contains("its parameter a is"));

@@ -13,15 +13,19 @@ mod full_cache;
 #[cfg(unix)]
 mod functions;
 mod inputs;
+#[cfg(unix)]
+mod mishaps;
 mod operating;
 #[cfg(unix)]
 mod profile;
 mod reduce;
 mod replay;
 mod sandbox;
+mod stored;
 mod tuning;
 #[cfg(unix)]
 mod verify;
+mod whole_voxels;
 mod writers;
 
 use sandbox::Sandbox;

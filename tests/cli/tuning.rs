@@ -172,7 +172,7 @@ mod signals {
         wait_for(|| is_gone(&worker.to_string()));
         let whole = sandbox.read("out/journal.jsonl");
         let mut journal = std::fs::File::options().append(true).open(sandbox.path("out/journal.jsonl")).unwrap();
-        journal.write_all(b"{\"at_s\":0.5,\"problem\":[0,{\"scre").unwrap();
+        journal.write_all(b"{\"at_s\":0.5,\"problem\":0,\"event\":\"scre").unwrap();
 
         let result = &sandbox.json(&format!("{TUNE} --resume"))["results"][0];
         assert!(result["trials"] == 33 && result["verdict"] != "unconfirmed", "{result}");

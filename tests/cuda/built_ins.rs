@@ -117,3 +117,12 @@ fn an_experiment_takes_a_built_in_kernel_on_the_gpu() {
     let cases = sandbox.json("experiment e.toml --budget 5m")["results"][0]["cases"].take();
     assert!(cases[1]["status"] == "ok" && cases[1]["device"]["shared_bytes"].as_u64() >= Some(128 * 8), "{cases}");
 }
+
+#[test]
+fn a_limit_that_cannot_be_measured_is_named_with_the_drivers_reason() {
+    let sandbox = Sandbox::new();
+    sandbox.put("space.toml", "[parameters]\nblock = [64]\nitems = [4]");
+    let mut run = sandbox.command("reduce --device cuda --len 16Ki --space space.toml --budget 5m --out out");
+    assert!(json(run.env("STAND_IN_LARGEST", "400000"))["results"][0]["verdict"] != "unconfirmed");
+    assert!(sandbox.text("out/report.md").contains("limit could not be measured"));
+}

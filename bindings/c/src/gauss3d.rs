@@ -90,7 +90,7 @@ fn planned<T: Element>(builder: Gauss3dBuilder, shape: &[usize]) -> Result<autot
 
 unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> {
     check_reserved("problem", &problem.reserved)?;
-    let axes @ 1..=3 = problem.ndim else {
+    let ndim @ 1..=3 = problem.ndim else {
         return Err(bad_input(format!("`ndim` is {}, and the filter takes 1, 2 or 3", problem.ndim)));
     };
     let modes = problem.mode[..ndim].iter().map(|&mode| match mode {
@@ -108,7 +108,7 @@ unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> 
     }
     if !problem.radius.is_null() {
         // SAFETY: the caller vouches for a radius for each axis.
-        builder = builder.radius(unsafe { pointer::array::<usize>("radius", problem.radius.cast(), axes)?.as_ref() });
+        builder = builder.radius(unsafe { pointer::array::<usize>("radius", problem.radius.cast(), ndim)?.as_ref() });
     }
     Ok(builder.mode(modes.collect::<Result<Vec<_>>>()?).cval(problem.cval))
 }

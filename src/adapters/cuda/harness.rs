@@ -1,7 +1,6 @@
 //! Any job as a [`Kernel`], timed by the GPU's events.
 
 use std::cell::RefCell;
-use std::io::Write;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -106,11 +105,6 @@ impl Harness {
     }
 }
 
-/// These figures are extras, whose failure is no variant's fault. If it lost the context, the next call fails too.
-fn or_warn<T>(what: &str, measured: Result<T>) -> Option<T> {
-    measured.inspect_err(|error| drop(writeln!(std::io::stderr(), "warning: could not measure {what}: {error}"))).ok()
-}
-
 impl Kernel for Harness {
     type Variant = Variant;
 
@@ -158,15 +152,15 @@ impl Kernel for Harness {
         })
     }
 
-    fn on_device(&mut self, variant: &Variant) -> Option<OnDevice> {
-        or_warn("the registers, shared memory and copies", self.facts(variant))
+    fn on_device(&mut self, variant: &Variant) -> Option<Result<OnDevice, Failure>> {
+        Some(self.facts(variant).map_err(Failure::crashed))
     }
 
-    fn floor(&mut self) -> Option<Floor> {
+    fn floor(&mut self) -> Option<Result<Floor, Failure>> {
         let ([bytes, multiply_adds], stopwatch) = (self.job.work()?, &self.rig.stopwatch);
-        Some(Floor {
-            arithmetic_ms: multiply_adds / or_warn("the GPU's arithmetic", stopwatch.multiply_adds_per_ms())?,
-            memory_ms: bytes / or_warn("the GPU's bandwidth", stopwatch.bytes_per_ms())?,
-        })
+        let floor = stopwatch.multiply_adds_per_ms().and_then(|per_ms| {
+            Ok(Floor { arithmetic_ms: multiply_adds / per_ms, memory_ms: bytes / stopwatch.bytes_per_ms()? })
+        });
+        Some(floor.map_err(Failure::crashed))
     }
 }

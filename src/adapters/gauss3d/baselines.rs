@@ -153,7 +153,7 @@ impl Kernel for Baselines {
         if self.approximate { self.harness.check_approximately() } else { self.harness.check() }
     }
 
-    fn floor(&mut self) -> Option<Floor> {
+    fn floor(&mut self) -> Option<Result<Floor, Failure>> {
         self.harness.floor()
     }
 }

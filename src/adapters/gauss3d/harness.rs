@@ -10,7 +10,7 @@ use crate::kernels::choice::given;
 use crate::kernels::gauss3d::oracle::Oracle;
 use crate::kernels::gauss3d::{Element, Gauss3d, Problem};
 use crate::machine::Allowance;
-use crate::measure::{Failure, Floor, Kernel, Status, ceilings};
+use crate::measure::{Failure, Floor, Kernel, ceilings};
 use crate::parallel::LINGER;
 use crate::simd::Buffer;
 
@@ -59,11 +59,12 @@ impl<T: Element> Harness<T> {
 
     /// As `check`, for an algorithm that rounds differently. It and the reference may each be off by the bound.
     pub(crate) fn check_approximately(&mut self) -> Result<(), Failure> {
-        let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(wrong)?;
+        let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(Failure::wrong)?;
         let voxels = self.problem.voxels();
         let tolerance = 2.0 * Oracle::new(&self.problem).tolerance(largest(&self.input.values::<T>()[..voxels]));
         let expected = self.reference.insert(reference).values::<T>()[..voxels].iter().map(|value| value.to_real());
-        compare(&self.problem, expected.enumerate(), &self.output.values::<T>()[..voxels], tolerance).map_err(wrong)
+        compare(&self.problem, expected.enumerate(), &self.output.values::<T>()[..voxels], tolerance)
+            .map_err(Failure::wrong)
     }
 
     pub(super) fn plan(&self, problem: &Problem, config: &Config) -> Result<Gauss3d<T>> {
@@ -104,7 +105,7 @@ impl<T: Element> Kernel for Harness<T> {
     type Variant = Gauss3d<T>;
 
     fn build(&mut self, config: &Config) -> Result<Gauss3d<T>, Failure> {
-        self.plan(&self.problem, config).map_err(|error| Failure::new(Status::BuildFailed, error))
+        self.plan(&self.problem, config).map_err(Failure::build)
     }
 
     fn poison(&mut self) {
@@ -122,7 +123,7 @@ impl<T: Element> Kernel for Harness<T> {
     }
 
     fn check(&mut self) -> Result<(), Failure> {
-        let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(wrong)?;
+        let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(Failure::wrong)?;
         let bytes = self.problem.voxels() * size_of::<T>();
         let (expected, actual) =
             (&self.reference.insert(reference).values::<u8>()[..bytes], &self.output.values::<u8>()[..bytes]);
@@ -136,7 +137,7 @@ impl<T: Element> Kernel for Harness<T> {
         let (expected, actual): (&[T], &[T]) = (bytemuck::cast_slice(expected), bytemuck::cast_slice(actual));
         match expected.iter().zip(actual).position(|pair| !same(pair)) {
             Some(index) => {
-                Err(wrong(mismatch(&self.problem, index, actual[index].to_real(), expected[index].to_real())))
+                Err(Failure::wrong(mismatch(&self.problem, index, actual[index].to_real(), expected[index].to_real())))
             }
             None => Ok(()),
         }
@@ -146,15 +147,15 @@ impl<T: Element> Kernel for Harness<T> {
         Workload::awkward(&self.problem)
             .into_iter()
             .try_for_each(|other| self.check_shape(other.problem, config))
-            .map_err(wrong)
+            .map_err(Failure::wrong)
     }
 
-    fn floor(&mut self) -> Option<Floor> {
+    fn floor(&mut self) -> Option<Result<Floor, Failure>> {
         let bytes = self.problem.voxels() * size_of::<T>();
-        Some(Floor {
+        Some(Ok(Floor {
             arithmetic_ms: Workload::operations(&self.problem) / ceilings::operations_per_ms::<T::Real>(),
             memory_ms: ceilings::copy_ms(&self.input.values()[..bytes], &mut self.output.values()[..bytes]),
-        })
+        }))
     }
 }
 
@@ -182,10 +183,6 @@ fn compare<T: Element>(
 fn mismatch(problem: &Problem, index: usize, actual: f64, expected: f64) -> Error {
     let [z, y, x] = problem.position(index);
     Error::failed(format!("voxel ({z}, {y}, {x}) of {} is {actual:?}, not {expected:?}", problem.shape_text()))
-}
-
-fn wrong(error: Error) -> Failure {
-    Failure::new(Status::Wrong, error)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Named;
+use super::Dtype;
 use crate::error::{Error, Result};
 use crate::kernels::gauss3d::{Element, Filter, Gauss3d, Mode, Problem};
 use crate::machine::memory;
@@ -28,21 +28,6 @@ const SUITE: [([usize; 3], [f64; 3]); 8] = [
 const AWKWARD_SHAPES: [[usize; 3]; 5] = [[1, 1, 1], [3, 5, 7], [2, 37, 67], [21, 2, 131], [9, 11, 1]];
 const AWKWARD_RADIUS: usize = 40;
 const DEFAULT_SIGMA: f64 = 2.0;
-
-/// The type of a result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Dtype {
-    F32,
-    F64,
-    U8,
-    U16,
-    I16,
-}
-
-impl Named for Dtype {
-    const NAMES: &[(Self, &str)] =
-        &[(Self::F32, "f32"), (Self::F64, "f64"), (Self::U8, "u8"), (Self::U16, "u16"), (Self::I16, "i16")];
-}
 
 /// A problem as the command line describes it.
 #[derive(Clone, Debug, Default)]
@@ -103,7 +88,7 @@ impl Options {
         let filter = filter
             .order(self.order.as_deref().unwrap_or(&[0]))
             .mode(self.mode.as_deref().unwrap_or(&[Mode::default()]));
-        let problem = filter.cval(self.cval.unwrap_or(0.0)).problem(dtype == Dtype::F64)?;
+        let problem = filter.cval(self.cval.unwrap_or(0.0)).problem(dtype.real() == Dtype::F64)?;
         Ok(Workload { problem, dimensions: shape.len(), input: self.input.clone().map(PathBuf::into_os_string) })
     }
 }
@@ -209,7 +194,7 @@ impl Workload {
             ("sigma", true, of_each(|(sigma, ..)| sigma.to_string())),
             (
                 "radius",
-                gaussians.iter().any(|&(sigma, _, radius)| radius != (4.0 * sigma + 0.5) as usize),
+                gaussians.iter().any(|&(sigma, _, radius)| Some(radius) != usual_radius(sigma)),
                 of_each(|(.., radius)| radius.to_string()),
             ),
             ("order", gaussians.iter().any(|&(_, order, _)| order > 0), of_each(|(_, order, _)| order.to_string())),
@@ -231,7 +216,12 @@ impl Workload {
     }
 }
 
-/// Uniform over 0 to 255, which every element type can hold.
+/// The radius that the builder gives `sigma` unless it is told otherwise.
+fn usual_radius(sigma: f64) -> Option<usize> {
+    Some(Gauss3d::builder([1]).sigma(sigma).problem(false).ok()?.axes[2].filter.radius())
+}
+
+/// Uniform over 0 to 255, which every type that is timed can hold.
 pub(super) fn fill_randomly<T: Element>(values: &mut [T]) {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     values.fill_with(|| T::from_real(255.0 * rng.random::<f32>()));

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::kernels::choice::given;
 use crate::kernels::reduce::{Engine, Problem};
 use crate::machine::{Allowance, Isa};
-use crate::measure::{Failure, Floor, Kernel, Status};
+use crate::measure::{Failure, Floor, Kernel};
 use crate::parallel::LINGER;
 
 /// Less than a vector, either side of a row and of a leaf, and several blocks with a ragged end.
@@ -45,8 +45,7 @@ impl<T: Data> Kernel for Harness<T> {
     type Variant = Variant<T>;
 
     fn build(&mut self, config: &Config) -> Result<Variant<T>, Failure> {
-        let (settings, _) =
-            given(&self.problem, config, &self.allowance).map_err(|error| Failure::new(Status::BuildFailed, error))?;
+        let (settings, _) = given(&self.problem, config, &self.allowance).map_err(Failure::build)?;
         let engine = Engine::new(self.problem.op, &settings, &self.allowance);
         Ok(Variant { engine, fused: settings.execution.isa != Isa::Portable })
     }
@@ -67,7 +66,7 @@ impl<T: Data> Kernel for Harness<T> {
     }
 
     fn check(&mut self) -> Result<(), Failure> {
-        let (actual, fused) = self.output.ok_or_else(|| Failure::new(Status::Wrong, "there is no result"))?;
+        let (actual, fused) = self.output.ok_or_else(|| Failure::wrong("there is no result"))?;
         let ((a, b), expected) = (self.inputs.values(), &mut self.expected[usize::from(fused)]);
         *expected = expected.or_else(|| T::expected(self.problem.op, a, b, fused));
         compare::<T>(a.len(), Some(actual), *expected)
@@ -94,9 +93,9 @@ impl<T: Data> Kernel for Harness<T> {
         Ok(())
     }
 
-    fn floor(&mut self) -> Option<Floor> {
+    fn floor(&mut self) -> Option<Result<Floor, Failure>> {
         let (a, b) = self.inputs.values::<T>();
-        floor::measure(&self.problem, &[cast_slice(a), cast_slice(b)][..self.problem.inputs()], &self.allowance)
+        floor::measure(&self.problem, &[cast_slice(a), cast_slice(b)][..self.problem.inputs()], &self.allowance).map(Ok)
     }
 }
 
@@ -106,7 +105,7 @@ pub(crate) fn compare<T: Data>(len: usize, actual: Option<T::Wide>, expected: Op
     }
     let [actual, expected] =
         [actual, expected].map(|result| result.map_or("missing".into(), |wide| format!("{wide:?}")));
-    Err(Failure::new(Status::Wrong, format!("the result for {len} values is {actual}, not {expected}")))
+    Err(Failure::wrong(format!("the result for {len} values is {actual}, not {expected}")))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::document::Item;
 use crate::encoding;
 use crate::error::Result;
-use crate::measure::{Capture, Failure, Internal, Kernel, Status};
+use crate::measure::{Failure, Internal, Kernel, Status};
 use crate::space::{Scope, Template};
 
 pub(super) const KEYS: [&str; 5] = ["run", "inputs", "metric", "answer", "answer_file"];
@@ -126,7 +126,7 @@ impl Harness {
             }
             (Some(Answer::Printed(pattern)), _) => match &matches(pattern, &finished.streams)[..] {
                 [] => return Err(missing(format!("printed no answer that matches `{pattern}`"))),
-                [_, _, ..] if finished.streams.iter().any(|stream| Capture::is_cut(stream)) => {
+                [_, _, ..] if finished.is_cut => {
                     return Err(missing("printed too much for all of its answer to be kept; use `answer_file`".into()));
                 }
                 found => found.join("\n").into(),

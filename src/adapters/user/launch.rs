@@ -22,6 +22,8 @@ pub(super) struct Finished {
     pub wall: Duration,
     /// Its standard output and its standard error.
     pub streams: [String; 2],
+    /// Whether either had more than was kept.
+    pub is_cut: bool,
 }
 
 /// `failing` is the status of a command that does not succeed. `alone` says that no other is running, so that
@@ -32,11 +34,11 @@ pub(super) fn launch(
     failing: Status,
     alone: bool,
 ) -> Result<Finished, Failure> {
-    let (ending, streams) = watch(invocation, limit, alone)
+    let (ending, streams, is_cut) = watch(invocation, limit, alone)
         .map_err(|error| Failure::new(failing, format!("`{invocation}` could not start: {error}")))?;
     let failure = |status, what: String| Err(Failure::new(status, told(invocation, &what, &streams)));
     match ending {
-        Some((status, wall)) if status.success() => Ok(Finished { wall, streams }),
+        Some((status, wall)) if status.success() => Ok(Finished { wall, streams, is_cut }),
         Some((status, _)) => failure(failing, format!("ended with {status}")),
         None => {
             failure(Status::TimedOut, format!("did not end in {}", time(limit.unwrap_or_default().as_secs_f64() * 1e3)))
@@ -71,14 +73,14 @@ fn is_path(program: &OsStr) -> bool {
 }
 
 /// Ends a command with all that it started. A build that hangs must not run on beside the samples of others.
-fn end(pid: u32) {
+fn kill(pid: u32) {
     if cfg!(windows) {
         let _ = Command::new("taskkill").args(["/F", "/T", "/PID", &pid.to_string()]).output();
     }
     family::kill(pid);
 }
 
-type Watched = (Option<(ExitStatus, Duration)>, [String; 2]);
+type Watched = (Option<(ExitStatus, Duration)>, [String; 2], bool);
 
 fn watch(invocation: &Invocation, limit: Option<Duration>, alone: bool) -> std::io::Result<Watched> {
     let Invocation { program, arguments, environment, folder } = invocation;
@@ -107,13 +109,14 @@ fn watch(invocation: &Invocation, limit: Option<Duration>, alone: bool) -> std::
     let pid = start.recv().map_err(std::io::Error::other)??;
     let ending = end.recv_timeout(limit.unwrap_or(Duration::MAX)).ok().transpose()?;
     if ending.is_none() {
-        end(pid);
+        kill(pid);
     }
     if alone {
         family::end_strays();
     }
     let _ = closings.recv_timeout(AFTERWORD).and_then(|()| closings.recv_timeout(AFTERWORD));
-    Ok((ending, [output, errors].map(|capture| capture.lock().unwrap_or_else(PoisonError::into_inner).text())))
+    let mut captures = [&output, &errors].map(|capture| capture.lock().unwrap_or_else(PoisonError::into_inner));
+    Ok((ending, captures.each_mut().map(|capture| capture.text()), captures.iter().any(|capture| capture.is_cut())))
 }
 
 /// A pipe to write to, and what comes out of it.

@@ -13,7 +13,7 @@ use crate::report::text::{count, interval, time};
 use crate::stats::Ratio;
 
 pub(super) fn all(cache: &Cache) -> Output {
-    let (listed, machines) = listing(cache, ("entries", &|_, _| true), summary);
+    let (listed, machines) = listing(cache, "entries", |_, _| true, summary);
     match side_by_side(&machines) {
         Some(text) => Output::new(text, listed.json),
         None => listed,
@@ -26,13 +26,14 @@ pub(super) fn own(cache: &Cache, kernel: Option<&str>) -> Output {
         machine == Identity::current() && kernel.is_none_or(|kernel| entry.kernel == kernel)
     };
     let what = format!("entries{} for this machine", kernel.map(|kernel| format!(" of {kernel}")).unwrap_or_default());
-    listing(cache, (&what, &wanted), in_full).0
+    listing(cache, &what, wanted, in_full).0
 }
 
 /// The `wanted` entries as lines, and by machine. `what` names them, should there be none.
 fn listing(
     cache: &Cache,
-    (what, wanted): (&str, &dyn Fn(&Identity, &Entry) -> bool),
+    what: &str,
+    wanted: impl Fn(&Identity, &Entry) -> bool,
     describe: fn(&Entry) -> String,
 ) -> (Output, Vec<(Identity, Vec<Entry>)>) {
     let (mut lines, mut machines, mut found) = (Vec::new(), Vec::new(), Vec::new());

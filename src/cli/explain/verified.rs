@@ -39,7 +39,10 @@ impl Account<'_> {
             _ => format!("Failed: {failed} of {all} of {subject}"),
         });
         lines.extend((unchecked > 0).then(|| {
-            format!("NOT checked: {}, because the reference (the default) failed", count(unchecked as u64, "configuration"))
+            format!(
+                "NOT checked: {}, because the reference (the default) failed",
+                count(unchecked as u64, "configuration")
+            )
         }));
         if !passed.is_empty() {
             lines.extend((failed > 0).then(|| "For those that passed:".into()));
@@ -75,7 +78,10 @@ impl Account<'_> {
         let Outcome { variant, verdict: Verdict::Failed(problem, failure), .. } = outcome else { return None };
         let role = if others_depend_on_it && self.is_stand_in(outcome) { " (the reference)" } else { "" };
         let (failure, command) = (failure.to_string().replace('\n', "\n  "), (self.command)(variant));
-        Some(format!("FAILED {}{role}, on {problem}\n  {failure}\n  To run it in the foreground: {command}", variant.label))
+        Some(format!(
+            "FAILED {}{role}, on {problem}\n  {failure}\n  To run it in the foreground: {command}",
+            variant.label
+        ))
     }
 
     fn answers(&self, passed: &[&Outcome]) -> &'static str {

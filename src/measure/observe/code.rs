@@ -1,14 +1,10 @@
-//! Reading x86-64 machine code: a file's functions, their loops, and what those are made of.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+//! Reading x86-64 machine code: a file's functions and their loops.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register,
-};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
-use serde::{Deserialize, Serialize};
 
 /// A function of an ELF file.
 pub struct Function<'a> {
@@ -33,6 +29,8 @@ pub fn functions<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
         .collect()
 }
 
+/// What only the sampler needs.
+#[cfg(target_os = "linux")]
 impl Function<'_> {
     /// The vector code of every built-in kernel is in functions of one name, so those go by their caller's among `all`.
     pub(super) fn name(&self, all: &[Self]) -> String {
@@ -51,7 +49,9 @@ impl Function<'_> {
     pub(super) fn addresses(&self) -> Range<u64> {
         self.address..self.address + self.bytes.len() as u64
     }
+}
 
+impl Function<'_> {
     /// Its instructions.
     pub fn decoded(&self) -> Vec<Instruction> {
         Decoder::with_ip(64, self.bytes, self.address, DecoderOptions::NONE).into_iter().collect()
@@ -86,69 +86,7 @@ pub fn mnemonic(instruction: &Instruction) -> String {
     format!("{:?}", instruction.mnemonic())
 }
 
-/// What some instructions are. One may count under several heads: a multiply-add from memory is also a load.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Mix {
-    pub instructions: usize,
-    pub fmas: usize,
-    /// The other arithmetic in vector registers, on one value or several.
-    pub arithmetic: usize,
-    /// The widest operands of either kind, or 0 if all are single values.
-    pub vector_bits: usize,
-    pub broadcasts: usize,
-    /// These two leave out the stack.
-    pub loads: usize,
-    pub stores: usize,
-    pub prefetches: usize,
-    /// Stores to the stack, and loads from it.
-    pub spills: usize,
-    pub reloads: usize,
-    pub calls: usize,
-}
-
-impl Mix {
-    /// Of the `part` of a function's `code`.
-    pub fn of(code: &[Instruction], part: Range<usize>) -> Self {
-        let has_frame = code.iter().any(|each| {
-            (each.mnemonic(), each.op0_register(), each.op1_register()) == (Mnemonic::Mov, Register::RBP, Register::RSP)
-        });
-        let (mut mix, mut factory) =
-            (Self { instructions: part.len(), ..Self::default() }, InstructionInfoFactory::new());
-        for instruction in &code[part] {
-            let name = mnemonic(instruction).to_lowercase();
-            let stem = name.trim_start_matches('v');
-            let starts = |stem: &str, heads: &[&str]| heads.iter().any(|head| stem.starts_with(head));
-            let register = instruction.op0_register();
-            let is_fma = starts(stem, &["fmadd", "fmsub", "fnmadd", "fnmsub"]);
-            let operations = ["add", "sub", "mul", "madd", "div", "sqrt", "min", "max"];
-            if is_fma || register.is_vector_register() && starts(stem.trim_start_matches('p'), &operations) {
-                *if is_fma { &mut mix.fmas } else { &mut mix.arithmetic } += 1;
-                let is_single = !stem.starts_with('p') && (stem.ends_with("ss") || stem.ends_with("sd"));
-                mix.vector_bits = mix.vector_bits.max(if is_single { 0 } else { 8 * register.size() });
-            }
-            // Before AVX, a broadcast is a shuffle that takes the first lane for every lane.
-            let is_splat = matches!(stem, "shufps" | "pshufd") && instruction.immediate8() == 0 || stem == "movddup";
-            mix.broadcasts += usize::from(stem.contains("broadcast") || instruction.is_broadcast() || is_splat);
-            mix.prefetches += usize::from(stem.starts_with("prefetch"));
-            mix.calls += usize::from(stem == "call");
-            if instruction.is_stack_instruction() {
-                continue;
-            }
-            for memory in factory.info(instruction).used_memory() {
-                use OpAccess::*;
-                let is_stack = memory.base() == Register::RSP || has_frame && memory.base() == Register::RBP;
-                let (read, written) =
-                    if is_stack { (&mut mix.reloads, &mut mix.spills) } else { (&mut mix.loads, &mut mix.stores) };
-                *read += usize::from(matches!(memory.access(), Read | CondRead | ReadWrite | ReadCondWrite));
-                *written += usize::from(matches!(memory.access(), Write | CondWrite | ReadWrite | ReadCondWrite));
-            }
-        }
-        mix
-    }
-}
-
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
@@ -157,40 +95,5 @@ mod tests {
         let caller = Function { symbol: "_ZN6across3runE", address: 0x100, bytes: &[0x90, 0xe9, 0xfa, 0, 0, 0] };
         let all = [caller, Function { symbol: "_ZN4pulp3impE", address: 0x200, bytes: &[0xc3] }];
         assert_eq!([all[1].name(&all), all[1].name(&[])], ["across::run", "pulp::imp"]);
-    }
-
-    #[test]
-    fn a_loop_is_found_and_counted_and_a_jump_back_from_cold_code_is_no_loop() {
-        let bytes = [
-            &[0xc4, 0xe2, 0x7d, 0x18, 0x0a][..], // vbroadcastss ymm1, [rdx]
-            &[0xc4, 0xe2, 0x75, 0xb8, 0x06],     // again: vfmadd231ps ymm0, ymm1, [rsi]
-            &[0xc5, 0xfc, 0x11, 0x04, 0x24],     // vmovups [rsp], ymm0
-            &[0xc5, 0xfa, 0x58, 0x14, 0x24],     // vaddss xmm2, xmm0, [rsp]
-            &[0xc5, 0xfc, 0x11, 0x07],           // vmovups [rdi], ymm0
-            &[0x0f, 0x18, 0x0e],                 // prefetcht0 [rsi]
-            &[0x48, 0xff, 0xc9],                 // dec rcx
-            &[0x75, 0xe5],                       // jne again
-            &[0xc3],                             // done: ret
-            &[0xeb, 0xfd],                       // jmp done
-        ]
-        .concat();
-        let code = Function { symbol: "", address: 0x1000, bytes: &bytes }.decoded();
-        assert_eq!(loops(&code), vec![1..8; 1]);
-        let (instructions, vector_bits, [fmas, arithmetic, loads, stores, prefetches, spills, reloads]) =
-            (7, 256, [1; 7]);
-        let expected = Mix {
-            instructions,
-            vector_bits,
-            fmas,
-            arithmetic,
-            loads,
-            stores,
-            prefetches,
-            spills,
-            reloads,
-            ..Mix::default()
-        };
-        assert_eq!(Mix::of(&code, 1..8), expected);
-        assert_eq!((Mix::of(&code, 0..10).broadcasts, Mix::of(&code, 3..4).vector_bits), (1, 0));
     }
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use iced_x86::{FastFormatter, Instruction};
 use object::{Architecture, Object, ObjectSegment};
 
-use super::code::{self, Function, Mix};
+use super::code::{self, Function};
 use super::sampler::Samples;
-use super::{Hot, Loop, Reading};
+use super::{Hot, Loop, Mix, Reading};
 
 const FEWEST_SAMPLES: u64 = 10;
 const MOST_FUNCTIONS: usize = 6;

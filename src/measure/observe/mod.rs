@@ -8,6 +8,8 @@ mod counters;
 #[cfg(target_os = "linux")]
 mod hot;
 #[cfg(target_os = "linux")]
+mod mix;
+#[cfg(target_os = "linux")]
 mod sampler;
 mod timeline;
 
@@ -15,7 +17,6 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use code::Mix;
 pub(crate) use timeline::{Balance, Task, Timeline};
 
 use super::Failure;
@@ -32,6 +33,11 @@ pub(crate) const HARDWARE: [&str; 5] =
     [CYCLES, INSTRUCTIONS, "First-level data cache misses", "Last-level cache misses", "Branch misses"];
 pub(crate) const SOFTWARE: [&str; 5] = [CPU_MS, "Page faults", "Context switches", "Migrations", QUEUED_MS];
 
+/// A counter's name in JSON.
+pub(crate) fn counter_key(name: &str) -> String {
+    name.to_lowercase().replace([' ', '-'], "_")
+}
+
 /// A figure, or why there is none.
 pub(crate) type Reading<T = f64> = Result<T, String>;
 
@@ -45,7 +51,6 @@ pub(crate) struct Observation {
     pub passes: Vec<(String, f64)>,
     /// There is none for a kernel whose tasks cannot be seen.
     pub balance: Option<Balance>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
     pub hot: Reading<Hot>,
 }
@@ -76,6 +81,27 @@ pub(crate) struct Loop {
     pub listing: String,
 }
 
+/// What some instructions are. One may count under several heads: a multiply-add from memory is also a load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Mix {
+    pub instructions: usize,
+    pub fmas: usize,
+    /// The other arithmetic in vector registers, on one value or several.
+    pub arithmetic: usize,
+    /// The widest operands of either kind, or 0 if all are single values.
+    pub vector_bits: usize,
+    pub broadcasts: usize,
+    /// These two leave out the stack.
+    pub loads: usize,
+    pub stores: usize,
+    pub prefetches: usize,
+    /// Stores to the stack, and loads from it.
+    pub spills: usize,
+    pub reloads: usize,
+    pub calls: usize,
+}
+
 impl Observation {
     pub(crate) fn counter(&self, name: &str) -> Reading {
         let found = self.counters.iter().find(|(counter, _)| counter == name);
@@ -95,17 +121,6 @@ impl Observation {
 
     pub(crate) fn hottest(&self) -> Option<&Loop> {
         self.hot.as_ref().ok()?.loops.as_ref().ok()?.first()
-    }
-
-    /// This without its bulk, for a journal.
-    pub(crate) fn digest(mut self) -> Self {
-        self.timeline = None;
-        if let Ok(Hot { loops: Ok(loops), functions, .. }) = &mut self.hot {
-            loops.truncate(1);
-            functions.truncate(1);
-            loops.iter_mut().for_each(|each| each.listing.clear());
-        }
-        self
     }
 }
 

@@ -83,7 +83,7 @@ impl Profile {
         let reading = |(name, reading): &(String, Result<f64, String>)| {
             let (key, value) =
                 reading.as_ref().map_or_else(|why| ("unavailable", json!(why)), |value| ("per_call", json!(value)));
-            (name.to_lowercase().replace([' ', '-'], "_"), json!({ key: value }))
+            (crate::measure::observe::counter_key(name), json!({ key: value }))
         };
         let pass = |(name, share): &(String, f64)| json!({ "name": name, "ms": share * variant.ms });
         let per_second = |amount: Option<f64>| amount.map(|amount| amount / variant.ms * 1e3);

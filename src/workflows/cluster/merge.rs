@@ -27,8 +27,18 @@ pub(crate) struct Shards {
 
 struct Found {
     folder: PathBuf,
-    part: Part,
+    /// Its header has a part.
     history: History,
+}
+
+impl Found {
+    fn shard(&self) -> Shard {
+        self.history.header.shard()
+    }
+
+    fn node(&self) -> Option<&String> {
+        self.history.header.part.as_ref()?.node.as_ref()
+    }
 }
 
 impl Shards {
@@ -37,7 +47,7 @@ impl Shards {
         let mut notes = Vec::new();
         let mut kinds: BTreeMap<(String, usize), Vec<Found>> = BTreeMap::new();
         let all = read(folders, &mut notes)?;
-        let parts = Vec::from_iter(all.iter().map(|found| found.part.clone()));
+        let ran = Vec::from_iter(all.iter().map(|found| (found.shard(), found.node().cloned())));
         for found in all {
             let kind = kinds.entry((found.history.header.machine.key(), found.history.header.cpus)).or_default();
             if let Some(first) = kind.first() {
@@ -50,21 +60,22 @@ impl Shards {
         for others in kinds.values() {
             notes.push(elsewhere(others, cache)?);
         }
-        let Some(own) = own else {
+        let first = own.as_ref().and_then(|own| own[0].history.header.part.clone());
+        let Some((own, first)) = own.zip(first) else {
             let here = format!("{} with {}", machine.model, count(cpus as u64, "usable CPU"));
             return Err(Error::failed(format!("no shard ran on this kind of machine, {here}:\n{}", notes.join("\n"))));
         };
         let mut joined = Vec::new();
-        for shard in Shard::all(parts[0].shard.count()) {
-            let found = own.iter().find(|found| found.part.shard == shard);
-            let part = found.map(|found| &found.part).or(parts.iter().find(|part| part.shard == shard));
-            let (state, note) = state(found.map(|found| &found.history), part.is_some());
+        for shard in Shard::all(first.shard.count()) {
+            let found = own.iter().find(|found| found.shard() == shard);
+            let anywhere = ran.iter().find(|(other, _)| *other == shard);
+            let node = found.map_or(anywhere.and_then(|(_, node)| node.as_ref()), Found::node).cloned();
+            let (state, note) = state(found.map(|found| &found.history), anywhere.is_some());
             notes.extend(note.map(|note| format!("shard {shard} {note}")));
             let problems = found.iter().flat_map(|found| &found.history.problems);
             let trials = problems.map(|progress| progress.trials.len()).sum();
-            joined.push(Joined { shard, node: part.and_then(|part| part.node.clone()), trials, state: state.into() });
+            joined.push(Joined { shard, node, trials, state: state.into() });
         }
-        let first = own[0].part.clone();
         let (folders, histories) = own.into_iter().map(|found| (found.folder, found.history)).unzip();
         Ok(Self { histories, folders, first, joined, notes })
     }
@@ -98,9 +109,9 @@ fn read(folders: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Found>> {
         }
         let is_alone = candidates == [named];
         for folder in candidates {
-            match journal::read(&folder).map(|history| (history.header.part.clone(), history)) {
-                Ok((Some(part), history)) => all.push(Found { folder, part, history }),
-                Ok((_, history)) if is_alone && history.header.joined.is_empty() => {
+            match journal::read(&folder) {
+                Ok(history) if history.header.part.is_some() => all.push(Found { folder, history }),
+                Ok(history) if is_alone && history.header.joined.is_empty() => {
                     return Err(Error::input(format!("the run in {} was not made with --shard", folder.display())));
                 }
                 Ok(_) => {}
@@ -108,7 +119,7 @@ fn read(folders: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Found>> {
             }
         }
     }
-    all.sort_by_key(|found| found.part.shard.number());
+    all.sort_by_key(|found| found.shard().number());
     let Some(first) = all.first() else {
         return Err(Error::input(format!("there is no shard to merge\n{}", notes.join("\n")).trim_end()));
     };
@@ -140,10 +151,10 @@ fn elsewhere(shards: &[Found], cache: Option<&Path>) -> Result<String> {
     let flag = cache.map(|cache| format!("--cache={}", cache.display()));
     let words = Vec::from_iter(shards.iter().map(|found| found.folder.to_string_lossy().into_owned()).chain(flag));
     let mut command = command_line(["merge"].into_iter().chain(words.iter().map(String::as_str)))?;
-    if let Some(node) = &shards[0].part.node {
+    if let Some(node) = shards[0].node() {
         command = format!("sbatch --nodelist={} --exclusive --mem=0 --wrap={}", shell(node), shell(&command));
     }
-    let (header, names) = (&shards[0].history.header, shards.iter().map(|found| found.part.shard.to_string()));
+    let (header, names) = (&shards[0].history.header, shards.iter().map(|found| found.shard().to_string()));
     Ok(format!(
         "{} {} ran on {} ({}) with {}, and can be merged only there: {command}",
         if shards.len() == 1 { "shard" } else { "shards" },

@@ -5,6 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use super::{NodeType, Script};
 use crate::error::{Error, Result};
+use crate::files::{folder_of, replace};
 
 /// The two jobs of one type of node.
 pub(crate) struct Queued {
@@ -53,10 +54,10 @@ pub(crate) fn submit(types: &[NodeType], wait: bool) -> Result<Vec<Queued>> {
 
 /// The job's number, and the sbatch that may still be waiting for it.
 fn sbatch(script: &Script, own_options: &[String]) -> Result<(String, Child)> {
-    let written = script.path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    written
-        .and_then(|()| std::fs::write(&script.path, &script.text))
-        .map_err(|error| Error::input(format!("cannot write {}: {error}", script.path.display())))?;
+    let folder = folder_of(&script.path);
+    std::fs::create_dir_all(folder)
+        .map_err(|error| Error::input(format!("cannot create the folder {}: {error}", folder.display())))?;
+    replace(&script.path, script.text.as_bytes())?;
     let mut command = Command::new("sbatch");
     // The last of an option counts.
     command.arg("--parsable").args(&script.options).args(own_options).arg(&script.path);

@@ -76,7 +76,7 @@ impl Submission {
     fn node_type(&self, constraint: Option<&String>, folder: PathBuf) -> Result<NodeType> {
         let (place, shards) = (text(folder.clone().into())?, self.shards);
         let receipt = Receipt::of(self, &folder)?;
-        let budget = receipt.budget;
+        let budget = receipt.budget();
         let here = text(std::env::current_dir().map_err(Error::input)?.into())?;
         // In the name of a log, a backslash switches Slurm's patterns off and is dropped.
         if cfg!(unix) && place.contains('\\') || [&place, &here].iter().any(|path| path.contains('\r')) {

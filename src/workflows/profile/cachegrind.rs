@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use super::steps::calls_in;
 use super::outside::{Run, Tool};
+use super::steps::calls_in;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::machine::Identity;

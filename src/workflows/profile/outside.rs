@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::steady::{Gate, Job, STEADY};
 use super::cachegrind;
+use super::steady::{Gate, Job, STEADY};
 use super::steps::calls_in;
 use crate::error::{Error, Result};
 use crate::files;

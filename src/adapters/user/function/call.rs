@@ -92,7 +92,6 @@ mod tests {
 
     #[test]
     fn mixed_arguments_arrive_in_order_also_beyond_the_registers() {
-        #[expect(clippy::too_many_arguments)]
         extern "C" fn digits(
             a: f32,
             b: i8,

@@ -1,21 +1,13 @@
-//! The lines of a journal. `docs/formats.md` describes them.
+//! The first line of a journal. `docs/formats.md` describes it, and `tests/stored` holds it to that.
 
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Provenance;
-use crate::config::{Config, Named};
+use crate::config::Config;
 use crate::machine::Identity;
-use crate::measure::observe::Observation;
-use crate::measure::{Batch, Failure, Floor, OnDevice};
 use crate::space::{Parameter, Shard, Space};
-use crate::stats::Ratio;
 
-/// A trial's place among those of its problem.
-pub(crate) type TrialId = usize;
-/// The default is always the first trial.
-pub(crate) const DEFAULT: TrialId = 0;
-
-/// The first line: what the run is for.
+/// What the run is for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Header {
     /// The release that began the run.
@@ -38,16 +30,17 @@ pub(crate) struct Header {
     #[serde(default, skip_serializing_if = "is_default")]
     pub experiment: Option<Question>,
     /// Set if the run searches a part of the space, and neither confirms nor stores.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(rename = "shard", default, skip_serializing_if = "is_default")]
     pub part: Option<Part>,
     /// Set if the run takes its leaders from shards in place of searching. It has a place for each.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(rename = "shards", default, skip_serializing_if = "is_default")]
     pub joined: Vec<Joined>,
 }
 
 /// A shard, with what a merge needs to take up its work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Part {
+    #[serde(rename = "id")]
     pub shard: Shard,
     /// The program's arguments, and the folder that it ran in.
     pub command: Vec<String>,
@@ -59,6 +52,7 @@ pub(crate) struct Part {
 /// What a merge got from a shard.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Joined {
+    #[serde(rename = "id")]
     pub shard: Shard,
     pub node: Option<String>,
     pub trials: usize,
@@ -110,6 +104,7 @@ impl Header {
 pub(crate) struct Brief {
     pub title: String,
     /// The problem as the cache knows it.
+    #[serde(rename = "problem")]
     pub key: Config,
     /// A line of production code that uses the result.
     pub usage: String,
@@ -120,8 +115,9 @@ pub(crate) struct Brief {
     pub parameters: Vec<Parameter>,
     pub constraints: Vec<String>,
     /// The number of valid configurations, if they could be counted.
+    #[serde(rename = "valid")]
     pub size: Option<u64>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(flatten)]
     pub handling: Handling,
     #[serde(default, skip_serializing_if = "is_default")]
     pub work: Work,
@@ -132,27 +128,33 @@ pub(crate) struct Brief {
     pub cases: Vec<Case>,
 }
 
-/// What a user's kernel needs that the built-ins do not.
+/// What a user's kernel needs that the built-ins do not. Only what a report tells is stored: each sitting takes its own
+/// precautions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct Handling {
     /// How many variants may be compiled at once; 0 if there is nothing to compile.
+    #[serde(skip)]
     pub compilers: usize,
     /// Each call is a process of its own, so batches and lead-ins gain nothing.
+    #[serde(skip)]
     pub single_calls: bool,
     /// A later call may go wrong where the first did not, so variants are verified again after they are timed.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub stateful: bool,
+    #[serde(rename = "check", with = "check")]
     pub unverified: bool,
     /// The user's limit on a call, where the kernel cannot keep it itself.
+    #[serde(skip)]
     pub timeout_s: Option<f64>,
+    #[serde(skip)]
     pub least: Option<Least>,
     /// The GPU that it runs on, in words.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "gpu", skip_serializing_if = "is_default")]
     pub device: Option<String>,
 }
 
 /// The shortest time in which a call can have done its work.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Least {
     pub ms: f64,
     /// What a shorter time is, as in "beyond this machine's peak".
@@ -185,166 +187,23 @@ impl Brief {
     }
 
     pub(crate) fn check(&self) -> &'static str {
-        if self.handling.unverified { "unverified" } else { "verified" }
+        check::name(self.handling.unverified)
     }
 }
 
-/// Every later line.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Line {
-    /// The budget spent so far, over all sittings.
-    pub at_s: f64,
-    #[serde(flatten)]
-    pub record: Record,
-}
+/// `unverified` in the words that the cache and `--json` have for it.
+mod check {
+    use serde::{Deserialize, Deserializer, Serializer};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Record {
-    Resumed { budget_s: f64 },
-    Note(String),
-    Problem(usize, Event),
-    Ended(Ending),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
-    Done,
-    Interrupted,
-    Failed(String),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Event {
-    Probed(Probe),
-    /// The problem is not tuned, for this reason.
-    LeftOut(String),
-    Screened(Trial),
-    Borrowed(Borrowed),
-    /// A trial that passed the screen failed later.
-    Failed(TrialId, Failure),
-    /// The bytes of a trial's machine code.
-    Sized(TrialId, u64),
-    OnDevice(TrialId, OnDevice),
-    /// Only the rounds of the latest race count.
-    RaceBegan,
-    Raced(Round),
-    /// A shard is done with the problem.
-    Searched,
-    Planned(Confirmation),
-    /// A round in the confirming process with this number.
-    Confirming(usize, Round),
-    /// That process finished, so its rounds count.
-    Confirmed(usize, Option<Floor>),
-    Decided(Outcome),
-    /// What a trial was seen to do, after the verdict.
-    Observed(TrialId, Box<Observation>),
-}
-
-/// What measuring a problem costs, from a first look at its default.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Probe {
-    pub start_s: f64,
-    pub verify_s: f64,
-    pub call_ms: f64,
-    pub batch: Batch,
-    /// A whole sample by the wall clock, which may be much more than the calls report.
-    #[serde(default)]
-    pub sample_s: f64,
-    #[serde(default)]
-    pub compile_s: f64,
-}
-
-impl Probe {
-    pub(crate) fn whole_sample_s(self) -> f64 {
-        let calls = f64::from(self.batch.calls) + f64::from(self.batch.lead_in);
-        // A kernel's own clock may tell of a time that did not pass here.
-        (calls * self.call_ms / 1e3)
-            .clamp(self.sample_s, if self.sample_s > 0.0 { 4.0 * self.sample_s } else { f64::MAX })
+    pub(super) fn name(unverified: bool) -> &'static str {
+        if unverified { "unverified" } else { "verified" }
     }
-}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Trial {
-    pub config: Config,
-    /// Milliseconds for a call of the variant and, next to it, of the default.
-    pub pairs: Vec<[f64; 2]>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<Failure>,
-}
-
-/// A shard's trial in a merge. Its times were another machine's, so it comes without them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Borrowed {
-    pub shard: usize,
-    pub config: Config,
-    /// Its time over that of the default next to it.
-    pub score: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<Failure>,
-}
-
-/// Milliseconds for a call of each of several trials, in the order in which they were timed.
-pub(crate) type Round = Vec<(TrialId, f64)>;
-
-/// Who meets the default in fresh processes, and in how many: fixed before any of them runs.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Confirmation {
-    pub challenger: Option<TrialId>,
-    /// What the cache held, or else the default.
-    pub incumbent: TrialId,
-    pub processes: usize,
-}
-
-impl Confirmation {
-    pub(crate) fn contestants(&self) -> Vec<TrialId> {
-        let mut trials: Vec<TrialId> = [DEFAULT, self.incumbent].into_iter().chain(self.challenger).collect();
-        trials.dedup();
-        trials
+    pub(super) fn serialize<S: Serializer>(unverified: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(name(*unverified))
     }
-}
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Outcome {
-    /// What the cache now holds.
-    pub stored: TrialId,
-    /// Its speed-up over the default.
-    pub speedup: Ratio,
-}
-
-impl Outcome {
-    pub(crate) fn verdict(&self) -> Verdict {
-        Verdict::of(Some(self.speedup))
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+        Ok(String::deserialize(deserializer)? != name(false))
     }
-}
-
-/// How what is stored compares with the default. [`Tuned`](crate::Tuned) has an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Fresh samples show it to be at least 1% faster, with 95% confidence that it is faster at all.
-    Faster,
-    /// They do not.
-    Tie,
-    /// The run ended before that could be told, and nothing was stored.
-    Unconfirmed,
-}
-
-impl Verdict {
-    /// From the confirmed speed-up of what is stored.
-    pub(crate) fn of(speedup: Option<Ratio>) -> Self {
-        speedup.map_or(Self::Unconfirmed, |speedup| if speedup.is_win() { Self::Faster } else { Self::Tie })
-    }
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl Named for Verdict {
-    const NAMES: &[(Self, &str)] = &[(Self::Faster, "faster"), (Self::Tie, "tie"), (Self::Unconfirmed, "unconfirmed")];
 }
