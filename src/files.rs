@@ -1,14 +1,12 @@
 //! Writing a file so that no reader, crash or full disk sees half of it.
 
 use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
 
-/// A disk with less room than this counts as full.
-const LEAST_ROOM: u64 = 1 << 20;
 /// How long Windows is given to let go of a file, which a virus scanner or an indexer holds for a moment.
 const PAUSES_MS: [u64; 4] = [10, 50, 200, 750];
 
@@ -77,6 +75,11 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+pub(crate) fn create_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .map_err(|error| Error::input(format!("cannot create the folder {}: {error}", folder.display())))
+}
+
 /// Replaces `path` with `contents`, or says why not.
 pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     replace_with(path, &|out| out.write_all(contents))
@@ -85,32 +88,6 @@ pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<()> {
 /// The same, for contents that are too large to hold in memory first.
 pub(crate) fn replace_with(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     write_atomically(path, write).map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
-}
-
-/// Why `folder` takes no more, if its disk, a quota or a limit on files is nearly used up. Only writing tells of all three.
-pub(crate) fn lack_of_room(folder: &Path) -> Option<io::Error> {
-    let tried =
-        tempfile::tempfile_in(folder).and_then(|mut file| io::copy(&mut io::repeat(1).take(LEAST_ROOM), &mut file));
-    let kinds = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded, ErrorKind::FileTooLarge];
-    tried.err().filter(|error| kinds.contains(&error.kind()))
-}
-
-/// Whether another program's `words` hold the system's message for a full disk or quota.
-pub(crate) fn tell_of_no_room(words: &str) -> bool {
-    ["No space left on device", "quota exceeded", "not enough space on the disk"]
-        .iter()
-        .any(|text| words.contains(text))
-}
-
-/// Makes a write past `ulimit -f` an error like a full disk's, where it would end the process without a word.
-#[cfg(feature = "cli")]
-pub(crate) fn survive_the_size_limit() {
-    #[cfg(unix)]
-    {
-        extern "C" fn nothing(_: libc::c_int) {}
-        // SAFETY: the handler does nothing. Unlike ignoring the signal, it is not handed down to other programs.
-        unsafe { libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) };
-    }
 }
 
 #[cfg(test)]

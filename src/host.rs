@@ -19,7 +19,7 @@ use crate::{Tuned, Tuner, typed};
 pub struct Hosted {
     pub tuner: Tuner,
     /// As people type it.
-    pub budget: String,
+    pub budget: Option<String>,
     pub verified: bool,
     /// What calling an empty function takes the interpreter.
     pub empty_call: Duration,
@@ -42,8 +42,9 @@ impl Hosted {
     }
 
     fn run<L: Lab>(self, in_process: bool, lab: impl FnOnce(&Tuning) -> L) -> Result<Tuned> {
-        let budget = typed::duration(&self.budget).map_err(|error| Error::input(format!("budget: {error}")))?;
-        let tuner = self.tuner.budget(budget);
+        let budget = self.budget.as_deref().map(typed::duration).transpose();
+        let budget = budget.map_err(|error| Error::input(format!("budget: {error}")))?;
+        let tuner = budget.into_iter().fold(self.tuner, Tuner::budget);
         let tuning = Tuning { interrupt: self.interrupt, ..tuner.tuning()? };
         let mut job = tuner.job(self.verified)?;
         job.in_process = in_process;

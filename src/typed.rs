@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::config::Value;
+use crate::config::{Config, Value};
 use crate::error::{Error, Result};
 
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -73,6 +73,13 @@ pub(crate) fn like(model: &Value, text: &str) -> Result<Value> {
     }
 }
 
+/// A built-in kernel's settings, whose numbers are all whole.
+pub(crate) fn settings(text: &str) -> Result<Config> {
+    let config: Config = if text.trim().eq_ignore_ascii_case("default") { Config::default() } else { text.parse()? };
+    let read = |value: &Value| whole(&value.to_string()).map_or(value.clone(), Value::Int);
+    Ok(config.iter().map(|(name, value)| (name, read(value))).collect())
+}
+
 /// `1,5` as `1.5`. A comma before three digits may group thousands, and stays.
 fn with_point(text: &str) -> String {
     match text.split_once(',') {
@@ -130,5 +137,10 @@ mod tests {
         assert_eq!((like(&"x".into(), "007"), like(&0.5.into(), "2")), (Ok("007".into()), Ok(2.0.into())));
         assert_eq!((like(&0.5.into(), "2,5"), like(&false.into(), "TRUE")), (Ok(2.5.into()), Ok(true.into())));
         assert!(like(&0.5.into(), "2,500").is_err());
+    }
+
+    #[test]
+    fn settings_take_lengths_too() {
+        assert_eq!(settings("block=64Ki, rows=1e2, isa=avx2").unwrap().to_string(), "block=65536,isa=avx2,rows=100");
     }
 }

@@ -207,8 +207,7 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Unusable> {
 }
 
 fn parse(bytes: &[u8]) -> Result<Json, Unusable> {
-    let text =
-        decoded(bytes).ok_or_else(|| Unusable::Damaged("it is not UTF-8 or UTF-16 text; save it as UTF-8".into()))?;
+    let text = decoded(bytes).ok_or_else(|| Unusable::Damaged("it is not UTF-8 text; save it as UTF-8".into()))?;
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(damaged)
 }
 

@@ -1,5 +1,7 @@
 //! Stores and looks up configurations: a folder with one JSON file for each kind of machine.
 
+#[cfg(feature = "tuner")]
+mod claim;
 mod embedded;
 mod file;
 mod lookup;
@@ -15,6 +17,8 @@ mod transfer;
 
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "tuner")]
+pub(crate) use claim::Claim;
 pub use embedded::embed;
 use etcetera::BaseStrategy;
 pub(crate) use file::Entry;

@@ -9,15 +9,12 @@ use serde::Deserialize;
 
 use super::Cache;
 use super::file::{Contents, Entry, MAX_BYTES, Unusable};
-use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files::write_atomically;
 
 /// How long a writer waits for others. Each needs milliseconds, unless it was suspended.
 const BEFORE_TUNING: Duration = Duration::from_secs(2);
 const WITH_A_RESULT: Duration = Duration::from_secs(30);
-/// How long it waits for readers, where the system makes it.
-const FOR_READERS: Duration = Duration::from_secs(if cfg!(windows) { 2 } else { 0 });
 const RETRY: Duration = Duration::from_millis(2);
 /// More than a file of one entry needs.
 const ENTRY_BYTES: usize = 4096;
@@ -35,26 +32,6 @@ impl Cache {
             self.for_rewriting(&self.file_in(folder)).map(drop)
         };
         check().map_err(Error::input)
-    }
-
-    /// Adds `entry` in place of any for the same kernel, problem and CPUs that is among those `known` to its run.
-    ///
-    /// One that is not was stored by another run meanwhile, and has not been beaten. It stays and becomes known, and its
-    /// configuration is returned. An entry of other code is stale, and makes way.
-    pub(crate) fn store_or_find_rival(&self, entry: &Entry, known: &mut Vec<Entry>) -> Result<Option<Config>> {
-        let (slot, mut rival) = (entry.slot(), None);
-        let is_rival =
-            |held: &Entry| held.config != entry.config && held.is_of_the_same_code(entry) && !known.contains(held);
-        self.update(|contents, _| {
-            rival = contents.entries().flatten().find(|held| held.slot() == slot && is_rival(held));
-            if rival.is_none() {
-                remove(contents, |old| old.slot() == slot);
-                contents.entries.push(serde_json::to_value(entry).map_err(Error::failed)?);
-            }
-            Ok(rival.is_none())
-        })?;
-        known.extend(rival.clone());
-        Ok(rival.map(|rival| rival.config))
     }
 
     /// Lets `change` edit this machine's file, whose path it gets. It says whether it did.
@@ -158,7 +135,7 @@ fn lock(folder: &Path, patience: Duration) -> Result<File> {
     take().map_err(|error| cannot_write(folder, &error))
 }
 
-fn remove(contents: &mut Contents, unwanted: impl Fn(&Entry) -> bool) -> usize {
+pub(super) fn remove(contents: &mut Contents, unwanted: impl Fn(&Entry) -> bool) -> usize {
     contents.entries.extract_if(.., |json| Entry::deserialize(&*json).is_ok_and(|entry| unwanted(&entry))).count()
 }
 
@@ -168,16 +145,7 @@ pub(super) fn write(path: &Path, contents: &Contents) -> Result<()> {
     if text.len() as u64 > MAX_BYTES {
         return Err(cannot_write(path, &io::Error::other(format!("the file would grow past {} MiB", MAX_BYTES >> 20))));
     }
-    let began = Instant::now();
-    loop {
-        match write_atomically(path, |out| out.write_all(text.as_bytes())) {
-            // Windows refuses to replace a file while a look-up has it open.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && began.elapsed() < FOR_READERS => {
-                std::thread::sleep(RETRY)
-            }
-            written => return written.map_err(|error| cannot_write(path, &error)),
-        }
-    }
+    write_atomically(path, |out| out.write_all(text.as_bytes())).map_err(|error| cannot_write(path, &error))
 }
 
 /// `NAME.json.WHY-N`, which no look-up reads.

@@ -43,7 +43,7 @@ fn entry(n: i64, cpus: usize, unroll: i64) -> Entry {
 impl Cache {
     /// Stores as a run that knows every entry does, and returns the file.
     pub(crate) fn store(&self, entry: &Entry) -> Result<PathBuf> {
-        assert_eq!(self.store_or_find_rival(entry, &mut self.entries_of(&entry.kernel))?, None);
+        assert_eq!(Claim::new(self.clone(), &entry.kernel).store_or_find_rival(entry)?, None);
         Ok(self.own_files().remove(0))
     }
 }
@@ -119,16 +119,17 @@ fn a_file_that_a_windows_editor_saved_serves_and_keeps_its_entries() {
 #[test]
 fn an_entry_that_came_during_a_run_stays_until_the_run_knows_of_it() {
     let folder = tempfile::tempdir().unwrap();
-    let (cache, known) = (cache_in(folder.path()), &mut Vec::new());
+    let cache = cache_in(folder.path());
+    let [mut claim, mut early] = [(); 2].map(|()| Claim::new(cache.clone(), "length"));
     let (theirs, ours) = (entry(1, 1, 2), entry(1, 1, 4));
     cache.store(&theirs).unwrap();
-    assert_eq!(cache.store_or_find_rival(&ours, known), Ok(Some(theirs.config.clone())));
+    assert_eq!(claim.store_or_find_rival(&ours), Ok(Some(theirs.config.clone())));
     assert_eq!(look_up(&cache, 1, 1).0, Some(theirs.clone()));
-    assert_eq!(cache.store_or_find_rival(&ours, known), Ok(None));
+    assert_eq!(claim.store_or_find_rival(&ours), Ok(None));
     assert_eq!(look_up(&cache, 1, 1).0, Some(ours.clone()));
     // Neither the same winner nor that of other code is a rival.
     for entry in [ours, Entry { revision: "2".into(), ..theirs }] {
-        assert_eq!(cache.store_or_find_rival(&entry, &mut Vec::new()), Ok(None));
+        assert_eq!(early.store_or_find_rival(&entry), Ok(None));
         assert_eq!(cache.entries_of("length"), [entry]);
     }
 }

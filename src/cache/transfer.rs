@@ -19,6 +19,7 @@ const MAX_EXPORT_MIB: u64 = 256;
 /// What became of the entries of an import.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Merged {
+    #[serde(rename = "machine_count")]
     pub machines: usize,
     pub added: usize,
     /// They took the place of earlier ones.
@@ -41,8 +42,7 @@ pub(crate) fn read_export(path: &Path) -> Result<Vec<Shelf>> {
     let stream: io::Result<Box<dyn Read>> =
         if is_piped { Ok(Box::new(io::stdin())) } else { File::open(path).map(|file| Box::new(file) as _) };
     let bytes = crate::encoding::read(&name, stream, MAX_EXPORT_MIB)?;
-    let text = crate::encoding::text(&name, &bytes)?;
-    Shelf::all_in(text.as_bytes()).map_err(|why| Error::input(format!("{name} {why}; nothing was imported")))
+    Shelf::all_in(&bytes).map_err(|why| Error::input(format!("{name} {why}; nothing was imported")))
 }
 
 impl Cache {

@@ -41,7 +41,7 @@ pub(super) enum Command {
     /// Write a commented kernel file and its C source, ready to tune
     Init(init::Flags),
     /// Measure what some factors do to a kernel's time, leaving the cache alone
-    Experiment(search::ExperimentFlags),
+    Experiment(super::experiment::Flags),
     /// Filter or reduce a .npy file, with the best known configuration
     #[command(subcommand, subcommand_value_name = "KERNEL", subcommand_help_heading = "Kernels")]
     Run(BuiltIn<chosen::FilterFlags, chosen::Flags>),

@@ -6,12 +6,13 @@ use clap::Args;
 use serde_json::json;
 
 use super::flags::{CacheFolder, Device};
+use super::note;
 use super::output::Output;
 use super::problem::BuiltIn;
-use super::values;
 use crate::error::{Error, Result};
 use crate::report::device;
 use crate::report::text::{count, time};
+use crate::typed;
 use crate::workflows::bench::Timing;
 use crate::workflows::chosen::{Choice, Chosen, Wanted};
 
@@ -37,7 +38,7 @@ pub(super) struct FilterFlags {
 }
 
 fn wanted(text: &str) -> Result<Wanted> {
-    if text.trim().eq_ignore_ascii_case("tuned") { Ok(Wanted::Tuned) } else { values::config(text).map(Wanted::Given) }
+    if text.trim().eq_ignore_ascii_case("tuned") { Ok(Wanted::Tuned) } else { typed::settings(text).map(Wanted::Given) }
 }
 
 impl Flags {
@@ -98,7 +99,7 @@ fn timed(mut chosen: Chosen, timing: &Timing) -> Output {
         );
         output.json["device"] = json!(facts);
     }
-    timing.notes.iter().for_each(|note| super::output::tell(&format!("note: {note}")));
+    timing.notes.iter().for_each(note);
     output.json["median_ms"] = json!(timing.median_ms);
     output.json["floor"] = json!(timing.floor);
     output

@@ -17,7 +17,7 @@ pub(super) fn execute(cache: Option<&Path>) -> Output {
         lines.push(format!("{status:7}  {name:9}  {summary}"));
         lines.extend(problems.iter().map(|problem| format!("{:20}- {problem}", "")));
         checks
-            .push(json!({ "name": name, "status": status, "summary": summary, "problems": problems, "facts": facts }));
+            .push(json!({ "name": name, "status": status, "summary": summary, "warnings": problems, "facts": facts }));
         (failed, problems_in_all) = (failed || finding.failed, problems_in_all + problems.len() as u64);
     }
     lines.push(match problems_in_all {

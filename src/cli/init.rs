@@ -8,7 +8,7 @@ use serde_json::json;
 use super::flags::one_of;
 use super::output::Output;
 use crate::error::Result;
-use crate::report::text::shell;
+use crate::report::text::typable;
 use crate::workflows::init::{self, Kind};
 
 #[derive(Args)]
@@ -23,6 +23,6 @@ pub(super) struct Flags {
 
 pub(super) fn execute(Flags { file, kind }: Flags) -> Result<Output> {
     let [kernel, source] = init::write(&file, kind)?.map(|path| path.display().to_string());
-    let text = format!("Wrote {kernel} and {source}. Try: autotune tune {} --budget 30s", shell(&kernel));
-    Ok(Output::new(text, json!({ "kernel": kernel, "source": source })))
+    let text = format!("Wrote {kernel} and {source}. Try: autotune tune {} --budget 30s", typable(&kernel));
+    Ok(Output::new(text, json!({ "kernel_file": kernel, "source_file": source })))
 }

@@ -60,7 +60,7 @@ fn calls(line: &str) -> Vec<Vec<String>> {
     let is_operator = |word: &String| word.trim_start_matches('2').starts_with(['|', '&', ';', '>', '<']);
     let mut found = Vec::new();
     for command in words.split(is_operator) {
-        let is_program = |word: &String| Path::new(word).ends_with("autotune");
+        let is_program = |word: &String| Path::new(word).ends_with("autotune") && !word.contains('=');
         let start = match command {
             [cargo, run, ..] if cargo == "cargo" && run == "run" => command.iter().position(|word| word == "--"),
             _ => command.iter().position(is_program),

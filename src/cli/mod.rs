@@ -5,10 +5,10 @@ mod cache;
 mod chosen;
 mod completions;
 mod doctor;
+mod experiment;
 mod explain;
 mod flags;
 mod init;
-mod interrupts;
 #[cfg(test)]
 mod manual;
 mod merge;
@@ -19,6 +19,7 @@ mod replay;
 mod report;
 mod running;
 mod search;
+mod signals;
 mod slurm;
 mod space;
 mod values;
@@ -53,7 +54,7 @@ pub fn hosted(host: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
 
 fn run(words: Vec<OsString>) -> u8 {
     let began = Instant::now();
-    crate::files::survive_the_size_limit();
+    signals::survive_the_size_limit();
     let outcome = match Internal::read(&words) {
         Some(Internal::Worker) => adapters::serve().map(|()| 0),
         Some(Internal::Steady { job, calls }) => steady::run(&job, calls).map(|()| 0),
@@ -72,7 +73,7 @@ fn execute(command: Command, as_json: bool, began: Instant, typed: &[OsString]) 
     match command {
         Command::Search(search) => search::execute(search, began, typed),
         Command::Init(flags) => init::execute(flags),
-        Command::Experiment(flags) => search::experiment(flags, began),
+        Command::Experiment(flags) => experiment::execute(flags, began),
         Command::Run(kernel) => chosen::run(kernel),
         Command::Bench(kernel) => chosen::bench(kernel),
         Command::Verify(flags) => explain::verify::execute(flags, as_json),

@@ -21,8 +21,15 @@ impl Output {
         Self { text, json, status: 0 }
     }
 
+    pub(super) fn nothing(status: u8) -> Self {
+        Self { text: String::new(), json: serde_json::Value::Null, status }
+    }
+
     /// Prints it, and returns the exit status.
     pub(super) fn print(self, as_json: bool) -> Result<u8> {
+        if self.json.is_null() {
+            return Ok(self.status);
+        }
         let text = if as_json { self.json.to_string() } else { self.text };
         match writeln!(std::io::stdout(), "{text}") {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -54,7 +54,7 @@ pub(super) struct Gauss3dProblem {
     /// A .npy file of any real type, with one to three axes
     #[arg(long, value_name = "IN.npy")]
     input: Option<PathBuf>,
-    /// The standard deviation in voxels: one, or one for each axis as in 1,3,3 [default: 2, or the suite's]
+    /// The standard deviation in voxels: one, or one for each axis as in 1,3,3 [default: 2, or the suite's; `run` needs it]
     #[arg(long, value_name = "S", value_parser = values::reals, allow_hyphen_values = true)]
     sigma: Option<List<f64>>,
     /// Cut the Gaussian off at this many voxels: one, or one for each axis
@@ -147,7 +147,7 @@ pub(super) fn words(problem: &Problem) -> Vec<String> {
 pub(super) fn of_experiment(kernel: &str, flags: Vec<OsString>) -> Result<experiment::Problem> {
     Ok(match kernel {
         reduction::KERNEL => experiment::Problem::Reduce(parsed::<ReduceProblem>(flags)?.into_options().single()?),
-        _ => experiment::Problem::Gauss3d(parsed::<Gauss3dProblem>(flags)?.into_options().single()?.0),
+        _ => experiment::Problem::gauss3d(&parsed::<Gauss3dProblem>(flags)?.into_options())?,
     })
 }
 

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 
-use super::interrupts::catch_interrupts;
 use super::output::{Output, tell};
 use super::progress::Progress;
+use super::signals::catch_interrupts;
 use super::{FAILED, INTERRUPTED};
 use crate::error::Result;
 use crate::journal::{Ending, History};
 use crate::report::experiment::{self, findings};
-use crate::report::text::{shell, time};
+use crate::report::text::{time, typable};
 use crate::report::{self, verdict};
 use crate::tuner::Observer;
 use crate::workflows::job::{Run, Tuning};
@@ -47,7 +47,7 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
     let Run { out, history } = outcome?;
     let status = match &history.ending {
         Some(Ending::Interrupted) => {
-            let out = shell(&out.to_string_lossy());
+            let out = typable(&out.to_string_lossy());
             tell(&format!("Interrupted. To continue, give the same command with --resume --out {out}"));
             INTERRUPTED
         }

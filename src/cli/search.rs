@@ -1,4 +1,4 @@
-//! The commands that search: `gauss3d`, `reduce` and `tune`; and `experiment`, which runs as they do.
+//! The commands that search: `gauss3d`, `reduce` and `tune`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand};
 use super::arguments::{Arguments, Command};
 use super::flags::{CacheFolder, Device, Sizes, one_of};
 use super::output::Output;
-use super::problem::{self, Gauss3dProblem, ReduceProblem};
+use super::problem::{Gauss3dProblem, ReduceProblem};
 use super::running::{self, RunFlags};
 use crate::adapters::user::KernelFile;
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ use crate::space::Shard;
 use crate::tuner::Observer;
 use crate::workflows::job::{Role, Run, Tuning};
 use crate::workflows::specimen::check_is_kernel;
-use crate::workflows::{Processor, cluster, cuda, experiment, tune};
+use crate::workflows::{Processor, cluster, cuda, tune};
 
 #[derive(Subcommand)]
 pub(super) enum Search {
@@ -130,22 +130,4 @@ pub(super) fn execute(search: Search, began: Instant, typed: &[OsString]) -> Res
     let role = shard.map(|shard| cluster::part(shard, typed)).transpose()?.map_or(Role::Whole, Role::Shard);
     let tuning = Tuning { space, strategy, seed, role, cache: folder.cache, ..run.into_tuning(began) };
     running::run(tuning, |tuning, observer| search.tune(tuning, observer))
-}
-
-#[derive(Args)]
-#[command(mut_arg("budget", |budget| {
-    budget.help("The time to spend in all, as in 90s, 10m or 1.5h [default: the resumed run's, else the file's, else 1m]")
-}))]
-pub(super) struct ExperimentFlags {
-    /// The question, the kernel, the problems and the cases to compare
-    #[arg(value_name = "FILE.toml")]
-    file: PathBuf,
-    #[command(flatten)]
-    run: RunFlags,
-}
-
-pub(super) fn experiment(ExperimentFlags { file, run }: ExperimentFlags, began: Instant) -> Result<Output> {
-    running::run(run.into_tuning(began), |tuning, observer| {
-        experiment::run(&file, &problem::of_experiment, tuning, observer)
-    })
 }

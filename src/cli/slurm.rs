@@ -17,11 +17,8 @@ use crate::error::{Error, Result};
 use crate::journal;
 use crate::report::text::shell;
 use crate::space::{Shard, SpaceFile};
-use crate::workflows::cluster::{NodeType, Script, Submission, sbatch, text};
+use crate::workflows::cluster::{NodeType, Script, Submission, sbatch, text, without_run_flags};
 use crate::workflows::folder::{REPORTS, create_folder};
-
-/// How much of a failed merge's log is quoted.
-const LAST_LINES: usize = 10;
 
 #[derive(Args)]
 #[command(after_help = "Other options before the -- are passed on to sbatch, as in --account=lab.")]
@@ -107,20 +104,6 @@ pub(super) fn execute(flags: Flags) -> Result<Output> {
     submitted(&submission.jobs(&create_folder(out.as_deref(), reports, &name)?)?, wait)
 }
 
-/// The scripts give each shard its own.
-fn without_run_flags(command: Vec<String>) -> Vec<String> {
-    let (mut kept, mut words) = (Vec::new(), command.into_iter());
-    while let Some(word) = words.next() {
-        match word.as_str() {
-            "--" => kept.extend([word].into_iter().chain(&mut words)),
-            "--out" | "--budget" => _ = words.next(),
-            _ if word == "--resume" || word.starts_with("--out=") || word.starts_with("--budget=") => {}
-            _ => kept.push(word),
-        }
-    }
-    kept
-}
-
 fn rehearsed(types: &[NodeType]) -> Output {
     let (mut texts, mut scripts) = (Vec::new(), Vec::new());
     let mut show = |script: &Script, own: Option<String>| {
@@ -166,8 +149,7 @@ fn submitted(types: &[NodeType], wait: bool) -> Result<Output> {
                 object["results"] = results.json["results"].clone();
             }
             Some(_) => {
-                let log = std::fs::read_to_string(&jobs.merge.log).unwrap_or_default();
-                let last = Vec::from_iter(log.lines().skip(log.lines().count().saturating_sub(LAST_LINES))).join("\n");
+                let last = jobs.merge.end_of_log();
                 tell(format!("error: the merge failed; the logs are in {}\n{last}", jobs.folder.display()).trim_end());
                 lines.push(format!("{}: failed", label(jobs)));
                 status = FAILED;

@@ -1,6 +1,5 @@
-//! The lists, shapes and settings that flags take.
+//! The lists and shapes that flags take.
 
-use crate::config::{Config, Value};
 use crate::error::{Error, Result};
 use crate::kernels::gauss3d::Mode;
 use crate::typed;
@@ -48,13 +47,6 @@ pub(super) fn modes(text: &str) -> Result<List<Mode>> {
     list(text, &[','], str::parse)
 }
 
-/// A built-in kernel's settings, whose numbers are all whole.
-pub(super) fn config(text: &str) -> Result<Config> {
-    let config: Config = if text.trim().eq_ignore_ascii_case("default") { Config::default() } else { text.parse()? };
-    let whole = |value: &Value| typed::whole(&value.to_string()).map_or(value.clone(), Value::Int);
-    Ok(config.iter().map(|(name, value)| (name, whole(value))).collect())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -80,10 +72,5 @@ mod tests {
         for text in ["", "4x", "4x0x4", "-4x4", "4.5x4", "99999999999999999999", "1,024", "4,4x4"] {
             assert!(shape(text).is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn settings_take_lengths_too() {
-        assert_eq!(config("block=64Ki, rows=1e2, isa=avx2").unwrap().to_string(), "block=65536,isa=avx2,rows=100");
     }
 }

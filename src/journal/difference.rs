@@ -44,6 +44,7 @@ fn space(brief: &Brief) -> Config {
         .key
         .clone()
         .with("default", brief.default.to_string())
+        .with("check", brief.check())
         .with("constraint list", format!("{:?}", brief.constraints));
     let made_from = brief.provenance.as_ref().map(|provenance| provenance.facts.clone()).unwrap_or_default();
     let cases = brief.cases.iter().zip(1..).map(|(case, number): (_, usize)| {

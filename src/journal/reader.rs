@@ -3,10 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
-
 use super::history::seconds;
 use super::{FILE_NAME, FORMAT, Header, History, VERSION};
+use crate::encoding::{is_utf16, lossy};
 use crate::error::{Error, Result};
 use crate::files::{check_plain, check_version};
 
@@ -16,15 +15,10 @@ pub(crate) fn read(folder: &Path) -> Result<History> {
     let bytes = check_plain(&path).and_then(|()| std::fs::read(&path));
     let bytes = bytes.map_err(|error| Error::input(format!("cannot read {}: {error}", path.display())))?;
     match is_utf16(&bytes) {
-        true => parse(&path, UTF_8.decode(&bytes).0.as_bytes()),
+        true => parse(&path, lossy(&bytes).as_bytes()),
         false => parse(&path, &bytes),
     }
     .map(|(history, _)| history)
-}
-
-/// As Windows PowerShell's `>` writes.
-pub(super) fn is_utf16(bytes: &[u8]) -> bool {
-    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8)
 }
 
 /// What every journal starts with.

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::difference::difference;
 use super::line::Line;
-use super::reader::{is_unbegun, is_utf16, opening, parse};
+use super::reader::{is_unbegun, opening, parse};
 use super::{Event, FILE_NAME, Header, History};
+use crate::encoding::is_utf16;
 use crate::error::{Error, Result};
 use crate::files::{check_plain, folder_of};
 

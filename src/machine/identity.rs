@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Isa, read};
 use crate::config::{Config, Named};
 
+/// Adding to these would give some machines a new key, and lose them their entries.
+const KEYED: [&str; 4] = ["portable", "avx2", "avx512", "neon"];
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Identity {
     pub vendor: String,
@@ -24,7 +27,8 @@ impl Identity {
             // Always CPU 0: asking whichever core runs us gives two answers on a hybrid CPU.
             let cpu0 = Path::new("/sys/devices/system/cpu/cpu0");
             let (vendor, model) = vendor_and_model(cpu0);
-            let instruction_sets = Isa::available().map(|isa| isa.name().into()).collect();
+            let instruction_sets =
+                Isa::available().map(Isa::name).filter(|name| KEYED.contains(name)).map(String::from).collect();
             Self { vendor, model, instruction_sets, cache_kib: cache_sizes(cpu0) }
         })
     }

@@ -2,6 +2,7 @@
 
 mod capture;
 pub(crate) mod ceilings;
+mod failure;
 pub(crate) mod family;
 mod foreground;
 pub(crate) mod guarded;
@@ -10,6 +11,7 @@ mod kernel;
 pub(crate) mod observe;
 mod process;
 pub(crate) mod program;
+mod protocol;
 pub(crate) mod reference;
 mod session;
 mod worker;
@@ -17,12 +19,15 @@ mod worker;
 use std::time::Duration;
 
 pub(crate) use capture::Capture;
+pub use failure::Failure;
+pub(crate) use failure::Status;
 pub(crate) use foreground::Foreground;
 pub(crate) use in_process::InProcess;
-pub use kernel::{Failure, Kernel};
-pub(crate) use kernel::{Floor, Internal, OnDevice, Status};
+pub use kernel::Kernel;
+pub(crate) use kernel::{Floor, Internal, OnDevice};
 pub(crate) use process::Processes;
-pub(crate) use session::{Batch, Reply, Request, Session};
+pub(crate) use protocol::{Batch, Reply, Request};
+pub(crate) use session::Session;
 pub(crate) use worker::Worker;
 
 /// Why a request got no reply.

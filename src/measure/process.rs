@@ -12,9 +12,9 @@ use process_wrap::std::{ChildWrapper, CommandWrap};
 use serde::Serialize;
 
 use super::capture::Capture;
-use super::kernel::{Failure, Status};
-use super::session::{Reply, Request};
+use super::protocol::{Reply, Request};
 use super::worker::{MARK, TUNER};
+use super::{Failure, Status};
 use super::{Fault, Lab, family, program};
 
 /// The tuner sleeps while a worker times, and wakes only this often to look for Ctrl-C.

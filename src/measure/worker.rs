@@ -7,8 +7,9 @@ use std::sync::mpsc::{Receiver, channel};
 use serde::de::DeserializeOwned;
 
 use super::family;
-use super::kernel::{Failure, Kernel};
-use super::session::{Reply, Request, Session, surviving_panics};
+use super::protocol::{Reply, Request};
+use super::session::{Session, surviving_panics};
+use super::{Failure, Kernel};
 use crate::error::{Error, Result};
 
 /// Starts each reply, so that whatever the program printed before it became a worker is passed over.

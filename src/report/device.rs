@@ -7,7 +7,7 @@ use crate::measure::OnDevice;
 use crate::stats::{median, rounded};
 
 /// Their columns in `trials.csv`.
-pub(crate) const COLUMNS: [&str; 4] = ["used_registers", "spilled_bytes", "used_shared_bytes", "launch_ms"];
+pub(super) const COLUMNS: [&str; 4] = ["registers", "spilled_bytes", "shared_bytes", "launch_ms"];
 
 pub(super) fn cells(facts: Option<&OnDevice>) -> [String; 4] {
     facts.map_or_else(Default::default, |facts| {

@@ -53,7 +53,7 @@ pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
     let texts = texts.map(|(name, text)| replace(&folder.join(name), text.as_bytes()));
     let tables = tables.into_iter().map(|(name, table)| replace_with(&folder.join(name), &|out| table(history, out)));
     Result::from_iter(Vec::from_iter(texts.chain(tables))).map_err(|error| {
-        let command = format!("autotune report {}", text::shell(&folder.to_string_lossy()));
+        let command = format!("autotune report {}", text::typable(&folder.to_string_lossy()));
         Error::failed(format!("{error}. Nothing is lost: once it can be written, run: {command}"))
     })
 }

@@ -139,6 +139,14 @@ pub(crate) fn shell(text: &str) -> String {
     }
 }
 
+/// `text` as one word of a command for the user to type here. Windows' cmd knows only double quotes.
+pub(crate) fn typable(text: &str) -> String {
+    match shell(text) {
+        quoted if cfg!(windows) && quoted != text => format!("\"{}\"", text.replace('"', "\"\"")),
+        word => word,
+    }
+}
+
 fn visible(letter: char) -> char {
     if letter.is_control() { ' ' } else { letter }
 }

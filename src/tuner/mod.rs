@@ -11,9 +11,11 @@ mod guide;
 mod haste;
 mod merge;
 mod patience;
+mod probe;
 mod race;
 mod recheck;
 mod room;
+mod sample;
 mod screen;
 #[cfg(test)]
 mod simulation;
@@ -103,7 +105,7 @@ fn tune_all(sitting: &mut Sitting, tasks: &[Task], shards: &[History], store: &m
     {
         sitting.turn_to(problem);
         if let Some(outcome) = sitting.progress().outcome {
-            store(&entry(sitting, outcome))?;
+            store(entry(sitting, outcome))?;
         }
     }
     let chosen = budget::choose(sitting, tasks)?;

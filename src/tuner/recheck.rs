@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::budget::{self, Costs};
+use super::budget::Costs;
 use super::sitting::{Sitting, Stop};
 use super::{Task, confirm, screen};
 use crate::config::Config;
@@ -45,7 +45,7 @@ pub(crate) fn recheck(
 }
 
 fn race(sitting: &mut Sitting, task: &Task, stored: &Config, end: f64) -> Result<Recheck, Stop> {
-    let costs = Costs::new(budget::probe(sitting, task)?, task);
+    let costs = Costs::new(super::probe::run(sitting, task)?, task);
     let trial = screen::ensure(sitting, stored)?;
     if sitting.works(trial)
         && let Err(failure) = sitting.ask(Request::CheckElsewhere(stored.clone()))?

@@ -6,15 +6,13 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
 
-use super::{Observer, Stage, patience, room};
-use crate::config::{Config, Named};
+use super::room::Room;
+use super::{Observer, Stage, patience};
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::journal::{Brief, DEFAULT, Event, History, Journal, Least, Progress, Round, TrialId};
-use crate::measure::{Batch, Failure, Fault, Lab, Reply, Request, Status};
-use crate::report::text::time;
-use crate::stats::rounded;
+use crate::journal::{Brief, Event, History, Journal, Progress, TrialId};
+use crate::measure::{Failure, Fault, Lab, Reply, Request, Status};
 
 /// The share of the budget, and the most seconds, kept for writing the reports.
 const REPORT_SHARE: f64 = 0.01;
@@ -35,7 +33,8 @@ pub(super) struct Sitting<'a> {
     lab: &'a mut dyn Lab,
     journal: &'a mut Journal,
     observer: &'a mut dyn Observer,
-    rng: Xoshiro256PlusPlus,
+    pub rng: Xoshiro256PlusPlus,
+    room: Room,
     /// The budget that earlier sittings spent.
     earlier_s: f64,
     deadline: f64,
@@ -60,6 +59,7 @@ impl<'a> Sitting<'a> {
         let rng = Xoshiro256PlusPlus::seed_from_u64(history.header.seed ^ earlier_s.to_bits());
         let deadline = budget_s - (REPORT_SHARE * budget_s).min(REPORT_S);
         let mut sitting = Self {
+            room: Room::new(journal),
             lab,
             journal,
             observer,
@@ -204,10 +204,12 @@ impl<'a> Sitting<'a> {
             self.restart()?;
         }
         let limit = self.now() + allowed;
+        let config =
+            if let Request::Compile(configs, _) = &request { configs.first() } else { request.config() }.cloned();
         match self.lab.ask(request, self.on_lab_clock(limit.min(self.deadline))) {
             Ok(reply) => Ok(Ok(reply)),
             Err(Fault::Failed(failure)) => {
-                room::check(self.journal.folder(), self.brief(), &failure)?;
+                self.room.check(self.brief(), config.as_ref(), &failure)?;
                 // It may have damaged the buffers that later variants are judged by, or left something running.
                 self.running = self.running.filter(|_| failure.status == Status::BuildFailed);
                 Ok(Err(failure))
@@ -229,80 +231,6 @@ impl<'a> Sitting<'a> {
             }
             Ok(reply) => Ok(reply),
         }
-    }
-
-    /// Verifies a variant that has been timed, if it could have gone wrong since its first call.
-    pub(super) fn verify_again(&mut self, config: &Config) -> Measured<()> {
-        if self.brief().handling.stateful {
-            return Ok(self
-                .ask(Request::Verify(config.clone()))?
-                .map(drop)
-                .map_err(|failure| failure.within("on a later call")));
-        }
-        Ok(Ok(()))
-    }
-
-    /// The milliseconds of a call, to the precision that means anything.
-    pub(super) fn time(&mut self, request: Request) -> Measured<f64> {
-        match self.ask(request)? {
-            Ok(Reply::Milliseconds(ms)) => Ok(Ok(rounded(ms.max(1e-9)))),
-            Ok(other) => Err(Error::failed(format!("a worker answered {other:?} in place of a time")).into()),
-            Err(failure) => Ok(Err(failure)),
-        }
-    }
-
-    pub(super) fn sample(&mut self, config: &Config) -> Measured<f64> {
-        let batch = self.progress().probe.map_or(Batch::SINGLE, |probe| probe.batch);
-        let sample = self.time(Request::Sample(config.clone(), batch))?;
-        // The default was judged once, when it was probed.
-        Ok(if *config == self.brief().default { sample } else { sample.and_then(|ms| self.plausible(ms)) })
-    }
-
-    pub(super) fn plausible(&self, ms: f64) -> Result<f64, Failure> {
-        match self.least().filter(|least| ms < least.ms) {
-            Some(least) => {
-                let detail = format!("{} {} (the least is {})", time(ms), least.shorter_is, time(least.ms));
-                Err(Failure::new(Status::Implausible, detail))
-            }
-            None => Ok(ms),
-        }
-    }
-
-    /// The limit on plausible times, unless it has yielded to the default.
-    pub(super) fn least(&self) -> Option<&Least> {
-        let is_clear = |least: &Least| self.progress().probe.is_some_and(|probe| probe.call_ms > 2.0 * least.ms);
-        self.brief().handling.least.as_ref().filter(|least| !least.yields || is_clear(least))
-    }
-
-    /// A sample of the default. An earlier variant may have damaged the process, so it gets a second chance.
-    pub(super) fn sample_default(&mut self) -> Result<f64, Stop> {
-        let default = self.brief().default.clone();
-        if let Ok(ms) = self.sample(&default)? {
-            return Ok(ms);
-        }
-        self.restart()?;
-        self.sample(&default)?.map_err(|failure| self.default_failed(&failure))
-    }
-
-    pub(super) fn default_failed(&self, failure: &Failure) -> Stop {
-        let (title, status) = (&self.brief().title, failure.status.name());
-        let default = if self.brief().cases.is_empty() { "the default configuration" } else { "the baseline" };
-        Error::failed(format!("{default} failed on {title} ({status}): {}", failure.detail)).into()
-    }
-
-    /// Times `trials` once each in random order. If one fails, that is recorded and there is no round.
-    pub(super) fn round(&mut self, trials: &[TrialId]) -> Result<Option<Round>, Stop> {
-        let mut order = trials.to_vec();
-        order.shuffle(&mut self.rng);
-        let mut round = Round::new();
-        for trial in order {
-            let config = self.progress().trials[trial].config.clone();
-            match if trial == DEFAULT { Ok(self.sample_default()?) } else { self.sample(&config)? } {
-                Ok(ms) => round.push((trial, ms)),
-                Err(failure) => return self.record(Event::Failed { trial, failure }).map(|()| None),
-            }
-        }
-        Ok(Some(round))
     }
 
     pub(super) fn works(&self, trial: TrialId) -> bool {

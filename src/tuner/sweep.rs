@@ -62,7 +62,7 @@ impl Pace {
 }
 
 fn verify(sitting: &mut Sitting, task: &Task) -> Result<Pace, Stop> {
-    let costs = Costs::new(budget::probe(sitting, task)?, task);
+    let costs = Costs::new(super::probe::run(sitting, task)?, task);
     let configs: Vec<Config> = task.brief.cases.iter().map(|case| case.config.clone()).collect();
     let mut trial = DEFAULT;
     for together in configs.chunks(task.brief.handling.compilers.max(1)) {

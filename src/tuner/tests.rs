@@ -48,8 +48,8 @@ impl Scenario {
     fn run_until(mut self, budget_s: u64, interrupt_at_s: f64) -> Self {
         let mut lab = SimulatedLab::new(&self.behaviours, self.history().header.seed);
         (lab.scales, lab.interrupt_at_s) = (self.tasks.iter().map(|task| task.work).collect(), interrupt_at_s);
-        let mut store = |entry: &Entry| {
-            self.stored.push(entry.clone());
+        let mut store = |entry: Entry| {
+            self.stored.push(entry);
             Ok(None)
         };
         let tuner = Tuner { lab: &mut lab, journal: &mut self.journal, observer: &mut (), store: &mut store };
@@ -72,11 +72,14 @@ impl Scenario {
     }
 }
 
-/// Over 1,000 seeds, the shares of runs that store a winner, that store the truly fastest variant, and whose
+/// Unoptimised code is ten times slower.
+const SEEDS: u64 = if cfg!(debug_assertions) { 250 } else { 1000 };
+
+/// Over many seeds, the shares of runs that store a winner, that store the truly fastest variant, and whose
 /// interval covers the challenger's true speed-up.
 fn rates(speedup: f64) -> [f64; 3] {
     let mut counts = [0.0; 3];
-    for seed in 0..1000 {
+    for seed in 0..SEEDS {
         let fastest = 1 + seed as usize % 19;
         let truth = |variant: usize| if variant == fastest { speedup } else { 1.0 };
         let run = Scenario::new(&Vec::from_iter((0..20).map(|variant| Takes(10.0 / truth(variant)))), seed).run(30);
@@ -86,7 +89,7 @@ fn rates(speedup: f64) -> [f64; 3] {
         let covered = (interval.low..=interval.high).contains(&truth(variant(&progress.trials[challenger].config)));
         let facts =
             [run.result() != (Verdict::Tie, Some(0)), run.result() == (Verdict::Faster, Some(fastest)), covered];
-        counts.iter_mut().zip(facts).for_each(|(count, fact)| *count += f64::from(fact) / 1000.0);
+        counts.iter_mut().zip(facts).for_each(|(count, fact)| *count += f64::from(fact) / SEEDS as f64);
     }
     println!(
         "true speed-up {speedup}: a winner {:.3}, the right one {:.3}, covered {:.3}",

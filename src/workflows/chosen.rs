@@ -49,7 +49,7 @@ pub(crate) enum Wanted {
     /// What a program would load.
     #[default]
     Best,
-    /// The same, if that is an entry.
+    /// The same, if that is an entry for this very problem.
     Tuned,
     /// Changes to the heuristic.
     Given(Config),
@@ -86,7 +86,7 @@ impl Choice {
     pub(crate) fn bench(&self, problem: &Problem) -> Result<(Chosen, Timing)> {
         let chosen = self.look_up(problem)?;
         let timing = match (self.processor, problem) {
-            (Processor::Cuda, _) => cuda::bench(&problem.on_gpu()?, &self.wishes())?.3,
+            (Processor::Cuda, _) => cuda::bench(&problem.on_gpu()?, &chosen.config)?,
             (Processor::Cpu, Problem::Gauss3d(options)) => {
                 options.single().and_then(|(workload, dtype)| bench::gauss3d(&workload, dtype, &chosen.config))?
             }
@@ -100,7 +100,11 @@ impl Choice {
         let (workload, dtype) = options.single()?;
         if self.processor == Processor::Cuda {
             let chosen = self.on_gpu(&Problem::Gauss3d(options))?;
-            return cuda::filter((workload, dtype), &self.wishes(), output).map(|_| chosen);
+            return cuda::filter((workload, dtype), &self.wishes(), output).map(|(config, origin)| Chosen {
+                config,
+                origin,
+                ..chosen
+            });
         }
         let (chosen, settings) = self.on_cpu(workload.title(), &workload.problem)?;
         apply::gauss3d(&workload, dtype, (settings, chosen.origin.clone()), output).map(|()| chosen)
@@ -110,7 +114,9 @@ impl Choice {
     pub(crate) fn compute(&self, options: reduce::Options) -> Result<(Chosen, (String, serde_json::Value))> {
         let workload = options.single()?;
         if self.processor == Processor::Cuda {
-            return Ok((self.on_gpu(&Problem::Reduce(options))?, cuda::compute(&workload, &self.wishes())?.0));
+            let chosen = self.on_gpu(&Problem::Reduce(options))?;
+            let (result, config, origin) = cuda::compute(&workload, &self.wishes())?;
+            return Ok((Chosen { config, origin, ..chosen }, result));
         }
         let (chosen, settings) = self.on_cpu(workload.title(), &workload.problem)?;
         Ok((chosen, super::reduce::compute(&workload, &settings)?))
@@ -134,7 +140,7 @@ impl Choice {
 
     fn accepted(&self, chosen: Chosen) -> Result<Chosen> {
         match (&self.wanted, chosen.origin.source()) {
-            (Wanted::Tuned, Source::Default) => Err(untuned(&chosen.title)),
+            (Wanted::Tuned, Source::Default | Source::Nearest) => Err(untuned(&chosen.title)),
             _ => Ok(chosen),
         }
     }

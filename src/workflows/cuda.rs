@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::bench::{self, Timing};
-use super::job::{Code, Run, Tuning, surroundings};
+use super::job::{Run, Tuning};
+use super::surroundings::{Code, surroundings};
 use super::{apply, tune};
 use crate::adapters::cuda::{REVISION, Workload};
 use crate::adapters::reduce::{Data, with_type};
@@ -14,7 +15,6 @@ use crate::cuda::{Buffer, Device, Gauss3d, Reduction};
 use crate::error::Result;
 use crate::gpu::Gpu;
 use crate::kernels::choice::Wishes;
-use crate::kernels::cuda::choice::Placed;
 use crate::tuner::Observer;
 
 pub(crate) fn tune_gauss3d(options: &gauss3d::Options, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
@@ -45,15 +45,11 @@ fn tune_all(
     })
 }
 
-/// The workload's title, what it was timed with and why, and the times.
-pub(crate) fn bench(workload: &Workload, wishes: &Wishes) -> Result<(String, Config, Origin, Timing)> {
+pub(crate) fn bench(workload: &Workload, config: &Config) -> Result<Timing> {
     let gpu = Gpu::find(0)?;
-    let (config, origin) = Placed { problem: workload.problem(), gpu: &gpu }.choose(wishes)?;
-    let outline = workload.outline(&gpu, None);
-    outline.tunable?;
-    workload.problem().program(&config, &gpu)?;
-    let timing = bench::time(workload.harness(None)?, &config)?;
-    Ok((outline.title, config, origin, timing))
+    workload.outline(&gpu, None).tunable?;
+    workload.problem().program(config, &gpu)?;
+    bench::time(workload.harness(None)?, config)
 }
 
 /// Filters one file into another.

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use super::cluster::Shards;
 use super::folder::{REPORTS, check_unused, create_folder, now};
 use crate::adapters::Description;
-use crate::cache::Cache;
+use crate::cache::{Claim, Entry};
 use crate::config::Named;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Header, History, Journal, Part, Question};
-use crate::machine::{Allowance, Identity, Topology, affinity};
+use crate::machine::{Allowance, Identity, Topology};
 use crate::measure::{Lab, Processes};
 use crate::report::{self, text::count};
 use crate::search::Method;
@@ -75,53 +75,13 @@ pub(crate) struct Run {
     pub history: History,
 }
 
-/// Whose code is timed.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Code {
-    BuiltIn,
-    /// The user's, in this program.
-    Linked,
-    Elsewhere,
-    OnGpu,
-}
-
-/// The allowance, and what about this process could make its results differ from production's.
-pub(super) fn surroundings(code: Code) -> (Allowance, Vec<String>) {
-    let mut allowance = Allowance::current(None);
-    if code == Code::OnGpu {
-        // One thread drives a GPU, so its entries are for one CPU, however many there are.
-        return (Allowance { cpus: 1, ..allowance }, Vec::new());
-    }
-    let mut notes = allowance.notes.clone();
-    if allowance.unpinned_because.is_none() && !affinity::pinning_works() {
-        allowance.unpinned_because = Some("it is refused or not supported on this system");
-    }
-    if let Some(reason) = allowance.unpinned_because.filter(|_| allowance.threads() > 1 && code == Code::BuiltIn) {
-        notes.push(format!("pinning is not searched: {reason}"));
-    }
-    // What is best under a cap must not replace the entry for all the CPUs.
-    if allowance.threads() < allowance.cpus {
-        allowance.cpus = allowance.threads();
-        notes.push(format!(
-            "because of AUTOTUNE_THREADS, this tunes the entry for {}",
-            count(allowance.cpus as u64, "CPU")
-        ));
-    }
-    if cfg!(debug_assertions) && code != Code::Elsewhere {
-        notes.push(
-            "this is a debug build, whose times say little about a release build; use cargo run --release".into(),
-        );
-    }
-    (allowance, notes)
-}
-
 /// A kernel's problems, ready to measure.
 pub(crate) struct Job {
     kernel: String,
     revision: String,
     pub tasks: Vec<Task>,
     /// An experiment has none.
-    cache: Option<Cache>,
+    claim: Option<Claim>,
     allowance: Allowance,
     notes: Vec<String>,
     pub in_process: bool,
@@ -135,12 +95,12 @@ impl Job {
         kernel: &str,
         revision: &str,
         tasks: Vec<Task>,
-        cache: Option<Cache>,
+        claim: Option<Claim>,
         allowance: Allowance,
         notes: Vec<String>,
     ) -> Self {
         let (kernel, revision, usual_budget) = (kernel.into(), revision.into(), DEFAULT_BUDGET);
-        Self { kernel, revision, tasks, cache, allowance, notes, in_process: false, experiment: None, usual_budget }
+        Self { kernel, revision, tasks, claim, allowance, notes, in_process: false, experiment: None, usual_budget }
     }
 
     /// Runs it in this command's workers, with one description for each task.
@@ -172,7 +132,7 @@ impl Job {
         if let Some(out) = &tuning.out {
             check_unused(out, tuning.resume)?;
         }
-        self.cache.iter().try_for_each(Cache::check_writable)?;
+        self.claim.iter().try_for_each(|claim| claim.cache.check_writable())?;
         let header = self.header(tuning);
         let out = create_folder(tuning.out.as_deref(), &tuning.reports, &header.kernel)?;
         let mut journal = Journal::open(&out, header.clone())?;
@@ -191,9 +151,11 @@ impl Job {
         let scratch = std::path::absolute(out.join(SCRATCH)).map_err(Error::failed)?;
         let _ = std::fs::remove_dir_all(&scratch);
         let mut lab = lab(&scratch)?;
-        let mut known = Vec::from_iter(self.cache.iter().flat_map(|cache| cache.entries_of(&self.kernel)));
-        let store =
-            &mut |entry: &_| self.cache.as_ref().map_or(Ok(None), |cache| cache.store_or_find_rival(entry, &mut known));
+        let store = &mut |mut entry: Entry| {
+            // An import keeps the later entry, and a long run may have beaten one that began after it.
+            entry.evidence.date = now();
+            self.claim.as_mut().map_or(Ok(None), |claim| claim.store_or_find_rival(&entry))
+        };
         let tuned = Tuner { lab: &mut lab, journal: &mut journal, observer, store }.run(
             shards,
             &self.tasks,
@@ -218,7 +180,7 @@ impl Job {
             Role::Shard(Part { shard, .. }) => {
                 self.tasks.iter_mut().for_each(|task| task.space = task.space.part(*shard));
                 self.notes.push(format!("this is shard {shard}; `autotune merge` confirms and stores for all of them"));
-                self.cache = None;
+                self.claim = None;
             }
             Role::Merge(shards) => {
                 shards.check(&self.header(tuning))?;

@@ -23,6 +23,7 @@ pub(crate) mod replay;
 pub(crate) mod show;
 pub(crate) mod specimen;
 pub(crate) mod stand;
+mod surroundings;
 pub(crate) mod tune;
 pub(crate) mod verify;
 

@@ -13,7 +13,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::adapters::recording::{self, Recording};
 use crate::config::Named;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::convergence::{Comparison, Curve, Estimate, Standing};
 use crate::search::{Method, Outset};
 use crate::space::Shard;
@@ -50,8 +50,7 @@ impl Replay {
         let files = Result::<Vec<_>>::from_iter(self.recordings.iter().map(|path| recording::read(path)))?;
         let recordings: Vec<Recording> = files.into_iter().flatten().collect();
         if let Some(out) = &self.out {
-            std::fs::create_dir_all(out)
-                .map_err(|error| Error::input(format!("cannot create the folder {}: {error}", out.display())))?;
+            crate::files::create_folder(out)?;
         }
         let most = self.evaluations.last().copied().unwrap_or(1);
         let mut marks = self.evaluations.clone();

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::choose;
-use super::job::{Code, surroundings};
+use super::surroundings::{Code, surroundings};
 use crate::adapters::gauss3d::Dtype;
 use crate::adapters::user::{self, KernelFile, Known};
 use crate::adapters::{Description, builtin, gauss3d, reduce};
-use crate::cache::Cache;
+use crate::cache::{self, Cache, Lookup};
 use crate::config::{Config, Named};
 use crate::document::Source;
 use crate::error::{Error, Result};
@@ -17,6 +17,7 @@ use crate::kernels::{gauss3d as filter, reduce as reduction};
 use crate::machine::Allowance;
 use crate::space::SpaceFile;
 use crate::tuner::Task;
+use crate::typed;
 
 /// The volumes that verifying the filter holds at once.
 const COPIES: usize = 7;
@@ -149,18 +150,32 @@ impl<'a> Specimen<'a> {
                     self.file.as_ref().ok_or_else(|| Error::input("choose among an experiment's cases with --case"))?;
                 Variant { label: text.into(), config: file.variant(text, &self.task.brief.key, &self.allowance)? }
             }
-            (_, None) => {
-                self.task.incumbent.clone().map_or_else(default, |config| Variant { label: "tuned".into(), config })
-            }
+            (_, None) => match &self.task.incumbent {
+                Some(config) => Variant { label: "tuned".into(), config: config.clone() },
+                None => self.loaded().filter(|_| !is("tuned")).unwrap_or_else(default),
+            },
         };
-        if is("tuned") && variant.label == "default" {
+        if is("tuned") && variant.label != "tuned" {
             return Err(untuned(&format!("{} on {}", self.kernel, self.task.brief.title)));
         }
         Ok(variant)
     }
 
+    /// A program also loads an entry that is stale, or for another number of CPUs.
+    fn loaded(&self) -> Option<Variant> {
+        let (brief, lookup) = (&self.task.brief, Lookup::new(&self.file.as_ref()?.name, self.task.brief.key.clone()));
+        let (found, origin) = self.cache.into_iter().fold(lookup, Lookup::cache).load::<Config>();
+        let label = match origin.source() {
+            cache::Source::Default => return None,
+            cache::Source::Tuned => "stale".into(),
+            other => other.to_string(),
+        };
+        let config = brief.default.iter().map(|(name, value)| (name, found.get(name).unwrap_or(value).clone()));
+        Some(Variant { label, config: config.collect() })
+    }
+
     fn chosen<P: Tunable>(&self, problem: &P, given: Option<&str>) -> Result<Variant> {
-        let (settings, origin) = choose(problem, given.map(str::parse).transpose()?.as_ref(), self.cache)?;
+        let (settings, origin) = choose(problem, given.map(typed::settings).transpose()?.as_ref(), self.cache)?;
         Ok(Variant { label: given.map_or(origin.source().to_string(), String::from), config: settings.config() })
     }
 

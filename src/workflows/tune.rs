@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::job::{Code, Job, Role, Run, Tuning, surroundings};
+use super::job::{Job, Role, Run, Tuning};
+use super::surroundings::{Code, surroundings};
 use crate::adapters::user::{self, KernelFile, Known};
 use crate::adapters::{Description, builtin, gauss3d, reduce};
-use crate::cache::Cache;
+use crate::cache::{Cache, Claim};
 use crate::config::Named;
 use crate::error::Result;
 use crate::kernels;
@@ -54,10 +55,10 @@ pub(super) fn built_in<W>(
     prepare: Prepare<W>,
 ) -> Result<Run> {
     let file = builtin::space_file(kernel, tuning.space.as_deref())?;
-    let cache = Cache::locate(tuning.cache.as_deref());
-    let prepare = |workload| prepare(workload, &file, (&cache, tuning.cache.as_deref()), &allowance, &mut notes);
+    let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), kernel);
+    let prepare = |workload| prepare(workload, &file, (&claim.cache, tuning.cache.as_deref()), &allowance, &mut notes);
     let (tasks, descriptions) = workloads.into_iter().map(prepare).collect::<Result<_>>()?;
-    Job::new(kernel, revision, tasks, Some(cache), allowance, notes).run(descriptions, tuning, observer)
+    Job::new(kernel, revision, tasks, Some(claim), allowance, notes).run(descriptions, tuning, observer)
 }
 
 /// Tunes the kernel that the file at `path` describes, with the problem `sizes` that were typed.
@@ -74,10 +75,10 @@ pub(crate) fn file(
         file.check_shareable()?;
     }
     let other = tuning.space.as_deref().map(SpaceFile::read).transpose()?;
-    let cache = Cache::locate(tuning.cache.as_deref());
+    let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), &file.name);
     let (allowance, mut notes) = surroundings(Code::Elsewhere);
-    let known = Known { cache: Some(&cache), allowance: &allowance };
+    let known = Known { cache: Some(&claim.cache), allowance: &allowance };
     let (task, workload) = user::task(&file, file.problem_with(sizes)?, other.as_ref(), known, &mut notes)?;
-    let job = Job::new(&file.name, &file.revision, vec![task], Some(cache), allowance, notes);
+    let job = Job::new(&file.name, &file.revision, vec![task], Some(claim), allowance, notes);
     job.run(vec![Description::User(workload)], tuning, observer)
 }

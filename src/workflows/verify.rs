@@ -99,8 +99,7 @@ pub(crate) fn run(specimen: &Specimen, asked: &Verification, tell: &mut dyn FnMu
     let scratch = tempfile::Builder::new().prefix("autotune-").tempdir().map_err(Error::failed)?;
     let problems = problems(specimen, scratch.path())?;
     if let Some(folder) = &asked.dump {
-        let refusal = |error| Error::input(format!("cannot create the folder {}: {error}", folder.display()));
-        std::fs::create_dir_all(folder).map_err(refusal)?;
+        crate::files::create_folder(folder)?;
     }
     let stand_in = match &specimen.description {
         Description::User(workload) if workload.compares_with_default() => Some(workload.default.clone()),

@@ -134,3 +134,11 @@ fn a_mistake_is_shown_with_its_line() {
         assert!(refusal.contains(message) && refusal.contains(&format!("e.toml:{line}:")), "{refusal}");
     }
 }
+
+#[test]
+fn an_integer_type_is_refused_and_not_timed_as_a_real_one() {
+    let sandbox = Sandbox::new();
+    let problems = "problems = [{ shape = '4x4x4', dtype = 'u8' }]";
+    sandbox.write("e.toml", format!("question = '?'\nkernel = 'gauss3d'\n{problems}\nfactors.unroll = [1, 2]"));
+    assert!(sandbox.refusal("experiment e.toml").contains("`dtype` is f32 or f64 in an experiment"));
+}

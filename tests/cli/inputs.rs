@@ -21,7 +21,8 @@ fn every_kind_of_file_is_read_in_utf16_and_refused_in_an_old_code_page() {
         sandbox.write("données", utf16(text));
         assert_eq!(sandbox.json(&command).pointer(field).unwrap().as_f64(), Some(value), "{text}");
         sandbox.write("données", Vec::from_iter(text.chars().map(|letter| letter as u8)));
-        assert!(sandbox.refusal(&command).contains("données is not UTF-8 text, from line"), "{text}");
+        let refusal = sandbox.refusal(&command);
+        assert!(refusal.contains("données") && refusal.contains("is not UTF-8 text"), "{refusal}");
     }
 }
 
@@ -68,4 +69,16 @@ fn a_function_finds_its_environment_and_a_crash_is_blamed_on_whoever_crashed() {
     ] {
         assert!(message.contains(words) && !message.contains("[the reference"), "{message}");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn text_that_looks_like_a_size_stays_text_and_a_parameter_may_be_named_like_a_column() {
+    let sandbox = Sandbox::new();
+    let kernel = "parameters.status = [1]\nproblem = { screen = '4k', n = '4Ki' }
+        command = { run = ['echo', 'ms={status}'], metric = 'ms=(.*)' }";
+    sandbox.write("kernel.toml", kernel);
+    let problem = &sandbox.json("tune kernel.toml --out out")["results"][0]["problem"];
+    assert_eq!(*problem, serde_json::json!({ "screen": "4k", "n": 4096 }));
+    assert!(sandbox.read("out/trials.csv").starts_with("problem,trial,parameter.status,median_ms,"));
 }

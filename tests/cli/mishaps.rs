@@ -42,12 +42,12 @@ fn without_room(sandbox: &Sandbox, arguments: &str, bytes: usize) -> String {
 #[test]
 fn without_room_for_the_journal_the_reports_or_the_cache_what_was_written_stays() {
     let sandbox = kernel(":", ":");
-    assert!(without_room(&sandbox, TUNE, 100).contains("continue with --resume --out out"));
+    assert!(without_room(&sandbox, &format!("{TUNE} --shard 1/1"), 100).contains("continue with --resume --out out"));
     assert!(sandbox.refusal("report out").contains("stopped before it began"));
-    assert!(without_room(&sandbox, TUNE, 2500).contains("continue with --resume --out out"));
+    assert!(without_room(&sandbox, TUNE, 4200).contains("continue with --resume --out out"));
     let torn = sandbox.read("out/journal.jsonl");
     assert_tunes(&sandbox, TUNE);
-    assert!(torn.len() == 2500 && sandbox.read("out/journal.jsonl").starts_with(torn.rsplit_once('\n').unwrap().0));
+    assert!(torn.len() == 4200 && sandbox.read("out/journal.jsonl").starts_with(torn.rsplit_once('\n').unwrap().0));
 
     sandbox.write("export.json", sandbox.printed("cache export").replace("\"k\"", "\"other\""));
     let files = || {
@@ -80,6 +80,14 @@ fn a_variant_is_not_blamed_for_a_full_disk() {
     sandbox.write("raised", "");
     assert_tunes(&sandbox, TUNE);
     assert!(!sandbox.read("out/journal.jsonl").contains("\"failure\""));
+}
+
+#[test]
+fn a_variant_that_fills_the_disk_twice_is_blamed() {
+    let sandbox = kernel("[ $v = 1 ] && echo 'ld: No space left on device' && exit 1", ":");
+    assert!(sandbox.failure(TUNE).contains("while trying [v=1], "));
+    assert_tunes(&sandbox, TUNE);
+    sandbox.assert_trials("v", &[("1", "build_failed", "No space left")]);
 }
 
 #[test]

@@ -302,8 +302,8 @@ fn doctor_tests_every_instruction_set_and_names_each_problem_with_its_remedy() {
     sandbox.write(&own_file, "{");
     let (status, checks) = examine(&sandbox, ("OMP_PROC_BIND", "true"));
     assert_eq!((status, &checks["cache"]["status"]), (Some(1), &"failed".into()));
-    assert!(says(&checks["cache"]["problems"], "move it away"), "{checks}");
-    let binding = &checks["topology"]["problems"];
+    assert!(says(&checks["cache"]["warnings"], "move it away"), "{checks}");
+    let binding = &checks["topology"]["warnings"];
     assert!(
         says(&binding[0], "OMP_PROC_BIND is set") && says(&binding[0], "set AUTOTUNE_CPUS") && binding[1].is_null()
     );

@@ -132,7 +132,7 @@ fn the_samples_hold_every_event_that_the_manual_names() {
 fn every_command_still_prints_its_fields() {
     for sandbox in releases() {
         for (name, arguments) in sandbox.read("commands.txt").lines().filter_map(|line| line.split_once(' ')) {
-            let printed = sandbox.json(&format!("{arguments} --cache scratch"));
+            let printed = crate::sandbox::json(sandbox.command(arguments).env("AUTOTUNE_CACHE", "scratch"));
             assert_fields_kept(&parsed(&sandbox, &format!("json/{name}.json")), &printed, name);
         }
     }

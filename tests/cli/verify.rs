@@ -34,7 +34,7 @@ fn the_built_in_kernels_pass_in_every_type_with_a_sample_of_their_spaces() {
     ] {
         let result = sandbox.json(&format!("verify {problem} --sample 3 --runs 4"));
         assert_eq!((&result["passed"], &result["failed"]), (&3.into(), &0.into()), "{problem}");
-        assert_eq!(result["problems"].as_array().unwrap().len(), 1 + awkward);
+        assert_eq!(result["titles"].as_array().unwrap().len(), 1 + awkward);
     }
 }
 
@@ -69,7 +69,7 @@ fn each_planted_fault_is_caught_and_named() {
     ];
     let sandbox = with_faults(&expected.map(|(fault, ..)| fault), &format!("{TWICE}[[awkward]]\nn = 1001"));
     let verified = sandbox.failed("kernel.toml --all");
-    assert_eq!((&verified["passed"], &verified["results"][11]["problem"]), (&1.into(), &"n=1001".into()));
+    assert_eq!((&verified["passed"], &verified["results"][11]["title"]), (&1.into(), &"n=1001".into()));
     for (result, (fault, status, words)) in verified["results"].as_array().unwrap().iter().zip(expected) {
         let words = if status == "crashed" && !cfg!(target_os = "linux") { "SIG" } else { words };
         assert!(
@@ -132,10 +132,10 @@ fn constraints_spare_a_variant_only_the_awkward_problems_and_those_are_not_claim
     sandbox.write("space.toml", "[parameters]\nfault = ['none', 'write_past']");
     assert_eq!(sandbox.failed("kernel.toml --all --space space.toml")["results"][1]["status"], "crashed");
 
-    assert_eq!(sandbox.json("verify kernel.toml --config fault=no_tail")["problems"], json!(["n=1000"]));
+    assert_eq!(sandbox.json("verify kernel.toml --config fault=no_tail")["titles"], json!(["n=1000"]));
     assert!(!sandbox.printed("verify kernel.toml --config fault=no_tail").contains("n=1001"));
     let results = &sandbox.json("verify kernel.toml --all")["results"];
-    assert_eq!([&results[0]["problems"], &results[1]["problems"]], [&json!(["n=1000", "n=1001"]), &json!(["n=1000"])]);
+    assert_eq!([&results[0]["titles"], &results[1]["titles"]], [&json!(["n=1000", "n=1001"]), &json!(["n=1000"])]);
     assert!(sandbox.printed("verify kernel.toml --all").contains("n=1001 (1 of 2 configurations)"));
 }
 
@@ -199,7 +199,7 @@ fn the_example_function_passes_with_an_empty_value() {
     let sandbox = Sandbox::with_example();
     let result = sandbox.json("verify kernel.toml --config opt=-O3,arch=,tile=16");
     assert_eq!(result["results"][0]["config"], json!({ "opt": "-O3", "arch": "", "tile": 16 }));
-    assert_eq!(result["problems"][2], "n=1001, taps=2");
+    assert_eq!(result["titles"][2], "n=1001, taps=2");
 }
 
 #[test]
@@ -218,5 +218,18 @@ fn what_cannot_be_verified_is_refused() {
     ] {
         let message = sandbox.refusal(arguments);
         assert!(message.contains(words), "{arguments}: {message}");
+    }
+}
+
+#[test]
+fn what_a_program_would_load_is_checked_though_it_is_for_other_cpus_or_stale() {
+    let sandbox = Sandbox::new();
+    let kernel = "name = 'k'\nparameters.v = [9, 1]\ncommand = { run = ['echo', 'ms={v}'], metric = 'ms=(.*)' }";
+    sandbox.write("kernel.toml", kernel);
+    crate::sandbox::json(sandbox.command("tune kernel.toml").env("AUTOTUNE_CPUS", "77"));
+    for revision in ["", "revision = '2'\n"] {
+        sandbox.write("kernel.toml", format!("{revision}{kernel}"));
+        assert_eq!(sandbox.json("verify kernel.toml --runs 1")["results"][0]["config"], json!({ "v": 1 }));
+        assert!(sandbox.refusal("verify kernel.toml --config tuned").contains("no fresh entry"));
     }
 }

@@ -126,3 +126,11 @@ fn a_limit_that_cannot_be_measured_is_named_with_the_drivers_reason() {
     assert!(json(run.env("STAND_IN_LARGEST", "400000"))["results"][0]["verdict"] != "unconfirmed");
     assert!(sandbox.text("out/report.md").contains("limit could not be measured"));
 }
+
+#[test]
+fn shards_on_a_gpu_are_merged_however_many_cpus_there_are() {
+    let sandbox = Sandbox::new();
+    sandbox.put("space.toml", "[parameters]\nblock = [64]\nitems = [2, 4]");
+    sandbox.json("reduce --device cuda --len 8Ki --space space.toml --shard 1/1 --budget 5m --out shard");
+    assert_ne!(json(sandbox.command("merge shard").env("AUTOTUNE_CPUS", "7"))["results"][0]["verdict"], "unconfirmed");
+}

@@ -52,7 +52,7 @@ fn no_fault_of_a_variant_ends_the_run() {
     ] {
         assert!(trial(fault)["status"] == status && trial(fault)["detail"].contains(detail), "{:?}", trial(fault));
     }
-    let uses = |fault| ["used_registers", "spilled_bytes"].map(|column| trial(fault)[column].parse::<u32>().unwrap());
+    let uses = |fault| ["registers", "spilled_bytes"].map(|column| trial(fault)[column].parse::<u32>().unwrap());
     assert!(matches!((uses("none"), uses("SPILL")), ([1..32, 0], [32, 1..=u32::MAX])), "{:?}", uses("SPILL"));
 }
 

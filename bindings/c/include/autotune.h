@@ -3,6 +3,7 @@
 // A function that returns a status writes its results only if that is AUTOTUNE_OK, except that a handle is set to NULL
 // otherwise. A pointer must not be NULL unless its function says so, and must point to as much as is claimed of it.
 // Text is UTF-8 and ends with a zero byte. Arguments are not kept. Any number of threads may share a handle.
+// A struct that you fill must start from all zeros, as an initialiser leaves it, so that later releases can add fields.
 
 #ifndef AUTOTUNE_H
 #define AUTOTUNE_H
@@ -12,21 +13,32 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// How a call ended. `autotune_last_error` explains any status but the first.
-typedef enum autotune_status {
+// How a call ended. `autotune_last_error` explains any status but the first. A later release may add others.
+enum autotune_status
+#ifdef __cplusplus
+  : uint32_t
+#endif // __cplusplus
+ {
     AUTOTUNE_OK = 0,
     // An argument was not acceptable, and nothing was done.
     AUTOTUNE_BAD_INPUT = 1,
     // The work could not be finished, as when there is no memory for it.
     AUTOTUNE_FAILED = 2,
-    // There is no such value: the minimum of nothing, or a parameter that the settings lack.
+    // There is no such value: the minimum of nothing, or a parameter that a configuration lacks.
     AUTOTUNE_NO_VALUE = 3,
     // A bug in this library, which was stopped at its boundary.
     AUTOTUNE_INTERNAL_ERROR = 4,
-} autotune_status;
+};
+#ifndef __cplusplus
+typedef uint32_t autotune_status;
+#endif // __cplusplus
 
-// Where a configuration came from.
-typedef enum autotune_source {
+// Where a configuration came from. A later release may add others.
+enum autotune_source
+#ifdef __cplusplus
+  : uint32_t
+#endif // __cplusplus
+ {
     // Tuned for this problem, this machine and this number of usable CPUs.
     AUTOTUNE_SOURCE_TUNED = 0,
     // Tuned on this machine for a similar problem, or for another number of CPUs.
@@ -35,7 +47,13 @@ typedef enum autotune_source {
     AUTOTUNE_SOURCE_DEFAULT = 2,
     // Passed in by the caller.
     AUTOTUNE_SOURCE_GIVEN = 3,
-} autotune_source;
+};
+#ifndef __cplusplus
+typedef uint32_t autotune_source;
+#endif // __cplusplus
+
+// The parameter values that a look-up found. After a miss there are none.
+typedef struct autotune_config autotune_config;
 
 // A filter with the best known configuration for this machine.
 typedef struct autotune_gauss3d autotune_gauss3d;
@@ -43,27 +61,24 @@ typedef struct autotune_gauss3d autotune_gauss3d;
 // One operation with the best known configuration for one length on this machine.
 typedef struct autotune_reduction autotune_reduction;
 
-// The parameter values that a look-up found. After a miss there are none.
-typedef struct autotune_settings autotune_settings;
-
 // What lies beyond the ends of an axis, named as in scipy.ndimage: one of the AUTOTUNE_MODE_ constants.
 typedef uint32_t autotune_mode;
 
-// The type of an array's values: AUTOTUNE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
+// The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
 typedef uint32_t autotune_dtype;
 
 // A filter, as scipy.ndimage.gaussian_filter describes one. Start from all zeros, which give SciPy's defaults.
 // Each array has a value for each axis, from the slowest to the contiguous one.
 typedef struct autotune_gauss3d_problem {
-    // 1, 2 or 3.
-    size_t axes;
+    // The number of axes: 1, 2 or 3.
+    size_t ndim;
     size_t shape[3];
     // In voxels. An axis with sigma 0 is left alone.
     double sigma[3];
     // Which derivative to take.
     size_t order[3];
     autotune_mode mode[3];
-    // AUTOTUNE_F32, _F64, _U8, _U16 or _I16.
+    // AUTOTUNE_DTYPE_F32, _F64, _U8, _U16 or _I16.
     autotune_dtype dtype;
     // The value beyond the ends in AUTOTUNE_MODE_CONSTANT.
     double cval;
@@ -71,30 +86,36 @@ typedef struct autotune_gauss3d_problem {
     double truncate;
     // NULL, or the number of voxels to cut it off at for each axis.
     const size_t *radius;
+    // For later releases. It must be zero.
+    uint64_t reserved[8];
 } autotune_gauss3d_problem;
 
-// How a plan comes by its configuration. Zero in a field, or NULL for the whole, is the usual way.
+// How a plan or a look-up comes by its configuration. Zero in a field, or NULL for the whole, is the usual way.
 typedef struct autotune_options {
     // The cache's folder, in place of AUTOTUNE_CACHE or the user's data folder.
     const char *cache;
-    // Settings such as "unroll=8,threads=2", in place of the cache's. The rest, or all for "", are the heuristic's.
+    // Values such as "unroll=8,threads=2", in place of the cache's. The rest, or all for "", are the heuristic's.
     const char *config;
     // The most threads to use, the caller's included.
     size_t max_threads;
+    // For later releases. It must be zero.
+    uint64_t reserved[8];
 } autotune_options;
 
 // A configuration and where it came from. The text lasts as long as the handle that it describes.
 typedef struct autotune_origin {
-    enum autotune_source source;
+    autotune_source source;
     // "tuned", "nearest", "default" or "given".
     const char *source_name;
     // The entry that was used, or what made the look-up miss. It is for people, and its wording may change.
     const char *reason;
     // As "name=value,name=value".
     const char *config;
+    // For later releases.
+    uint64_t reserved[8];
 } autotune_origin;
 
-// What a reduction computes: AUTOTUNE_SUM, _DOT, _MIN, _MAX or _WRAPPING_SUM.
+// What a reduction computes: AUTOTUNE_OP_SUM, _DOT, _MIN, _MAX or _WRAPPING_SUM.
 typedef uint32_t autotune_op;
 
 // The result of a reduction.
@@ -105,19 +126,19 @@ typedef struct autotune_scalar {
     int64_t integer;
 } autotune_scalar;
 
-#define AUTOTUNE_F32 0
+#define AUTOTUNE_DTYPE_F32 0
 
-#define AUTOTUNE_F64 1
+#define AUTOTUNE_DTYPE_F64 1
 
-#define AUTOTUNE_U8 2
+#define AUTOTUNE_DTYPE_U8 2
 
-#define AUTOTUNE_U16 3
+#define AUTOTUNE_DTYPE_U16 3
 
-#define AUTOTUNE_I16 4
+#define AUTOTUNE_DTYPE_I16 4
 
-#define AUTOTUNE_I32 5
+#define AUTOTUNE_DTYPE_I32 5
 
-#define AUTOTUNE_I64 6
+#define AUTOTUNE_DTYPE_I64 6
 
 #define AUTOTUNE_MODE_REFLECT 0
 
@@ -129,15 +150,15 @@ typedef struct autotune_scalar {
 
 #define AUTOTUNE_MODE_CONSTANT 4
 
-#define AUTOTUNE_SUM 0
+#define AUTOTUNE_OP_SUM 0
 
-#define AUTOTUNE_DOT 1
+#define AUTOTUNE_OP_DOT 1
 
-#define AUTOTUNE_MIN 2
+#define AUTOTUNE_OP_MIN 2
 
-#define AUTOTUNE_MAX 3
+#define AUTOTUNE_OP_MAX 3
 
-#define AUTOTUNE_WRAPPING_SUM 4
+#define AUTOTUNE_OP_WRAPPING_SUM 4
 
 #ifdef __cplusplus
 extern "C" {
@@ -148,83 +169,108 @@ const char *autotune_version(void);
 
 // Makes the text of `autotune cache export` part of this process's cache, behind the cache's folders.
 // `entries`, which may be NULL, gets the number of its entries that are for this machine.
-enum autotune_status autotune_embed(const char *exported, size_t *entries);
+autotune_status autotune_embed(const char *exported, size_t *entries);
 
 // Makes a plan, which reads the cache. A missing or damaged cache is no error: see `autotune_gauss3d_origin`.
-enum autotune_status autotune_gauss3d_create(const struct autotune_gauss3d_problem *problem,
-                                             const struct autotune_options *options,
-                                             struct autotune_gauss3d **plan);
+// `options` may be NULL.
+//
+//     static float image[48 * 64], smoothed[48 * 64];
+//     autotune_gauss3d_problem problem = {.ndim = 2, .shape = {48, 64}, .sigma = {2, 2}};
+//     autotune_options options = {.max_threads = 2};
+//     autotune_gauss3d *blur;
+//     autotune_origin origin;
+//     if (autotune_gauss3d_create(&problem, &options, &blur) || autotune_gauss3d_run(blur, image, smoothed, 48 * 64) ||
+//         autotune_gauss3d_run_in_place(blur, smoothed, 48 * 64) || autotune_gauss3d_origin(blur, &origin))
+//         fprintf(stderr, "%s\n", autotune_last_error());
+//     else
+//         printf("%s is %s: %s\n", origin.config, origin.source_name, origin.reason);
+//     autotune_gauss3d_destroy(blur);
+autotune_status autotune_gauss3d_create(const struct autotune_gauss3d_problem *problem,
+                                        const struct autotune_options *options,
+                                        struct autotune_gauss3d **plan);
 
-// Filters `input` into `output`, which must not overlap. Each has `count` values of the plan's type, in C order,
+// Filters `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order,
 // and that must be the number in its shape.
-enum autotune_status autotune_gauss3d_run(const struct autotune_gauss3d *plan,
-                                          const void *input,
-                                          void *output,
-                                          size_t count);
+autotune_status autotune_gauss3d_run(const struct autotune_gauss3d *plan, const void *input, void *output, size_t len);
 
 // Filters `volume` where it is, with the same result.
-enum autotune_status autotune_gauss3d_run_in_place(const struct autotune_gauss3d *plan, void *volume, size_t count);
+autotune_status autotune_gauss3d_run_in_place(const struct autotune_gauss3d *plan, void *volume, size_t len);
 
 // Says what the plan runs with, and why.
-enum autotune_status autotune_gauss3d_origin(const struct autotune_gauss3d *plan, struct autotune_origin *origin);
+autotune_status autotune_gauss3d_origin(const struct autotune_gauss3d *plan, struct autotune_origin *origin);
 
 // Frees a plan, which may be NULL.
 void autotune_gauss3d_destroy(struct autotune_gauss3d *plan);
 
-// Finds the settings that were tuned for `kernel` on `problem`. A miss is no error: see `autotune_settings_origin`.
+// Finds the configuration that was tuned for `kernel` on `problem`. A miss is no error: see `autotune_config_origin`.
 //
 // `problem` has the named sizes as "n=1000,layout=rows", or as a JSON object if a text has a comma or looks like a
-// number; "" if there are none. `revision` is the one that the entry must have, and `cache` is the cache's folder.
-// Either may be NULL.
-enum autotune_status autotune_lookup(const char *kernel,
-                                     const char *problem,
-                                     const char *revision,
-                                     const char *cache,
-                                     struct autotune_settings **settings);
+// number; "" if there are none. `revision` is the one that the entry must have, and of `options` only `cache` may
+// be set. Either may be NULL. Write a whole number in full: "1e6" is a real number here, and "64Mi" is text.
+//
+//     autotune_config *config;
+//     int64_t block = 1024; // A miss leaves it as it is.
+//     if (autotune_lookup("my-sum", "n=1000000", NULL, NULL, &config) == AUTOTUNE_OK)
+//         autotune_config_integer(config, "block", &block);
+//     autotune_config_destroy(config);
+autotune_status autotune_lookup(const char *kernel,
+                                const char *problem,
+                                const char *revision,
+                                const struct autotune_options *options,
+                                struct autotune_config **config);
 
-// Reads a whole number, or a switch as 0 or 1. If the settings lack `name`, the status is AUTOTUNE_NO_VALUE and
+// Reads a whole number, or a switch as 0 or 1. If `config` lacks `name`, the status is AUTOTUNE_NO_VALUE and
 // `value` is left as it is, so it can hold your default.
-enum autotune_status autotune_settings_integer(const struct autotune_settings *settings,
-                                               const char *name,
-                                               int64_t *value);
+autotune_status autotune_config_integer(const struct autotune_config *config, const char *name, int64_t *value);
 
 // The same for any number.
-enum autotune_status autotune_settings_real(const struct autotune_settings *settings, const char *name, double *value);
+autotune_status autotune_config_real(const struct autotune_config *config, const char *name, double *value);
 
-// The same for any value, as text that lasts as long as the settings.
-enum autotune_status autotune_settings_text(const struct autotune_settings *settings,
-                                            const char *name,
-                                            const char **value);
+// The same for any value, as text that lasts as long as `config`.
+autotune_status autotune_config_text(const struct autotune_config *config, const char *name, const char **value);
 
-// Says where the settings came from, or why there are none.
-enum autotune_status autotune_settings_origin(const struct autotune_settings *settings, struct autotune_origin *origin);
+// Says where the configuration came from, or why it is empty.
+autotune_status autotune_config_origin(const struct autotune_config *config, struct autotune_origin *origin);
 
-// Frees settings, which may be NULL.
-void autotune_settings_destroy(struct autotune_settings *settings);
+// Frees a configuration, which may be NULL.
+void autotune_config_destroy(struct autotune_config *config);
 
-// Makes a plan for values of AUTOTUNE_F32, _F64, _I32 or _I64, which reads the cache. `len` only guides the choice of
-// configuration: the plan takes any number of values.
-enum autotune_status autotune_reduction_create(autotune_op op,
-                                               autotune_dtype dtype,
-                                               size_t len,
-                                               const struct autotune_options *options,
-                                               struct autotune_reduction **plan);
+// Makes a plan for values of AUTOTUNE_DTYPE_F32, _F64, _I32 or _I64, which reads the cache. `len` only guides the
+// choice of configuration: the plan takes any number of values. `options` may be NULL.
+//
+//     const float values[] = {1, 2, 3};
+//     autotune_reduction *sum;
+//     autotune_scalar total;
+//     if (autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_F32, 3, NULL, &sum) ||
+//         autotune_reduction_run(sum, values, NULL, 3, &total))
+//         fprintf(stderr, "%s\n", autotune_last_error());
+//     else
+//         printf("%g\n", total.real);
+//     autotune_reduction_destroy(sum);
+autotune_status autotune_reduction_create(autotune_op op,
+                                          autotune_dtype dtype,
+                                          size_t len,
+                                          const struct autotune_options *options,
+                                          struct autotune_reduction **plan);
 
-// Reduces the `count` values of `a`. `b` has as many for a dot product, and is NULL otherwise. With no values either
+// Reduces the `len` values of `a`. `b` has as many for a dot product, and is NULL otherwise. With no values either
 // may be NULL, a sum or dot product is 0, and a minimum or maximum is AUTOTUNE_NO_VALUE.
-enum autotune_status autotune_reduction_run(const struct autotune_reduction *plan,
-                                            const void *a,
-                                            const void *b,
-                                            size_t count,
-                                            struct autotune_scalar *result);
+autotune_status autotune_reduction_run(const struct autotune_reduction *plan,
+                                       const void *a,
+                                       const void *b,
+                                       size_t len,
+                                       struct autotune_scalar *result);
 
 // Says what the plan runs with, and why.
-enum autotune_status autotune_reduction_origin(const struct autotune_reduction *plan, struct autotune_origin *origin);
+autotune_status autotune_reduction_origin(const struct autotune_reduction *plan, struct autotune_origin *origin);
 
 // Frees a plan, which may be NULL.
 void autotune_reduction_destroy(struct autotune_reduction *plan);
 
 // The message of the calling thread's last failed call, or "". It lasts until the thread's next failure.
+//
+//     if (autotune_embed("not an export", NULL) != AUTOTUNE_OK)
+//         printf("autotune %s says: %s\n", autotune_version(), autotune_last_error());
 const char *autotune_last_error(void);
 
 #ifdef __cplusplus

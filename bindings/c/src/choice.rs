@@ -8,7 +8,7 @@ use autotune::{Config, Origin, Source};
 use crate::pointer;
 use crate::status::{Result, bad_input, c_string};
 
-/// How a plan comes by its configuration. Zero in a field, or NULL for the whole, is the usual way.
+/// How a plan or a look-up comes by its configuration. Zero in a field, or NULL for the whole, is the usual way.
 #[repr(C)]
 pub struct autotune_options {
     /// The cache's folder, in place of AUTOTUNE_CACHE or the user's data folder.

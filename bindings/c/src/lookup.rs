@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char};
 
 use autotune::{Config, Lookup, Value};
 
-use crate::choice::{self, Choice, autotune_origin};
+use crate::choice::{self, Choice, Wishes, autotune_options, autotune_origin};
 use crate::pointer;
 use crate::status::{Result, autotune_status, bad_input, c_string, guarded, no_value};
 
@@ -18,8 +18,8 @@ pub struct autotune_config {
 /// Finds the configuration that was tuned for `kernel` on `problem`. A miss is no error: see `autotune_config_origin`.
 ///
 /// `problem` has the named sizes as "n=1000,layout=rows", or as a JSON object if a text has a comma or looks like a
-/// number; "" if there are none. `revision` is the one that the entry must have, and `cache` is the cache's folder.
-/// Either may be NULL.
+/// number; "" if there are none. `revision` is the one that the entry must have, and of `options` only `cache` may
+/// be set. Either may be NULL. Write a whole number in full: "1e6" is a real number here, and "64Mi" is text.
 ///
 ///     autotune_config *config;
 ///     int64_t block = 1024; // A miss leaves it as it is.
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn autotune_lookup(
     kernel: *const c_char,
     problem: *const c_char,
     revision: *const c_char,
-    cache: *const c_char,
+    options: *const autotune_options,
     config: *mut *mut autotune_config,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
@@ -42,7 +42,10 @@ pub unsafe extern "C" fn autotune_lookup(
             if let Some(revision) = pointer::optional_text("revision", revision)? {
                 lookup = lookup.revision(revision);
             }
-            if let Some(folder) = pointer::optional_text("cache", cache)? {
+            let Wishes { cache, config: None, max_threads: None } = Wishes::read(options)? else {
+                return Err(bad_input("of `options`, a look-up takes only `cache`"));
+            };
+            if let Some(folder) = cache {
                 lookup = lookup.cache(folder);
             }
             let (config, origin) = lookup.load::<Config>();

@@ -181,6 +181,7 @@ static void an_embedded_cache_serves_look_ups(const char *exported) {
     const char *text = "";
     REFUSED(autotune_lookup(NULL, "", NULL, NULL, &config), "`kernel` is NULL");
     REFUSED(autotune_lookup("my-sum", NULL, NULL, NULL, &config), "`problem` is NULL");
+    REFUSED(autotune_lookup("my-sum", "", NULL, &(autotune_options){.max_threads = 1}, &config), "only `cache`");
     REFUSED(autotune_lookup("my-sum", "n", NULL, NULL, &config), "name=value");
     OK(autotune_lookup("my-sum", "n=1000000", NULL, NULL, &config));
     EXPECT(autotune_config_integer(config, "absent", &integer) == AUTOTUNE_NO_VALUE && integer == -1);

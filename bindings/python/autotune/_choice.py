@@ -20,7 +20,7 @@ class Config(dict[str, Any]):
     """A configuration, as a dict, that knows where it came from.
 
     ``source`` is ``"tuned"``, ``"nearest"``, ``"default"`` or ``"given"``. ``reason`` names the entry, or what made
-    the look-up miss; it is for people, and its wording may change. `lookup` and the plans give one.
+    the look-up miss; it is for people, and its wording may change. Only `lookup` and the plans make one.
 
     >>> config = lookup("my-sum", {"n": 1000}, default={"unroll": 1})
     >>> config["unroll"], config.source

@@ -49,7 +49,7 @@ class Request(NamedTuple):
     constraints: list[str]
     problem: dict[str, Value]
     revision: str
-    budget: str
+    budget: str | None
     strategy: str | None
     seed: int | None
     out: Path | None
@@ -63,7 +63,7 @@ class Request(NamedTuple):
 def tune(
     setup: Setup,
     space: Mapping[str, Iterable[Value]],
-    budget: float | str | timedelta = "1m",
+    budget: float | str | timedelta | None = None,
     *,
     name: str | None = None,
     problem: Mapping[str, Value] | None = None,
@@ -94,7 +94,8 @@ def tune(
 
     Args:
         space: Each parameter's values. The first is its default, unless ``default`` names another.
-        budget: The time to spend in all: seconds, or text such as ``"10m"``.
+        budget: The time to spend in all: seconds, or text such as ``"10m"``. The default is a minute, or the
+            resumed run's.
         name: The kernel's name in the cache. The default is ``setup``'s module and name.
         problem: Named sizes, which are part of the entry's key.
         constraints: Expressions that a configuration must meet, such as ``"unroll % accumulators == 0"``.
@@ -115,6 +116,8 @@ def tune(
         raise RuntimeError('a worker that imported setup came to tune() again; put it under if __name__ == "__main__":')
     if not callable(setup):
         raise TypeError(f"setup must be a function of a configuration, not {setup!r}")
+    if not isinstance(revision, str):
+        raise TypeError(f"revision must be a string, not {revision!r}")
     if resume and out is None:
         raise ValueError("resume needs out, the folder of the run")
     for label, amount in {"rtol": rtol, "atol": atol}.items():
@@ -127,8 +130,8 @@ def tune(
         default=_default(dict(parameters), values(default or {})),
         constraints=[constraints] if isinstance(constraints, str) else list(constraints),
         problem=sizes,
-        revision=str(revision),
-        budget=str(budget.total_seconds() if isinstance(budget, timedelta) else budget),
+        revision=revision,
+        budget=None if budget is None else str(budget.total_seconds() if isinstance(budget, timedelta) else budget),
         strategy=strategy,
         seed=None if seed is None else whole("seed", seed),
         out=None if out is None else Path(out),

@@ -26,7 +26,7 @@ pub(crate) struct Request {
     constraints: Vec<String>,
     problem: Values,
     revision: String,
-    budget: String,
+    budget: Option<String>,
     strategy: Option<String>,
     seed: Option<u64>,
     out: Option<PathBuf>,

@@ -174,6 +174,7 @@ def test_an_unchecked_kernel_is_marked_unverified(sandbox):
         ({"default": {"times": 3}}, ValueError, "times=3 is not in the space"),
         ({"constraints": ["time > 1"]}, ValueError, "did you mean `times`"),
         ({"budget": "soon"}, ValueError, "budget"),
+        ({"revision": 2}, TypeError, "revision must be a string"),
         ({"strategy": "luck"}, ValueError, "strategy"),
         ({"name": "gauss3d"}, ValueError, "built-in"),
         ({"setup": functools.partial(print, np.ones(9)[::3]), "workers": True}, ValueError, "strided"),
@@ -202,6 +203,15 @@ def test_a_module_that_is_run_with_dash_m_gets_workers(sandbox):
     guarded = "if __name__ == '__main__':\n    print(autotune.tune(setup, {'times': [8, 1]}, out='run').name)"
     Path("script.py").write_text(SCRIPT + guarded)
     assert sandbox.run(sys.executable, "-m", "script") == "script.setup\n" and not was_in_process(Path("run"))
+
+
+def test_a_resumed_run_keeps_its_budget_and_its_check(sandbox):
+    run = functools.partial(autotune.tune, subjects.repeated, {"times": [1]}, out="run", resume=True, workers=False)
+    run(budget="10m", check=False)
+    run(check=False)
+    assert Path("run/journal.jsonl").read_text().count('"budget_s":600.0') == 2
+    with pytest.raises(ValueError, match="its check is"):
+        run()
 
 
 def test_a_notebooks_function_is_tuned_in_process(sandbox):

@@ -25,7 +25,10 @@ pub(super) fn sweeps(text: &str) -> Result<Vec<Sweep>, String> {
     let time = TIMES.into_iter().find_map(column).ok_or_else(no_header)?;
     let (status, problem) = (column("status"), column("problem"));
     let is_parameter = |name: &str| !TIMES.contains(&name) && !NOT_PARAMETERS.contains(&name);
-    let parameters: Vec<usize> = (0..header.len()).filter(|&column| is_parameter(&header[column])).collect();
+    // In `trials.csv`, all that follows the parameters is a result.
+    let results = column("median_ms").filter(|&first| first + 1 == time && header[time] == SPEEDUP);
+    let parameters =
+        Vec::from_iter((0..results.unwrap_or(header.len())).filter(|&column| is_parameter(&header[column])));
 
     let rows = || records(text, separator).skip(skipped + 1);
     let decimal_comma = has_decimal_commas(rows().filter_map(|row| Some(row.get(time)?.trim().into())), separator)?;

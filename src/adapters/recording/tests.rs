@@ -32,6 +32,12 @@ fn a_table_is_read_however_it_was_saved() {
 }
 
 #[test]
+fn what_follows_the_times_in_our_own_table_is_no_parameter() {
+    let table = "problem,trial,tile,median_ms,screened_speedup,status,detail,registers\np,0,4,9,0.5,ok,,32\n";
+    assert_eq!(contents(table).unwrap(), "tile=4 Some(2.0)");
+}
+
+#[test]
 fn a_cache_is_read_closed_or_not() {
     let open = r#"{"tune_params_keys": ["tile", "mode"], "cache": {
         "16,b": {"tile": 16, "mode": "b", "time": 2.5}, "4,b": {"tile": 4, "mode": "b", "time": 1.25},

@@ -16,9 +16,8 @@ pub(super) const KEYS: [&str; 7] = ["revision", "problem", "awkward", "work", "c
 /// The keys that `[command]` and `[function]` have in common.
 pub(super) const COMMON_KEYS: [&str; 10] =
     ["sources", "build", "build_env", "build_jobs", "build_timeout", "compiler", "env", "timeout", "rtol", "atol"];
-/// Names that mean something else in a command, in an expression or in `trials.csv`.
-const RESERVED: [&str; 9] =
-    ["out", "cpus", "thread_counts", "problem", "trial", "median_ms", "screened_speedup", "status", "detail"];
+/// Names that mean something else in a command or in an expression.
+const RESERVED: [&str; 3] = ["out", "cpus", "thread_counts"];
 /// What a GPU adds to the problem of a `[cuda]` kernel.
 const OF_GPU: [&str; 4] = ["gpu", "compute_capability", "multiprocessors", "driver"];
 
@@ -69,7 +68,7 @@ impl KernelFile {
         root.optional("problem", SpaceFile::check_no_constraints)?;
         let mut taken = Vec::from(RESERVED);
         if kind == Some(Kind::Cuda) {
-            taken.extend(OF_GPU.into_iter().chain(crate::report::device::COLUMNS));
+            taken.extend(OF_GPU);
         }
         for (key, _) in root.entries_of("problem")?.iter().chain(root.entries_of("parameters")?) {
             space::check_name(key, &root.source)?;

@@ -10,7 +10,7 @@ use crate::document::unknown;
 use crate::error::{Error, Result};
 use crate::journal::{Brief, Handling};
 use crate::machine::Allowance;
-use crate::report::text::shell;
+use crate::report::text::typable;
 use crate::space::{Space, SpaceFile, Vetted};
 use crate::tuner::Task;
 
@@ -63,8 +63,8 @@ pub(crate) fn task(
         brief.provenance = Some(provenance::of(&recipe, &own_space)?);
         let named = problem.iter().filter(|(name, _)| sizes.get(name).is_some() || ["gpu", "driver"].contains(name));
         let sizes: String =
-            named.map(|(name, value)| format!(" --set {}", shell(&format!("{name}={value}")))).collect();
-        brief.usage = format!("autotune cache export --kernel {}{sizes} --format c-header", shell(&file.name));
+            named.map(|(name, value)| format!(" --set {}", typable(&format!("{name}={value}")))).collect();
+        brief.usage = format!("autotune cache export --kernel {}{sizes} --format c-header", typable(&file.name));
         notes.extend(unused(&recipe, &own_space));
     } else {
         brief.handling.least = least.or_else(|| Some(least::of_empty_call(&|| None)));

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::list::label;
 use crate::cache::Cache;
-use crate::cli::interrupts::catch_interrupts;
 use crate::cli::output::{Output, tell};
+use crate::cli::signals::catch_interrupts;
 use crate::cli::{FAILED, INTERRUPTED};
 use crate::config::Named;
 use crate::error::Result;

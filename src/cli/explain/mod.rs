@@ -9,11 +9,10 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use clap::Args;
-use serde_json::json;
 
 use super::INTERRUPTED;
 use super::flags::{CacheFolder, Sizes};
-use super::output::Output;
+use super::output::{Output, tell};
 use super::problem::{self, BuiltIn};
 use crate::error::{Error, Result};
 use crate::workflows::chosen::Problem;
@@ -94,7 +93,8 @@ impl Kernel {
 fn unless_interrupted(outcome: Result<Output>, setting: &Setting) -> Result<Output> {
     match outcome {
         Err(_) if setting.interrupt.load(Ordering::Relaxed) => {
-            Ok(Output { status: INTERRUPTED, ..Output::new("Interrupted.".into(), json!({ "interrupted": true })) })
+            tell("Interrupted.");
+            Ok(Output::nothing(INTERRUPTED))
         }
         outcome => outcome,
     }

@@ -7,8 +7,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Kernel, Target, Variants, unless_interrupted};
-use crate::cli::interrupts::catch_interrupts;
 use crate::cli::output::{Output, tell};
+use crate::cli::signals::catch_interrupts;
 use crate::cli::{note, problem};
 use crate::error::{Error, Result};
 use crate::report::profile::{PAGE, Profile};

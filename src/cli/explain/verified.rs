@@ -59,7 +59,7 @@ impl Account<'_> {
             "failed": failed,
             "unchecked": unchecked,
             "check": if is_default_alone { "unverified" } else { self.specimen.task.brief.check() },
-            "problems": Vec::from_iter((0..problems.len()).filter(was_run).map(|number| &problems[number])),
+            "titles": Vec::from_iter((0..problems.len()).filter(was_run).map(|number| &problems[number])),
             "results": Vec::from_iter(outcomes.iter().map(|outcome| self.result(outcome))),
             "dumped": dumped,
         });
@@ -140,17 +140,17 @@ impl Account<'_> {
         let mut result = match verdict {
             Verdict::Passed => json!({ "status": "ok" }),
             Verdict::Unchecked(problem) => {
-                json!({ "status": "unchecked", "problem": problem, "detail": "the reference (the default) failed" })
+                json!({ "status": "unchecked", "title": problem, "detail": "the reference (the default) failed" })
             }
             Verdict::Failed(problem, failure) => json!({
                 "status": failure.status.name(),
-                "problem": problem,
+                "title": problem,
                 "detail": failure.detail,
                 "command": (self.command)(variant),
             }),
         };
         result["config"] = json!(variant.config);
-        result["problems"] = ran_on.iter().map(|&number| self.verified.problems[number].as_str()).collect();
+        result["titles"] = ran_on.iter().map(|&number| self.verified.problems[number].as_str()).collect();
         result["compared_with"] = match self.verified.stand_in {
             _ if self.has_no_answer() || self.is_stand_in(outcome) => json!(null),
             Some(_) => json!("default"),

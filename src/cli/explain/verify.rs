@@ -6,12 +6,12 @@ use clap::{Args, value_parser};
 
 use super::verified::Account;
 use super::{Kernel, Target, Variants, unless_interrupted};
-use crate::cli::interrupts::catch_interrupts;
 use crate::cli::note;
 use crate::cli::output::{Output, tell};
+use crate::cli::signals::catch_interrupts;
 use crate::error::{Error, Result};
 use crate::measure::program;
-use crate::report::text::shell;
+use crate::report::text::typable;
 use crate::workflows::specimen::Variant;
 use crate::workflows::stand::Setting;
 use crate::workflows::verify::{self, MOST_VARIANTS, Selection, Verification};
@@ -73,7 +73,7 @@ pub(in crate::cli) fn execute(Flags { target, allow_rounding }: Flags, as_json: 
         words.extend((runs != USUAL_RUNS).then(|| format!("--runs={runs}")));
         words.extend(allow_rounding.then(|| "--allow-rounding".into()));
         words.push(if config.is_empty() { "--config=default".into() } else { format!("--config={config}") });
-        Vec::from_iter(words.iter().map(|word| shell(word))).join(" ") + " --foreground"
+        Vec::from_iter(words.iter().map(|word| typable(word))).join(" ") + " --foreground"
     };
     let interrupt = if foreground { Default::default() } else { catch_interrupts() };
     let setting = Setting { foreground, timeout: variants.timeout, interrupt };

@@ -140,7 +140,8 @@ mod tests {
         let (there, here) = (heuristic([200, 500, 500], 2), heuristic([200, 512, 512], 8));
         let changed = |settings: Settings, text: &str| settings.with_given(&text.parse().unwrap()).unwrap();
         let tuned = changed(there, "block=128,stream=false,schedule=guided");
-        assert_eq!(tuned.carried_over(there, here), changed(tuned, "stage=true,threads=8"));
+        let expected = Settings { x_accumulators: here.x_accumulators, ..changed(tuned, "stage=true,threads=8") };
+        assert_eq!(tuned.carried_over(there, here), expected);
         assert_eq!(changed(tuned, "threads=1").carried_over(there, here).execution.threads, 1);
     }
 }

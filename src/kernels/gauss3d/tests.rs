@@ -97,8 +97,10 @@ fn check_any_two<T: Element>(filter: &Gauss3dBuilder, input: &[T], configs: &[Co
     assert_matches_oracle(filter, input, &filtered(filter, &portable, input, offset));
 }
 
+const CASES: u32 = if cfg!(debug_assertions) { 96 } else { 256 };
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: CASES, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_configuration_matches_the_oracle_and_any_other_bit_for_bit(

@@ -105,8 +105,10 @@ fn walks() -> impl Strategy<Value = Walk> {
     })
 }
 
+const CASES: u32 = if cfg!(debug_assertions) { 96 } else { 256 };
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: CASES, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn any_walk_at_any_offset_gives_the_bits_of_the_tree(

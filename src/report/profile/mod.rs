@@ -85,7 +85,7 @@ impl Profile {
                 reading.as_ref().map_or_else(|why| ("unavailable", json!(why)), |value| ("per_call", json!(value)));
             (crate::measure::observe::counter_key(name), json!({ key: value }))
         };
-        let pass = |(name, share): &(String, f64)| json!({ "name": name, "ms": share * variant.ms });
+        let pass = |(name, share): &(String, f64)| json!({ "name": name, "share": share, "ms": share * variant.ms });
         let per_second = |amount: Option<f64>| amount.map(|amount| amount / variant.ms * 1e3);
         json!({
             "label": variant.label,

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use rebuild::{Rebuilt, rebuild};
 
 use super::export::file_named;
-use super::job::{Code, Job, Tuning, WORKER, surroundings};
+use super::job::{Job, Tuning, WORKER};
+use super::surroundings::{Code, surroundings};
 use crate::adapters::user::BUILT_INS;
 use crate::cache::{Cache, Entry, Shelf};
 use crate::config::Named;

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use super::command_line;
 use crate::error::{Error, Result};
-use crate::journal::{self, Ending, Header, History, Joined, Part};
+use crate::journal::{self, Brief, Ending, Header, History, Joined, Part};
 use crate::machine::{Allowance, Identity};
 use crate::report::text::{count, shell};
 use crate::space::Shard;
+use crate::workflows::job::Tuning;
 
 const LEAST_BUDGET: Duration = Duration::from_secs(60);
 
@@ -47,6 +48,10 @@ impl Shards {
         let mut notes = Vec::new();
         let mut kinds: BTreeMap<(String, usize), Vec<Found>> = BTreeMap::new();
         let all = read(folders, &mut notes)?;
+        // The built-in kernels' entries on a GPU are for one CPU.
+        let is_for_one = |brief: &Brief| brief.handling.device.is_some() && brief.provenance.is_none();
+        let cpus =
+            if all[0].history.header.problems.iter().any(is_for_one) { 1 } else { Allowance::current(None).threads() };
         let ran = Vec::from_iter(all.iter().map(|found| (found.shard(), found.node().cloned())));
         for found in all {
             let kind = kinds.entry((found.history.header.machine.key(), found.history.header.cpus)).or_default();
@@ -55,7 +60,7 @@ impl Shards {
             }
             kind.push(found);
         }
-        let (machine, cpus) = (Identity::current(), Allowance::current(None).threads());
+        let machine = Identity::current();
         let own = kinds.remove(&(machine.key(), cpus));
         for others in kinds.values() {
             notes.push(elsewhere(others, cache)?);
@@ -78,6 +83,16 @@ impl Shards {
         }
         let (folders, histories) = own.into_iter().map(|found| (found.folder, found.history)).unzip();
         Ok(Self { histories, folders, first, joined, notes })
+    }
+
+    /// Moves to the folder that the shards' paths are relative to, and gives `own` with paths that hold there too.
+    pub(crate) fn enter(&self, own: Tuning) -> Result<Tuning> {
+        let absolute = |path: PathBuf| std::path::absolute(path).map_err(Error::input);
+        let (out, cache) = (own.out.map(absolute).transpose()?, own.cache.map(absolute).transpose()?);
+        let reports = absolute(own.reports)?;
+        // If that folder was the job's own and is gone, their paths may hold here.
+        let _ = std::env::set_current_dir(&self.first.folder);
+        Ok(Tuning { out, cache, reports, ..own })
     }
 
     /// Refuses a merge whose work, as `header` describes it here and now, is not what the shards did.

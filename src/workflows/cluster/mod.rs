@@ -8,7 +8,7 @@ mod scripts;
 use std::ffi::OsString;
 
 pub(crate) use merge::Shards;
-pub(crate) use scripts::{NodeType, Script, Submission};
+pub(crate) use scripts::{NodeType, Script, Submission, without_run_flags};
 
 use crate::error::{Error, Result};
 use crate::journal::Part;

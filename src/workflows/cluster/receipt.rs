@@ -62,7 +62,7 @@ impl Receipt {
         }
         let bytes = check_plain(path).and_then(|()| std::fs::read(path));
         let bytes = bytes.map_err(|error| refused(format!("cannot be read: {error}; move it")))?;
-        let json: Json = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| damaged(&error))?;
+        let json: Json = serde_json::from_str(&crate::encoding::lossy(&bytes)).map_err(|error| damaged(&error))?;
         if json["format"] != FORMAT {
             return Err(damaged(&format!("its `format` is not \"{FORMAT}\"")));
         }

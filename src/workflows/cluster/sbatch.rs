@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use super::{NodeType, Script};
 use crate::error::{Error, Result};
-use crate::files::{folder_of, replace};
+use crate::files::{create_folder, folder_of, replace};
 
 /// The two jobs of one type of node.
 pub(crate) struct Queued {
@@ -54,9 +54,7 @@ pub(crate) fn submit(types: &[NodeType], wait: bool) -> Result<Vec<Queued>> {
 
 /// The job's number, and the sbatch that may still be waiting for it.
 fn sbatch(script: &Script, own_options: &[String]) -> Result<(String, Child)> {
-    let folder = folder_of(&script.path);
-    std::fs::create_dir_all(folder)
-        .map_err(|error| Error::input(format!("cannot create the folder {}: {error}", folder.display())))?;
+    create_folder(folder_of(&script.path))?;
     replace(&script.path, script.text.as_bytes())?;
     let mut command = Command::new("sbatch");
     // The last of an option counts.

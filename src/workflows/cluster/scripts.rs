@@ -14,6 +14,8 @@ const GRACE: Duration = Duration::from_secs(120);
 const RESERVED: [&str; 5] = ["--array", "-a", "--wrap", "--quiet", "-Q"];
 /// The tuning command's, which sbatch would refuse or take for one of its own.
 const MISPLACED: [&str; 7] = ["--budget", "--out", "--resume", "--space", "--strategy", "--seed", "--shard"];
+/// How much of a failed job's log is quoted.
+const LAST_LINES: usize = 10;
 
 pub(crate) struct Submission {
     /// The tuning command, from its name on, without `--budget`, `--out`, `--resume` and `--shard`.
@@ -43,6 +45,13 @@ pub(crate) struct Script {
     /// What sbatch gets before the path. Users' words go here, where they need no quoting.
     pub options: Vec<String>,
     pub log: PathBuf,
+}
+
+impl Script {
+    pub(crate) fn end_of_log(&self) -> String {
+        let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+        Vec::from_iter(log.lines().skip(log.lines().count().saturating_sub(LAST_LINES))).join("\n")
+    }
 }
 
 impl Submission {
@@ -121,4 +130,18 @@ impl Submission {
             folder,
         })
     }
+}
+
+/// The scripts give each shard its own.
+pub(crate) fn without_run_flags(command: Vec<String>) -> Vec<String> {
+    let (mut kept, mut words) = (Vec::new(), command.into_iter());
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "--" => kept.extend([word].into_iter().chain(&mut words)),
+            "--out" | "--budget" => _ = words.next(),
+            _ if word == "--resume" || word.starts_with("--out=") || word.starts_with("--budget=") => {}
+            _ => kept.push(word),
+        }
+    }
+    kept
 }

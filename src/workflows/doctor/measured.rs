@@ -21,7 +21,7 @@ use crate::workflows::job::WORKER;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// About a second's worth.
 const SAMPLES: usize = 200;
-const COPIED_BYTES: usize = 256 << 20;
+const COPIED_BYTES: usize = if cfg!(debug_assertions) { 4 << 20 } else { 256 << 20 };
 
 pub(super) fn noise(_: &Patient) -> Result<Finding> {
     let workload = filter(gauss3d::Dtype::F32, 64)?;

@@ -12,7 +12,8 @@ use design::Design;
 use subject::Subject;
 pub(crate) use subject::{BuiltIn, Problem};
 
-use super::job::{Code, Job, Run, Tuning, surroundings};
+use super::job::{Job, Run, Tuning};
+use super::surroundings::{Code, surroundings};
 use crate::adapters::Description;
 use crate::adapters::user::BUILT_INS;
 use crate::document::{Item, Source};

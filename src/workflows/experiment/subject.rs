@@ -10,7 +10,7 @@ use crate::adapters::{Description, reduce};
 use crate::cache::Cache;
 use crate::config::{Config, Named, Value};
 use crate::document::{Item, Quote};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::Case;
 use crate::kernels::choice::{Setting, Tunable};
 use crate::machine::Allowance;
@@ -24,6 +24,15 @@ pub(crate) type BuiltIn<'a> = &'a dyn Fn(&str, Vec<OsString>) -> Result<Problem>
 pub(crate) enum Problem {
     Gauss3d(gauss3d::Workload),
     Reduce(reduce::Workload),
+}
+
+impl Problem {
+    pub(crate) fn gauss3d(options: &gauss3d::Options) -> Result<Self> {
+        match options.single()? {
+            (workload, dtype) if dtype == dtype.real() => Ok(Self::Gauss3d(workload)),
+            _ => Err(Error::input("`dtype` is f32 or f64 in an experiment; `autotune bench` times the other types")),
+        }
+    }
 }
 
 /// Judges a parameter's value, with a note if it cannot be used here.
@@ -115,7 +124,10 @@ impl<'a> Subject<'a> {
     fn on_gpu(problem: Problem, allowance: &'a Allowance) -> Result<Self> {
         use crate::adapters::cuda::Workload;
         let workload = match problem {
-            Problem::Gauss3d(workload) => Workload::Gauss3d(workload),
+            Problem::Gauss3d(workload) => {
+                let dtype = if workload.problem.double { gauss3d::Dtype::F64 } else { gauss3d::Dtype::F32 };
+                Workload::filter((workload, dtype))?
+            }
             Problem::Reduce(workload) => Workload::Reduce(workload),
         };
         let space = builtin::space_file(workload.problem().name(), None)?;

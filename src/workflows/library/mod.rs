@@ -11,9 +11,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use tuned::Tuned;
 
-use super::job::{Code, Job, Tuning, surroundings};
+use super::job::{Job, Tuning};
+use super::surroundings::{Code, surroundings};
 use crate::adapters::user::{self, Closure, KernelFile, Known, Tolerance};
-use crate::cache::Cache;
+use crate::cache::{Cache, Claim};
 use crate::config::{Config, Named, Value};
 use crate::document::Source;
 use crate::error::{Error, Result};
@@ -239,12 +240,12 @@ impl Tuner {
             }
         }
         let file = KernelFile::new(Source::new("the tuner", &self.as_kernel_file())?, PathBuf::new())?;
-        let cache = Cache::locate(self.tuning.cache.as_deref());
+        let claim = Claim::new(Cache::locate(self.tuning.cache.as_deref()), &self.name);
         let (allowance, mut notes) = surroundings(Code::Linked);
-        let known = Known { cache: Some(&cache), allowance: &allowance };
+        let known = Known { cache: Some(&claim.cache), allowance: &allowance };
         let (mut task, _) = user::task(&file, self.problem.clone(), None, known, &mut notes)?;
         task.brief.handling.unverified = !verified;
-        Ok(Job::new(&self.name, &self.revision, vec![task], Some(cache), allowance, notes))
+        Ok(Job::new(&self.name, &self.revision, vec![task], Some(claim), allowance, notes))
     }
 
     /// The same description in TOML, so that one reader checks both and shows a mistake in its place.

@@ -1,4 +1,4 @@
-//! Stopping cleanly when asked to.
+//! Signals that would end the process before it has had its say.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,4 +19,14 @@ pub(super) fn catch_interrupts() -> Arc<AtomicBool> {
         unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
     }
     interrupt
+}
+
+/// Makes a write past `ulimit -f` an error like a full disk's, where it would end the process without a word.
+pub(super) fn survive_the_size_limit() {
+    #[cfg(unix)]
+    {
+        extern "C" fn nothing(_: libc::c_int) {}
+        // SAFETY: the handler does nothing. Unlike ignoring the signal, it is not handed down to other programs.
+        unsafe { libc::signal(libc::SIGXFSZ, nothing as *const () as libc::sighandler_t) };
+    }
 }

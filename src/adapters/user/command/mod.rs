@@ -1,16 +1,18 @@
 //! `[command]`: a kernel that is a program. Every run's answer is checked, outside its time.
 
+mod strict;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use regex_lite::{Regex, RegexBuilder};
+pub(super) use strict::Strict;
 
 use super::answer::Number;
 use super::file::{COMMON_KEYS, KernelFile};
 use super::launch::{Finished, launch, told};
 use super::recipe::{Recipe, Way};
 use super::step::{Invocation, Step};
-use crate::adapters::strict::{Dump, Examinee, ROUNDING, Strictness};
 use crate::config::Config;
 use crate::document::Item;
 use crate::encoding;
@@ -228,45 +230,6 @@ impl Kernel for Harness {
 
     fn check_elsewhere(&mut self, config: &Config) -> Result<(), Failure> {
         self.recipe.check_elsewhere(config, |recipe| Ok(Self::untimed(recipe)))
-    }
-}
-
-/// A command, examined. Its memory and its threads are its own, so all that can be done is to run it repeatedly.
-pub(super) struct Strict(Harness, Strictness);
-
-impl Strict {
-    pub(super) fn new(recipe: Recipe<Command>, strictness: Strictness) -> Self {
-        Self(Harness::untimed(recipe), strictness)
-    }
-}
-
-impl Examinee for Strict {
-    fn examine(&mut self, config: &Config) -> Result<(), Failure> {
-        let Self(harness, Strictness { runs, same_bits, .. }) = self;
-        let variant = harness.build(config)?;
-        harness.actual = None;
-        harness.run(&variant)?;
-        let first = harness.actual.clone();
-        for run in 2..=*runs {
-            harness.run(&variant).map_err(|failure| failure.within(format!("run {run}")))?;
-            if *same_bits && harness.actual != first {
-                let invocation = &variant.invocation;
-                return Err(Failure::wrong(format!(
-                    "run {run}: the answer is not that of run 1; {ROUNDING}\n$ {invocation}"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    fn dump(&mut self, dump: &mut Dump) -> Result<()> {
-        let _ = self.0.expect();
-        for (name, answer) in [("expected", &self.0.expected), ("actual", &self.0.actual)] {
-            if let Some(answer) = answer.as_ref().filter(|_| self.0.recipe.way.answer.is_some()) {
-                dump.bytes(name, if answer.starts_with(NPY) { "npy" } else { "txt" }, answer)?;
-            }
-        }
-        Ok(())
     }
 }
 
