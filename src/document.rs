@@ -183,11 +183,15 @@ impl Item {
         if let Content::Table(entries) = &self.content { Ok(entries) } else { Err(self.expected("a table")) }
     }
 
-    /// The value, where `1e6` and `"64Mi"` are whole numbers. `"4k"` and `"10m"` may be meant as text, and stay so.
+    /// The value, where `1e6` and `"64Mi"` are whole numbers.
     pub(crate) fn size(&self) -> Result<Value> {
         let spelling = self.as_text().unwrap_or(&self.source.text[self.span.clone()]);
-        let is_number = self.as_text().is_none_or(|text| text.ends_with('i'));
-        typed::shorthand(spelling).filter(|_| is_number).map_or_else(|| self.value(), |whole| Ok(Value::Int(whole)))
+        typed::shorthand(spelling).map_or_else(|| self.value(), |whole| Ok(Value::Int(whole)))
+    }
+
+    /// The same where text is allowed, so that `"4k"` and `"10m"` stay text.
+    pub(crate) fn size_or_text(&self) -> Result<Value> {
+        if self.as_text().is_some_and(|text| !text.ends_with('i')) { self.value() } else { self.size() }
     }
 
     /// Refuses anything but a table with only these keys.

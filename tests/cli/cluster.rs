@@ -193,6 +193,7 @@ fn the_scripts_run_with_their_arguments_exactly() {
     for (script, task) in [(shards, "1"), (shards, "2"), (shards, "2"), (merge, "")] {
         let mut job = Command::new("sh");
         job.args(["-c", script]).env("SLURM_ARRAY_TASK_ID", task).env("AUTOTUNE_CACHE", sandbox.path("cache"));
+        job.env("AUTOTUNE_TEST_HASTE", "1");
         let ended = job.output().unwrap();
         assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
     }

@@ -95,7 +95,7 @@ fn an_import_merges_and_loses_nothing() {
     let incoming = vec![numbered(2, 0, 5), numbered(3, 1, 4), numbered(4, 1, 6), novel.clone()];
     sandbox.write("more.json", export(&[(here(), incoming), (&stranger(), vec![numbered(1, 9, 9)])]));
     let merged = sandbox.json("cache import more.json");
-    assert_eq!(["machines", "added", "unchanged", "kept", "replaced"].map(|name| &merged[name]), [2, 2, 1, 1, 1]);
+    assert_eq!(["machine_count", "added", "unchanged", "kept", "replaced"].map(|name| &merged[name]), [2, 2, 1, 1, 1]);
     let entries = |json: Value| json["machines"][0]["entries"].clone();
     let expected = json!([numbered(1, 0, 5), numbered(2, 0, 5), numbered(3, 0, 5), numbered(4, 1, 6), novel]);
     let own_model = here()["model"].as_str().unwrap();

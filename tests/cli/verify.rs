@@ -229,7 +229,7 @@ fn what_a_program_would_load_is_checked_though_it_is_for_other_cpus_or_stale() {
     crate::sandbox::json(sandbox.command("tune kernel.toml").env("AUTOTUNE_CPUS", "77"));
     for revision in ["", "revision = '2'\n"] {
         sandbox.write("kernel.toml", format!("{revision}{kernel}"));
-        assert_eq!(sandbox.json("verify kernel.toml --runs 1")["results"][0]["config"], json!({ "v": 1 }));
+        assert_eq!(sandbox.json("verify kernel.toml --runs 2")["results"][0]["config"], json!({ "v": 1 }));
         assert!(sandbox.refusal("verify kernel.toml --config tuned").contains("no fresh entry"));
     }
 }

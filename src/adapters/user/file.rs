@@ -80,7 +80,7 @@ impl KernelFile {
         let name =
             space.name().map_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into(), String::from);
         let revision = root.optional("revision", Item::value)?.map(|revision| revision.to_string()).unwrap_or_default();
-        let sizes = root.entries_of("problem")?.iter().map(|(key, item)| Ok((key.text.as_str(), item.size()?)));
+        let sizes = root.entries_of("problem")?.iter().map(|(key, item)| Ok((key.text.as_str(), item.size_or_text()?)));
         let problem = sizes.collect::<Result<_>>()?;
         Ok(Self { kind, root, space, path, name, revision, problem })
     }
