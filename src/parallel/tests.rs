@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Barrier, Mutex};
+use std::sync::Barrier;
 
 use super::*;
 use crate::config::Named;
@@ -68,7 +68,7 @@ fn helpers_are_pinned_and_freed_again_but_the_caller_never_is() {
     let own_mask = || core_affinity::get_core_ids().unwrap().len();
     let allowed = own_mask();
     let masks_by_seat = |pinning| {
-        let (both_present, masks) = (Barrier::new(2), Mutex::new([0; 2]));
+        let (both_present, masks) = (Barrier::new(2), std::sync::Mutex::new([0; 2]));
         executor(2, Schedule::Static, pinning).run(2, &|task| {
             both_present.wait();
             masks.lock().unwrap()[task] = own_mask();

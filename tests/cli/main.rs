@@ -69,6 +69,7 @@ impl Sandbox {
     }
 
     /// Checks the status, and a part of the detail, of the trials in `out` with each value of `parameter`.
+    #[cfg(unix)]
     fn assert_trials(&self, parameter: &str, expected: &[(&str, &str, &str)]) {
         type Row = std::collections::HashMap<String, String>;
         let rows: Vec<Row> =

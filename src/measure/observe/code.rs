@@ -86,7 +86,7 @@ pub fn mnemonic(instruction: &Instruction) -> String {
     format!("{:?}", instruction.mnemonic())
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -2,6 +2,7 @@
 //!
 //! Each is taken on calls of its own, so that none disturbs another.
 
+#[cfg(target_os = "linux")]
 mod code;
 #[cfg(target_os = "linux")]
 mod counters;
