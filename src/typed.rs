@@ -18,6 +18,9 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
         // humantime panics on sums near the limit of its integers.
         _ if text.chars().filter(char::is_ascii_digit).count() > 18 => Some(Duration::MAX),
         (_, [hours, minutes, seconds]) => humantime::parse_duration(&format!("{hours}h {minutes}m {seconds}s")).ok(),
+        (_, [_, _]) => {
+            return Err(Error::input(format!("`{text}` is ambiguous; write hours:minutes:seconds, or units as in 10m")));
+        }
         _ if text.starts_with('.') => humantime::parse_duration(&format!("0{text}")).ok(),
         _ => humantime::parse_duration(&text).ok(),
     };
@@ -27,7 +30,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
 
 pub(crate) fn check_duration(time: Duration) -> Result<()> {
     match time {
-        Duration::ZERO => Err(Error::input("this must be a time above zero, such as 90s, 10m or 1.5h")),
+        Duration::ZERO => Err(Error::input("this must be a time above zero, such as 90s, 10m, 1.5h or 1h30m")),
         _ if time > LONGEST => Err(Error::input("this time is above the limit of a year")),
         _ => Ok(()),
     }
@@ -75,7 +78,9 @@ pub(crate) fn like(model: &Value, text: &str) -> Result<Value> {
 
 /// A built-in kernel's settings, whose numbers are all whole.
 pub(crate) fn settings(text: &str) -> Result<Config> {
-    let config: Config = if text.trim().eq_ignore_ascii_case("default") { Config::default() } else { text.parse()? };
+    // A verdict prints them in brackets.
+    let text = text.trim().trim_matches(['[', ']']);
+    let config: Config = if text.eq_ignore_ascii_case("default") { Config::default() } else { text.parse()? };
     let read = |value: &Value| whole(&value.to_string()).map_or(value.clone(), Value::Int);
     Ok(config.iter().map(|(name, value)| (name, read(value))).collect())
 }
@@ -141,6 +146,6 @@ mod tests {
 
     #[test]
     fn settings_take_lengths_too() {
-        assert_eq!(settings("block=64Ki, rows=1e2, isa=avx2").unwrap().to_string(), "block=65536,isa=avx2,rows=100");
+        assert_eq!(settings("[block=64Ki, rows=1e2, isa=avx2]").unwrap().to_string(), "block=65536,isa=avx2,rows=100");
     }
 }

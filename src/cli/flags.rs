@@ -55,6 +55,14 @@ pub(super) fn one_of<T: Named + Send + Sync>(what: &'static str) -> ValueParser 
     offering::<T, _>(move |text: &str| T::named(what, text))
 }
 
+/// The same for a type of number, which may also be spelt as in NumPy.
+pub(super) fn dtype<T: Named + Send + Sync>() -> ValueParser {
+    offering::<T, _>(|text: &str| {
+        let short = text.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
+        T::named("type", &short).or_else(|_| T::named("type", text))
+    })
+}
+
 /// `parser`, with the names of `T` for the help and the shells to offer.
 pub(super) fn offering<T: Named, P: TypedValueParser>(parser: P) -> ValueParser {
     ValueParser::new(Offering { parser, names: T::NAMES.iter().map(|(_, name)| *name).collect() })

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::error::ContextKind;
 use clap::{Args, FromArgMatches, Subcommand};
 
-use super::flags::{offering, one_of};
+use super::flags::{dtype, offering, one_of};
 use super::values::{self, List};
 use crate::adapters::{gauss3d, reduce};
 use crate::config::Named;
@@ -54,7 +54,7 @@ pub(super) struct Gauss3dProblem {
     /// A .npy file of any real type, with one to three axes
     #[arg(long, value_name = "IN.npy")]
     input: Option<PathBuf>,
-    /// The standard deviation in voxels: one, or one for each axis as in 1,3,3 [default: 2, or the suite's; `run` needs it]
+    /// The standard deviation in voxels: one, or one for each axis as in 1,3,3 [default: 2, except in a suite or for `run`]
     #[arg(long, value_name = "S", value_parser = values::reals, allow_hyphen_values = true)]
     sigma: Option<List<f64>>,
     /// Cut the Gaussian off at this many voxels: one, or one for each axis
@@ -73,7 +73,7 @@ pub(super) struct Gauss3dProblem {
     #[arg(long, value_name = "VALUE", value_parser = values::real, allow_hyphen_values = true)]
     cval: Option<f64>,
     /// The type of the result [default: f32, or f64 for such input]
-    #[arg(long, value_name = "TYPE", value_parser = one_of::<gauss3d::Dtype>("type"))]
+    #[arg(long, value_name = "TYPE", value_parser = dtype::<gauss3d::Dtype>())]
     dtype: Option<gauss3d::Dtype>,
 }
 
@@ -93,7 +93,7 @@ pub(super) struct ReduceProblem {
     #[arg(long, value_parser = one_of::<Op>("operation"))]
     op: Option<Op>,
     /// The type of the values [default: the input's, else f32, or i32 for a wrapping sum]
-    #[arg(long, value_name = "TYPE", value_parser = one_of::<reduction::Dtype>("type"))]
+    #[arg(long, value_name = "TYPE", value_parser = dtype::<reduction::Dtype>())]
     dtype: Option<reduction::Dtype>,
     /// The number of random values, as in 100000, 1e6, 1_000_000 or 64Mi
     #[arg(long, value_name = "N", value_parser = values::length, conflicts_with = "input", allow_hyphen_values = true)]

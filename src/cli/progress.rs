@@ -21,7 +21,8 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new() -> Self {
-        let style = ProgressStyle::with_template("[{bar:20}] {msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
+        let style =
+            ProgressStyle::with_template("[{bar:20}] {wide_msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
         Self { bar: ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")), shown: None }
     }
 
@@ -41,7 +42,9 @@ impl Observer for Progress {
         let is_recent = |(at, shown_problem, shown_stage): (Instant, usize, Stage)| {
             (shown_problem, shown_stage) == (problem, stage) && at.elapsed() < pause
         };
-        if self.shown.is_some_and(is_recent) || piped && stage == Stage::Probe {
+        // Sizing a problem up ends with its first trial.
+        let is_sizing = stage == Stage::Probe || history.problems[problem].trials.is_empty();
+        if self.shown.is_some_and(is_recent) || piped && is_sizing {
             return;
         }
         self.shown = Some((Instant::now(), problem, stage));

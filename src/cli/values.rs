@@ -20,17 +20,24 @@ fn list<T>(text: &str, separators: &[char], item: impl Fn(&str) -> Result<T>) ->
 pub(super) fn shape(text: &str) -> Result<List<usize>> {
     let side = |part: &str| {
         // `1,024` is no shape of 1 by 24.
-        length(part).ok().filter(|&length| length > 0 && !part.starts_with('0')).ok_or_else(|| {
+        if part.len() > 1 && part.starts_with('0') {
+            return Err(Error::input(format!(
+                "`{text}` is ambiguous; write a shape as 457x432x432, with no leading zeros"
+            )));
+        }
+        length(part).ok().filter(|&length| length > 0).ok_or_else(|| {
             Error::input(format!("`{part}` is not a length of at least 1; write a shape as 457x432x432"))
         })
     };
-    list(text, if text.contains(TIMES) { &TIMES } else { &[',', ';'] }, side)
+    match [&TIMES[..], &[',', ';']].into_iter().find(|separators| text.contains(*separators)) {
+        Some(separators) => list(text, separators, side),
+        // Spaces part sides here, and never thousands.
+        None => list(&Vec::from_iter(text.split_whitespace()).join(" "), &[' '], side),
+    }
 }
 
 pub(super) fn length(text: &str) -> Result<usize> {
-    typed::whole(text).ok().and_then(|count| usize::try_from(count).ok()).ok_or_else(|| {
-        Error::input(format!("`{text}` is not a length; write a whole number such as 100000, 1e6, 1_000_000 or 64Mi"))
-    })
+    usize::try_from(typed::whole(text)?).map_err(|_| Error::input(format!("`{text}` is not a length of at least 0")))
 }
 
 pub(super) fn reals(text: &str) -> Result<List<f64>> {
@@ -62,14 +69,21 @@ mod tests {
 
     #[test]
     fn shapes_take_any_usual_separator() {
-        for text in ["432x432x457", "432×432×457", "432,432,457", "(432, 432, 457)", " 432 X 432 X 457", "432*432*457"]
-        {
+        for text in [
+            "432x432x457",
+            "432×432×457",
+            "432,432,457",
+            "(432, 432, 457)",
+            " 432 X 432 X 457",
+            "432*432*457",
+            "432 432  457",
+        ] {
             assert_eq!(shape(text), Ok(List(vec![432, 432, 457])));
         }
         for text in ["2,048x1000", "2Ki x 1e3", "(2_048, 1k,)"] {
             assert_eq!(shape(text), Ok(List(vec![2048, 1000])));
         }
-        for text in ["", "4x", "4x0x4", "-4x4", "4.5x4", "99999999999999999999", "1,024", "4,4x4"] {
+        for text in ["", "4x", "4x0x4", "-4x4", "4.5x4", "99999999999999999999", "1,024", "1 000", "4,4x4"] {
             assert!(shape(text).is_err(), "{text}");
         }
     }

@@ -53,7 +53,9 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<(History, usize)> {
     let (line, number, _) = lines.next().unwrap_or_default();
     let first: serde_json::Value = serde_json::from_str(&String::from_utf8_lossy(line)).unwrap_or_default();
     if first["format"] != FORMAT {
-        return Err(refused(&"is not a journal: its first line is not a whole header in UTF-8"));
+        return Err(refused(
+            &"is not a journal: its first line is not a whole header, in JSON and ended by LF or CRLF",
+        ));
     }
     check_version(&first, VERSION).map_err(|why| refused(&why))?;
     let header: Header = serde_json::from_slice(line).map_err(|error| damaged(number, line, &error))?;

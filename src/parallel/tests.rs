@@ -1,5 +1,5 @@
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::*;
 use crate::config::Named;

@@ -102,7 +102,10 @@ fn winners(page: &mut Page, pair: [Problem; 2]) -> Json {
     let times = pair.map(|(_, progress)| progress.median_ms(best(progress)?));
     let mut rows = vec![
         row("Verdict", &|progress| Some(progress.verdict().name().into())),
-        row("Speed-up", &|progress| Some(with_interval(Some(progress.outcome?.speedup)))),
+        row("Speed-up", &|progress| {
+            let outcome = progress.outcome?;
+            Some(if outcome.stored == DEFAULT { "the default".into() } else { with_interval(Some(outcome.speedup)) })
+        }),
         row("Time", &|progress| progress.median_ms(best(progress)?).map(time)),
         row("The default's time", &|progress| best(progress).and_then(|_| progress.median_ms(DEFAULT)).map(time)),
         row("Trials", &|progress| Some(progress.trials.len().to_string())),

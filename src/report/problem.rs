@@ -7,6 +7,7 @@ use super::text::{count, markdown, settings, time};
 use super::verdict::changes;
 use crate::journal::{Brief, DEFAULT, Progress, TrialId};
 use crate::measure::Floor;
+use crate::stats::Ratio;
 
 const LEADERS: usize = 6;
 /// A fitted effect is named only for values that were timed this often.
@@ -47,7 +48,7 @@ impl Page {
             [
                 if stored == Some(trial) { format!("**{name}** (stored)") } else { name },
                 screened.unwrap_or_default(),
-                with_interval(other.and_then(|trial| progress.raced_speedup(trial, DEFAULT))),
+                other.and_then(|trial| progress.raced_speedup(trial, DEFAULT)).map(raced).unwrap_or_default(),
                 with_interval(stored.and(other).and_then(|trial| progress.confirmed_speedup(trial, DEFAULT))),
                 progress.median_ms(trial).map(|ms| with_throughput(ms, brief)).unwrap_or_default(),
             ]
@@ -57,7 +58,8 @@ impl Page {
         self.table(["Changes from the default", "Screened", "Raced", "Confirmed", "Median time"], rows);
         self.say_once(
             "Figures are speed-ups over the default, with 95% intervals. The screen and the race picked the leaders, and so \
-             flatter them. The medians are from different moments, so their ratios can differ from the speed-ups.",
+             flatter them. The race ranks them against each other, so their ratios to the default may be in another order. \
+             The medians are from different moments, so their ratios can differ from the speed-ups.",
         );
         if is_confirmed {
             let sources =
@@ -85,7 +87,7 @@ impl Page {
             return self
                 .say("There were too few trials to tell the parameters' effects apart. A larger budget makes more.");
         }
-        self.say_once("The effects are fitted together from the screened times, so they hold near the configurations tried. A few percent is within the noise. Importance is a parameter's share of the variation in time, were all its values tried equally often.");
+        self.say_once("The effects are fitted together from the screened times, so they hold near the configurations tried. Importance is a parameter's share of the variation in time, were all its values tried equally often, less what noise explains. Where it is near 0, the other figures may be noise.");
         let row = |effect: &Effect<'_>| {
             let (best, worst) = effect.extremes()?;
             let value = |level: &Level<'_>| markdown(&level.value.to_string());
@@ -104,6 +106,11 @@ impl Page {
         );
         self.plot(format!("effects-{number}.svg"), "Extra time by parameter value", plots::effects(brief, &effects));
     }
+}
+
+/// Two or three rounds can give an interval that says nothing.
+fn raced(ratio: Ratio) -> String {
+    if ratio.high > 4.0 * ratio.low { format!("{:.2} (few rounds)", ratio.value) } else { with_interval(Some(ratio)) }
 }
 
 /// The floor over the stored configuration's time.

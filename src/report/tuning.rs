@@ -25,7 +25,7 @@ pub(super) fn render(history: &History) -> Page {
         }
         let section = Section { brief, progress, number, heading: if is_suite { "###" } else { "##" } };
         page.leaders(&section, history.header.in_process);
-        page.why(&section);
+        page.why(&section, history.header.in_process);
         page.parameters(&section);
     }
     page.failures(history);

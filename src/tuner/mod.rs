@@ -108,6 +108,9 @@ fn tune_all(sitting: &mut Sitting, tasks: &[Task], shards: &[History], store: &m
             store(entry(sitting, outcome))?;
         }
     }
+    if sitting.history().problems.iter().all(|progress| progress.outcome.is_some()) {
+        sitting.tell("this run already has its verdict; to search again, start one with another --out");
+    }
     let chosen = budget::choose(sitting, tasks)?;
     for (place, &(problem, _)) in chosen.iter().enumerate() {
         let costs: Vec<Costs> = chosen[place..].iter().map(|&(_, costs)| costs).collect();
@@ -126,8 +129,9 @@ fn tune_all(sitting: &mut Sitting, tasks: &[Task], shards: &[History], store: &m
             }
             Err(Stop::OutOfTime) => sitting.note(format!(
                 "the budget ran out before {} was confirmed, so nothing is stored for it; \
-                 add --resume with the same --out and a larger --budget",
-                tasks[problem].brief.title
+                 add --resume with the same --out and --budget {}",
+                tasks[problem].brief.title,
+                budget::round_up(1.2 * (sitting.history().budget_s + costs[0].least_useful()))
             ))?,
             Err(stop) => return Err(stop),
         }
@@ -176,9 +180,11 @@ fn check_breadth(sitting: &mut Sitting, task: &Task, costs: Costs) -> Result<(),
     if tried as f64 >= budget::FEWEST_TRIALS || task.brief.size.is_some_and(|size| in_space.count() as u64 >= size) {
         return Ok(());
     }
-    let (title, enough) = (&task.brief.title, budget::round_up(1.2 * (sitting.now() + costs.least_useful())));
+    // In a suite, the other problems take their shares of it too.
+    let enough = (1.2 * (sitting.now() + costs.least_useful())).max(2.0 * sitting.history().budget_s);
+    let (title, enough) = (&task.brief.title, budget::round_up(enough));
     sitting.note(format!(
-        "only {tried} of the configurations of {title} could be tried; --budget {enough} would hold more"
+        "only {tried} of the configurations of {title} could be tried; a new run with --budget {enough} would hold more"
     ))?;
     if tried == 1 { Err(Stop::OutOfTime) } else { Ok(()) }
 }

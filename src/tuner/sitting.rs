@@ -139,6 +139,11 @@ impl<'a> Sitting<'a> {
         Ok(())
     }
 
+    /// A note that is not for the report.
+    pub(super) fn tell(&mut self, note: &str) {
+        self.observer.note(note);
+    }
+
     pub(super) fn leave_out(&mut self, reason: String) -> Result<(), Stop> {
         self.observer
             .note(&format!("{} is left out: {reason}", self.journal.history().header.problems[self.problem].title));

@@ -12,6 +12,7 @@ use crate::space::{Space, SpaceFile, Vetted};
 /// The file's name for itself, and its space on this machine. Names such as `radius` are those of the largest
 /// problem of their suite.
 pub(crate) fn space(path: &Path) -> Result<(Option<String>, Space)> {
+    super::specimen::check_is_kernel(path)?;
     let source = Source::read(path)?;
     if source.clone().parse().is_ok_and(|root| root.check_keys(&SpaceFile::KEYS).is_err()) {
         let kernel = KernelFile::new(source, path.into())?;

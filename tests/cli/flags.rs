@@ -56,3 +56,10 @@ fn completions_have_the_commands_and_values_and_nothing_internal() {
         assert!(!["worker", "steady", "sbatch"].iter().any(has), "{shell}");
     }
 }
+
+#[test]
+fn numpys_names_of_types_are_taken() {
+    let sandbox = Sandbox::new();
+    let value = |dtype: &str| sandbox.json(&format!("run reduce --len 9 --dtype {dtype}"))["value"].clone();
+    assert_eq!([value("Float64"), value("int32")], [value("f64"), value("i32")]);
+}

@@ -96,7 +96,10 @@ fn has_decimal_commas(times: impl Iterator<Item = String>, separator: u8) -> Res
         }
     }
     match example {
-        Some(time) if has_points || !is_certain => {
+        Some(_) if has_points => {
+            Err("its times have both points and commas; use one decimal mark and no thousands separators".into())
+        }
+        Some(time) if !is_certain => {
             Err(format!("the time `{time}` is ambiguous; use one decimal mark and no thousands separators"))
         }
         example => Ok(example.is_some() || separator == b';' && !has_points),

@@ -64,6 +64,9 @@ pub(super) fn execute(Flags { command, folder }: Flags, began: Instant) -> Resul
         Command::Clear { kernel, all_machines } => {
             let name = kernel.as_deref().map(file_named).transpose()?.flatten().map(|file| file.name).or(kernel);
             let removed = cache.clear(name.as_deref(), all_machines)?;
+            if removed == 0 && name.is_some() {
+                super::note("the kernel's name must be as `autotune cache list` has it");
+            }
             let text = format!("Removed {}", count(removed as u64, "stored configuration"));
             Ok(Output::new(text, json!({ "removed": removed })))
         }

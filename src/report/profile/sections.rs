@@ -72,11 +72,13 @@ impl Page {
     pub(super) fn threads(&mut self, profile: &Profile) {
         self.say("## Threads");
         let rows = thread_rows(&profile.seen());
+        let has_balance = rows.iter().any(|row| row[0] == "Imbalance");
         if !rows.is_empty() {
             self.side_by_side(profile, rows);
         }
         self.plot(TIMELINE.into(), "Tasks by thread and CPU", timeline::plot(profile));
         let legend = match profile.is_built_in {
+            true if !has_balance => "The plot is the median of up to nine traced calls.",
             true => {
                 "The plot is the median of up to nine traced calls. Imbalance is how much longer the busiest thread worked than the mean. Waiting is the share of the threads' time in that call that went to no task."
             }

@@ -48,6 +48,9 @@ pub(crate) fn run(path: &Path, built_in: BuiltIn, tuning: &Tuning, observer: &mu
 
 pub(super) fn plan(path: &Path, built_in: BuiltIn) -> Result<Plan> {
     let root = Source::read(path)?.parse()?;
+    if let (Some(parameters), None) = (root.get("parameters"), root.get("question")) {
+        return Err(parameters.error("this is a kernel file or a space, and an experiment has a `question`"));
+    }
     root.check_keys(&KEYS)?;
     let name = root
         .optional("name", Item::text)?
