@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// How long Windows is given to let go of a file, which a virus scanner or an indexer holds for a moment.
-const PAUSES_MS: [u64; 4] = [10, 50, 200, 750];
+/// How long Windows is given to let go of a file, which a look-up, a virus scanner or an indexer holds for a moment.
+const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_millis(2);
 
 /// Replaces `path` with what `write` produces, or leaves it as it was.
 pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -34,12 +35,14 @@ pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -
 
 /// Windows cannot replace a file that is open in a program which does not share it.
 fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    let mut pauses = PAUSES_MS.into_iter();
+    let began = Instant::now();
     loop {
         match std::fs::rename(from, to) {
             Err(error) if is_in_use(&error) || cfg!(windows) && error.kind() == ErrorKind::PermissionDenied => {
-                let held = || io::Error::new(error.kind(), format!("{error}; close any program that has it open"));
-                std::thread::sleep(Duration::from_millis(pauses.next().ok_or_else(held)?));
+                if began.elapsed() > PATIENCE {
+                    return Err(io::Error::new(error.kind(), format!("{error}; close any program that has it open")));
+                }
+                std::thread::sleep(RETRY);
             }
             renamed => return renamed,
         }

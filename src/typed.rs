@@ -19,7 +19,9 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
         _ if text.chars().filter(char::is_ascii_digit).count() > 18 => Some(Duration::MAX),
         (_, [hours, minutes, seconds]) => humantime::parse_duration(&format!("{hours}h {minutes}m {seconds}s")).ok(),
         (_, [_, _]) => {
-            return Err(Error::input(format!("`{text}` is ambiguous; write hours:minutes:seconds, or units as in 10m")));
+            return Err(Error::input(format!(
+                "`{text}` is ambiguous; write hours:minutes:seconds, or units as in 10m"
+            )));
         }
         _ if text.starts_with('.') => humantime::parse_duration(&format!("0{text}")).ok(),
         _ => humantime::parse_duration(&text).ok(),

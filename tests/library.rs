@@ -99,7 +99,7 @@ fn a_closures_result_is_compared_and_its_missing_work_is_noticed() {
         |settings: &Settings| (0..if settings.way.len() > 4 { 10_000 } else { 0 }).for_each(|i| _ = black_box(i));
     assert_eq!(
         tuner("unit", &["default", "none"])
-            .operations(100_000_000)
+            .operations(1_000_000_000_000)
             .resume(folder().join("big"))
             .tune(spin)
             .unwrap_err()

@@ -34,30 +34,20 @@ pub(super) fn found(replies: &std::fs::File) {
     }
 }
 
-/// Puts this process in a job of its own, which its descendants join. The tuner's job ends nothing if the tuner is killed.
+/// Puts this process in a job that its descendants join, and that ends them all when this process ends, however it does.
 #[cfg(windows)]
 pub(super) fn found() {
+    use windows_sys::Win32::System::JobObjects::*;
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
+    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+    let (place, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
     // SAFETY: a job may have no attributes and no name, and a failure leaves a handle that the other calls refuse.
+    // The limits are only read. The handle is never closed.
     unsafe {
-        let job = job::CreateJobObjectW(std::ptr::null(), std::ptr::null());
-        job::AssignProcessToJobObject(job, job::GetCurrentProcess());
-        job::OWN.store(job, Relaxed);
-    }
-}
-
-#[cfg(windows)]
-mod job {
-    use std::ffi::c_void;
-    use std::sync::atomic::AtomicPtr;
-
-    pub(super) static OWN: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        pub(super) fn CreateJobObjectW(attributes: *const c_void, name: *const u16) -> *mut c_void;
-        pub(super) fn GetCurrentProcess() -> *mut c_void;
-        pub(super) fn AssignProcessToJobObject(job: *mut c_void, process: *mut c_void) -> i32;
-        pub(super) fn TerminateJobObject(job: *mut c_void, status: u32) -> i32;
+        let job = CreateJobObjectW(std::ptr::null(), std::ptr::null());
+        SetInformationJobObject(job, JobObjectExtendedLimitInformation, place, size);
+        AssignProcessToJobObject(job, GetCurrentProcess());
     }
 }
 
@@ -143,11 +133,6 @@ pub(super) fn end_all() -> ! {
         if libc::getpgrp() == libc::getpid() {
             libc::kill(0, libc::SIGKILL);
         }
-    }
-    #[cfg(windows)]
-    // SAFETY: the handle is this process's own job, or one that the call refuses.
-    unsafe {
-        job::TerminateJobObject(job::OWN.load(Relaxed), 0);
     }
     std::process::exit(0)
 }

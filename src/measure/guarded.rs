@@ -37,10 +37,13 @@ impl Guarded {
         let refusal = |error: region::Error| Error::failed(format!("could not allocate {bytes} bytes: {error}"));
         let page = region::page::size();
         let open = bytes.max(1).next_multiple_of(page);
-        let mut allocation = region::alloc(open + 2 * page, Protection::NONE).map_err(refusal)?;
-        // SAFETY: these are the middle pages of the allocation, which nothing else refers to.
-        unsafe { region::protect(allocation.as_mut_ptr::<u8>().add(page), open, Protection::READ_WRITE) }
-            .map_err(refusal)?;
+        // Windows would only reserve pages that start out untouchable.
+        let mut allocation = region::alloc(open + 2 * page, Protection::READ_WRITE).map_err(refusal)?;
+        for offset in [0, page + open] {
+            // SAFETY: these are the outer pages of the allocation, which nothing else refers to.
+            unsafe { region::protect(allocation.as_mut_ptr::<u8>().add(offset), page, Protection::NONE) }
+                .map_err(refusal)?;
+        }
         let start = if side == Side::Start { 0 } else { open - bytes.next_multiple_of(align) };
         #[cfg(target_os = "linux")]
         for (offset, place) in [(0, "before the start"), (page + open, "past the end")] {

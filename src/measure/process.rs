@@ -136,8 +136,6 @@ impl Child {
         // In a group of its own, it does not get the terminal's Ctrl-C either.
         #[cfg(unix)]
         command.wrap(process_wrap::std::ProcessGroup::leader());
-        #[cfg(windows)]
-        command.wrap(process_wrap::std::JobObject);
         let mut process = command.spawn()?;
         let pipes = (process.stdin().take(), process.stdout().take(), process.stderr().take());
         let (Some(requests), Some(stdout), Some(stderr)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };

@@ -12,7 +12,7 @@ fn bad_input_is_refused_with_its_cause_before_anything_is_written() {
     sandbox.write("void.toml", "constraints = ['unroll > 2']\n[parameters]\nunroll = [1, 2]\n");
     for (arguments, causes) in [
         ("gauss3d --budgt 1m", &["--budget"][..]),
-        ("gauss3d --budget soon", &["90s, 10m or 1.5h"]),
+        ("gauss3d --budget soon", &["90s, 10m, 1.5h"]),
         ("gauss3d --budget -1m", &["above zero"]),
         ("gauss3d --shape 4x0x4", &["`0` is not a length"]),
         ("gauss3d --shape 4x4x4x4", &["4 axes"]),

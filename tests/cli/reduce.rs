@@ -48,7 +48,7 @@ fn mistakes_are_refused_before_any_work() {
     let sandbox = Sandbox::new();
     for (arguments, expected) in [
         ("run reduce", "--len"),
-        ("reduce --len 1.5", "not a length"),
+        ("reduce --len 1.5", "not a whole number"),
         ("reduce --len 0", "nothing to time"),
         ("reduce --op summ", "did you mean `sum`?"),
         ("reduce --op wrapping-sum --dtype f32", "takes i32 or i64"),

@@ -83,6 +83,10 @@ fn of_run(history: &History) -> Vec<Sweep> {
 impl Recording {
     /// Parameters, values and points are sorted, so that how a file is laid out makes no difference to a strategy.
     fn new(name: String, sweep: &Sweep) -> Result<Self, String> {
+        let mut names = std::collections::HashSet::new();
+        if let Some(name) = sweep.parameters.iter().find(|name| !names.insert(*name)) {
+            return Err(format!("two parameters are called `{name}`"));
+        }
         if sweep.rows.iter().all(|(_, time)| time.is_none()) {
             return Err("it holds no configuration that ran: each lacks a time, or its status is not `ok`".into());
         } else if !(1..=MAX_PARAMETERS).contains(&sweep.parameters.len()) {

@@ -94,6 +94,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("a,time_ms\n1,0", "line 2: the time 0.0 is out of range"),
         ("a,time_ms\n1,2,5", "line 2: it has 3 cells, and the header has 2"),
         ("a,time_ms\n1,\"1,234\"", "the time `1,234` is ambiguous"),
+        ("a,A,time_ms\n1,2,3", "two parameters are called `a`"),
         ("a;time_ms\n1;1,5\n2;1.234", "both points and commas"),
         ("a,time_ms,status\n1,,ok", "line 2: its status is `ok`, and it has no time"),
         ("{\"results\": [", "bad JSON"),

@@ -18,6 +18,10 @@ macro_rules! float {
                     for (index, (a, b)) in a.iter().zip(b).enumerate() {
                         let total = &mut columns[index % $columns];
                         *total = match op {
+                            // MinGW's own rounds twice.
+                            #[cfg(all(windows, target_env = "gnu"))]
+                            Op::Dot if fused => libm::Libm::<Self>::fma(*a, *b, *total),
+                            #[cfg(not(all(windows, target_env = "gnu")))]
                             Op::Dot if fused => a.mul_add(*b, *total),
                             Op::Dot => a * b + *total,
                             _ => a + *total,

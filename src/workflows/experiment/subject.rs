@@ -61,6 +61,7 @@ impl<'a> Subject<'a> {
         let name = kernel.text()?;
         if user::BUILT_INS.contains(&name) {
             let device = problem.and_then(|table| table.get("device"));
+            #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
             let processor = device.map(|item| item.read(|text| Processor::named("device", text))).transpose()?;
             let flags = entries
                 .iter()
