@@ -97,15 +97,11 @@ fn a_closures_result_is_compared_and_its_missing_work_is_noticed() {
 
     let spin =
         |settings: &Settings| (0..if settings.way.len() > 4 { 10_000 } else { 0 }).for_each(|i| _ = black_box(i));
-    assert_eq!(
-        tuner("unit", &["default", "none"])
-            .operations(1_000_000_000_000)
-            .resume(folder().join("big"))
-            .tune(spin)
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Failed
-    );
+    // Only optimised code measures the machine's peaks.
+    if !cfg!(debug_assertions) {
+        let boasting = tuner("unit", &["default", "none"]).operations(1 << 40).resume(folder().join("big"));
+        assert_eq!(boasting.tune(spin).unwrap_err().kind(), ErrorKind::Failed);
+    }
     assert_eq!(tuner("unit", &["default", "none"]).tune(spin).unwrap().config(), &Config::from([("way", "default")]));
     assert_statuses("unit", &[("none", "implausible")]);
     assert!(read("unit", "report.md").contains("**unverified**"));

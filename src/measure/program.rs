@@ -19,5 +19,5 @@ pub(crate) fn command() -> Vec<OsString> {
 /// For a child of this process. The link outlives a rebuild that replaces the file during the run.
 pub(super) fn for_child() -> Vec<OsString> {
     let link = Path::new("/proc/self/exe");
-    if HOST.get().is_none() && link.exists() { vec![link.into()] } else { command() }
+    if cfg!(target_os = "linux") && HOST.get().is_none() && link.exists() { vec![link.into()] } else { command() }
 }
