@@ -42,7 +42,7 @@ fn mix(code: &[Instruction]) -> Mix {
     Mix {
         fmas: code.iter().filter(|each| is_fma(each) && mnemonic(each).contains('p')).map(kind).collect(),
         additions: code.iter().filter(|each| mnemonic(each).starts_with("Vaddp")).count(),
-        calls: code::Mix::of(code, first..last).calls,
+        calls: code[first..last].iter().filter(|each| each.mnemonic() == iced_x86::Mnemonic::Call).count(),
         spills: code[first..=last].iter().filter(is_spill).count(),
         clean_loops: clean_loops(code),
     }

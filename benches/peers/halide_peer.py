@@ -53,6 +53,7 @@ class Schedule:
     y: Tile
     z: Tile
     stage: bool = False  # copy each input strip into a padded buffer first
+    lanes: int = 8
 
 
 # The best found per workload on one AVX2 machine; tiles must divide width and height.
@@ -63,10 +64,19 @@ SCHEDULES = {
     "W4": Schedule(32, Tile("expr", 1, 4), Tile("expr", 4, 1), Tile("expr", 4, 1)),
     "W5": Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("expr", 4, 1)),
 }
-LANES = 8
+# The same on one AVX-512 machine, from a shorter search that began at those.
+WIDE_SCHEDULES = {
+    "W1": Schedule(72, Tile("fold", 1, 9), Tile("gemm", 4, 3), Tile("gemm", 4, 3), stage=True, lanes=16),
+    "W2": Schedule(None, Tile("expr", 1, 2), Tile("expr", 4, 1), Tile("expr", 4, 2), lanes=16),
+    "W3": Schedule(64, Tile("expr", 1, 4), Tile("gemm", 4, 2), Tile("gemm", 4, 2), stage=True, lanes=16),
+    "W4": Schedule(None, Tile("expr", 1, 4), Tile("expr", 4, 2), Tile("expr", 4, 2), lanes=16),
+    "W5": Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("expr", 4, 1), lanes=16),
+}
 
 
-def halide_pass(k: Array, f: Callable[..., Any], axis: int, tile: Tile, at: tuple[Any, ...]) -> tuple[Any, Any]:
+def halide_pass(
+    k: Array, f: Callable[..., Any], axis: int, tile: Tile, at: tuple[Any, ...], lanes: int
+) -> tuple[Any, Any]:
     """Return one pass evaluated at `at`, and the accumulator to place (or None)."""
     if tile.style == "expr":
         return halide_folded(k, f, axis, at), None
@@ -86,8 +96,8 @@ def halide_pass(k: Array, f: Callable[..., Any], axis: int, tile: Tile, at: tupl
         acc[x, y, z, j] += weights[t - j + tile.rows - 1] * f(*source)
         acc.bound(j, 0, tile.rows).unroll(j)
         update, value = acc.update().reorder(x, j, t).unroll(j), acc[(*group, at[axis] % tile.rows)]
-    acc.vectorize(x, LANES).unroll(x)
-    update.vectorize(x, LANES).unroll(x)
+    acc.vectorize(x, lanes).unroll(x)
+    update.vectorize(x, lanes).unroll(x)
     if tile.unroll:
         update.unroll(t)
     return value, acc
@@ -95,46 +105,47 @@ def halide_pass(k: Array, f: Callable[..., Any], axis: int, tile: Tile, at: tupl
 
 def blur_halide(w: Blur, src: Array, out: Array, plan: Schedule | None = None) -> Run:
     """All three passes fused; shape, strides and weights are compile-time constants."""
-    plan = plan or next(SCHEDULES[name] for name, known in BLURS.items() if known == w)
+    schedules = WIDE_SCHEDULES if hl.get_host_target().has_feature(hl.TargetFeature.AVX512) else SCHEDULES
+    plan = plan or next(schedules[name] for name, known in BLURS.items() if known == w)
     (depth, height, width), (kz, ky, kx), (rz, _, rx) = w.shape, w.kernels, w.radii
     x, y, z, xo, xi, yo, yb, yi, zo, zi, part = (hl.Var(n) for n in "x y z xo xi yo yb yi zo zi part".split())
     image = hl.ImageParam(hl.Float(32), 3)
     source, line, mid, result = (hl.Func() for _ in range(4))
     row, edge, ro, ri = hl.RDom([(0, width)]).x, hl.RDom([(0, rx)]).x, hl.RVar("ro"), hl.RVar("ri")
-    guard = hl.TailStrategy.GuardWithIf
+    guard, lanes = hl.TailStrategy.GuardWithIf, plan.lanes
 
     def read(func: Any) -> Callable[..., Any]:
         return lambda *at: func[at]
 
     source[x, y, z] = image[x, halide_mirror(y, height), halide_mirror(z, depth)]
     if not plan.strip:
-        mid[x, y, z], acc_z = halide_pass(kz, read(source), 2, plan.z, (x, y, z))
+        mid[x, y, z], acc_z = halide_pass(kz, read(source), 2, plan.z, (x, y, z), lanes)
     # The y pass fills a few rows, whose ends are then mirrored in place for the x pass.
     line[x, y, z] = hl.undef(hl.Float(32))
-    line[row, y, z], acc_y = halide_pass(ky, read(source if plan.strip else mid), 1, plan.y, (row, y, z))
+    line[row, y, z], acc_y = halide_pass(ky, read(source if plan.strip else mid), 1, plan.y, (row, y, z), lanes)
     line[-1 - edge, y, z] = line[edge, y, z]
     line[width + edge, y, z] = line[width - 1 - edge, y, z]
     line.bound(x, -16, width + 32).store_in(hl.MemoryType.Stack)
-    line.update(0).split(row, ro, ri, LANES * plan.y.vectors).split(y, yo, yi, plan.y.rows, guard)
-    line.update(0).reorder(ri, yi, ro, yo).vectorize(ri, LANES).unroll(ri).unroll(yi)
+    line.update(0).split(row, ro, ri, lanes * plan.y.vectors).split(y, yo, yi, plan.y.rows, guard)
+    line.update(0).reorder(ri, yi, ro, yo).vectorize(ri, lanes).unroll(ri).unroll(yi)
     line.update(1).unroll(edge)
     line.update(2).unroll(edge)
     along_x, along_z = (mid, result) if plan.strip else (result, mid)
-    along_x[x, y, z], acc_x = halide_pass(kx, read(line), 0, plan.x, (x, y, z))
+    along_x[x, y, z], acc_x = halide_pass(kx, read(line), 0, plan.x, (x, y, z), lanes)
     if plan.strip:
-        result[x, y, z], acc_z = halide_pass(kz, read(mid), 2, plan.z, (x, y, z))
+        result[x, y, z], acc_z = halide_pass(kz, read(mid), 2, plan.z, (x, y, z), lanes)
 
-    along_x.split(x, xo, xi, LANES * plan.x.vectors).split(y, yb, yi, plan.y.rows).vectorize(xi, LANES).unroll(xi)
-    along_z.split(x, xo, xi, LANES * plan.z.vectors)
+    along_x.split(x, xo, xi, lanes * plan.x.vectors).split(y, yb, yi, plan.y.rows).vectorize(xi, lanes).unroll(xi)
+    along_z.split(x, xo, xi, lanes * plan.z.vectors)
     along_z.split(z, zo, zi, plan.z.rows, guard if plan.strip else hl.TailStrategy.RoundUp)
-    along_z.reorder(xi, zi, xo, y, zo).vectorize(xi, LANES).unroll(xi).unroll(zi)
+    along_z.reorder(xi, zi, xo, y, zo).vectorize(xi, lanes).unroll(xi).unroll(zi)
     mid.bound_storage(x, width + 16)  # padded against cache-set conflicts
     if plan.strip:
         result.split(y, yo, yi, plan.strip).reorder(yi, zo, yo).parallel(yo)
         mid.store_at(result, yo).compute_at(result, zo).fold_storage(z, 2 * rz + plan.z.rows)
         line.compute_at(mid, yb)
         if plan.stage:
-            source.compute_at(mid, z).bound_storage(x, width + 16).vectorize(x, 2 * LANES)
+            source.compute_at(mid, z).bound_storage(x, width + 16).vectorize(x, 2 * lanes)
     else:
         result.split(z, zo, zi, plan.z.rows, guard).reorder(yi, zi, yb, zo)
         result.split(zo, part, zo, math.ceil(depth / plan.z.rows / THREADS), guard).parallel(part)

@@ -122,7 +122,7 @@ pub(crate) fn sentence(brief: &Brief, progress: &Progress, quote: fn(&str) -> St
         }
         (_, Some((trial, ratio))) => format!(
             "{}: the default is stored, at {} a call; the best challenger among {tried}, {}, is {}.",
-            if ratio.high < 1.0 { "Nothing is faster, which counts as a tie" } else { "A tie" },
+            if ratio.high < 1.0 { "A tie, since nothing is faster" } else { "A tie" },
             takes(DEFAULT),
             name(trial),
             measured(ratio)
