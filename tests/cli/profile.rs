@@ -174,4 +174,7 @@ fn perf_and_cachegrind_see_just_the_loop() {
             .iter()
             .all(|name| sandbox.path("out").join(name).exists())
     );
+    // Whatever instruction sets this CPU has.
+    let profile = sandbox.json("profile reduce --len 4096 --time 0.1s --with cachegrind");
+    assert!(profile["results"][0]["outside"][0]["counts"][1][1].as_f64() > Some(0.0), "{profile}");
 }

@@ -106,7 +106,11 @@ impl Tool {
         let kept =
             |ending: &str| std::path::absolute(run.out.join(format!("{}{ending}", run.name))).map_err(Error::failed);
         let (file, text) = match self.kind {
-            Kind::Cachegrind => return Ok(Outside { title, ..cachegrind::run(self, &run, folder)? }),
+            Kind::Cachegrind => {
+                let title =
+                    title + if run.job.do_without_avx512() { ", with isa=avx2 since it has no AVX-512" } else { "" };
+                return Ok(Outside { title, ..cachegrind::run(self, &run, folder)? });
+            }
             Kind::Wrapper => (".txt", self.steady(&[], &run.job, calls, folder)?),
             Kind::Perf => {
                 let (data, [control, acknowledgement]) =

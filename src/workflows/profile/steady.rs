@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::Description;
-use crate::config::Config;
+use crate::config::{Config, Named};
 use crate::error::{Error, Result};
+use crate::machine::Isa;
 use crate::measure::Request;
 use crate::workflows::stand::{Setting, Stand};
 
@@ -21,6 +22,18 @@ pub(super) struct Job {
     pub description: Description,
     pub config: Config,
     pub gate: Option<Gate>,
+}
+
+impl Job {
+    /// Moves a built-in kernel from AVX-512 to AVX2, and says whether it had to.
+    pub(super) fn do_without_avx512(&mut self) -> bool {
+        let is_built_in = !matches!(self.description, Description::User(_));
+        let is_wide = is_built_in && self.config.get("isa") == Some(&Isa::Avx512.name().into());
+        if is_wide {
+            self.config = self.config.clone().with("isa", Isa::Avx2.name());
+        }
+        is_wide
+    }
 }
 
 /// How a profiler that starts paused is told to begin, and to stop.
