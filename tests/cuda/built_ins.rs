@@ -92,7 +92,10 @@ fn a_large_input_has_two_copies_if_they_fit_and_a_floor_that_does_not_fit_is_war
         bench.env("STAND_IN_TRACE", sandbox.path("trace")).env("STAND_IN_LARGEST", largest);
         let output = bench.output().unwrap();
         let warning = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && warning.contains("GPU's bandwidth: could not allocate"), "{warning}");
+        assert!(
+            output.status.success() && warning.contains("limit could not be measured: could not allocate"),
+            "{warning}"
+        );
         assert_eq!(sandbox.takes_turns("reduce ", 2), has_two);
     }
 }

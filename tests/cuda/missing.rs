@@ -58,7 +58,7 @@ fn what_a_gpu_cannot_do_is_bad_input() {
     let sandbox = Sandbox::new();
     sandbox.put("space.toml", "[parameters]\nthreads = [1, 2]");
     for (command, words) in [
-        ("gauss3d --device gpu", "unknown device `gpu`"),
+        ("gauss3d --device gpu", "a device is cpu or cuda"),
         ("gauss3d --device cuda --dtype f64", "only f32, not f64"),
         ("run gauss3d --device cuda --shape 8 --sigma 1 --dtype u8 --output out.npy", "only f32, not u8"),
         ("gauss3d --device cuda --shape 5000 --radius 1025", "a radius of at most 1024"),
