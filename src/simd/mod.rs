@@ -47,15 +47,26 @@ pub trait Simd<T>: Copy + 'static {
         unsafe { from.cast::<Self::Vector>().read_unaligned() }
     }
 
+    /// The vector `offset` values from `at`. Where a vector is a whole cache line, so that any unaligned load would
+    /// touch two, it is shuffled together from loads at whole vectors from `at`, which other offsets share.
+    ///
+    /// # Safety
+    /// As for `load`, from one vector earlier to one vector later.
+    #[inline(always)]
+    unsafe fn load_near(self, at: *const T, offset: isize) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { self.load(at.offset(offset)) }
+    }
+
     /// The vector `distance` values before `at`. Where it is known to pay, it is shuffled together from loads at
     /// multiples of 16 bytes from `at`, which neighbouring distances share. `distance` should be a constant.
     ///
     /// # Safety
-    /// As for `load`, from 16 bytes earlier to 16 bytes later.
+    /// As for `load_near`.
     #[inline(always)]
     unsafe fn load_before(self, at: *const T, distance: usize) -> Self::Vector {
         // SAFETY: the caller's promise.
-        unsafe { self.load(at.sub(distance)) }
+        unsafe { self.load_near(at, -(distance as isize)) }
     }
 
     /// # Safety

@@ -3,9 +3,9 @@
 use super::Simd;
 
 macro_rules! native {
-    ($token:ty, $isa:ident $(, $stream:ident)? $(; $for_f32:item)?) => {
-        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream)? $(; $for_f32)?);
-        native!($token, $isa, f64, f64s, splat_f64s, add_f64s, sub_f64s, mul_add_f64s $(, $stream)?);
+    ($token:ty, $isa:ident $(, $stream:ident)? $(; $f32:item $($f64:item)?)?) => {
+        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream)? $(; $f32)?);
+        native!($token, $isa, f64, f64s, splat_f64s, add_f64s, sub_f64s, mul_add_f64s $(, $stream)? $($(; $f64)?)?);
     };
     ($token:ty, $isa:ident, $real:ty, $vector:ident, $splat:ident, $add:ident, $sub:ident, $mul_add:ident
         $(, $stream:ident)? $(; $more:item)?) => {
@@ -72,6 +72,31 @@ native!(pulp::x86::V3, Avx2, _mm256_stream_ps;
     }
 );
 #[cfg(target_arch = "x86_64")]
-native!(pulp::x86::V4, Avx512, _mm512_stream_ps);
+native!(pulp::x86::V4, Avx512, _mm512_stream_ps;
+    #[inline(always)]
+    unsafe fn load_near(self, at: *const f32, offset: isize) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        bytemuck::cast(unsafe { straddling(self, at, offset) })
+    }
+    #[inline(always)]
+    unsafe fn load_near(self, at: *const f64, offset: isize) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        bytemuck::cast(unsafe { straddling(self, at.cast(), 2 * offset) })
+    }
+);
 #[cfg(target_arch = "aarch64")]
 native!(pulp::aarch64::Neon, Neon);
+
+/// [`Simd::load_near`] for AVX-512, in lanes of `f32`.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn straddling(_: pulp::x86::V4, at: *const f32, offset: isize) -> std::arch::x86_64::__m512 {
+    use std::arch::x86_64::{__m512, _mm512_add_epi32, _mm512_permutex2var_ps, _mm512_set1_epi32};
+    const LANES: [i32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    // SAFETY: the token proves the instruction set, and the caller promises the two vectors.
+    unsafe {
+        let low = at.offset(offset & !15).cast::<__m512>();
+        let lanes = _mm512_add_epi32(bytemuck::cast(LANES), _mm512_set1_epi32(offset as i32 & 15));
+        _mm512_permutex2var_ps(low.read_unaligned(), lanes, low.add(1).read_unaligned())
+    }
+}

@@ -2,6 +2,7 @@
 //!
 //! So taps go in pairs that read the same vectors, a slot apart: distances `d` and `d + 8`, or in a narrow filter
 //! `d` and `8 - d`. The pairs are the same on every instruction set, since they fix the order of the sum.
+//! With 16 lanes a pair shares no tap, so AVX-512 shuffles all the taps out of whole vectors.
 
 use std::ops::Range;
 
@@ -25,7 +26,7 @@ pub(in super::super) struct Along<'a, T> {
 }
 
 impl<T> Along<'_, T> {
-    /// More values than are computed at once. Those past the ends of a row are thrown away.
+    /// The values that are computed at once, and a vector more. Those past the ends of a row are thrown away.
     pub(in super::super) const SLACK: usize = 9 * LINE / size_of::<T>();
 }
 
@@ -225,13 +226,14 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
     #[inline(always)]
     unsafe fn add_one<const A: usize>(self, sums: &mut [S::Vector; A], distance: usize) {
         let Self { weigher, at } = self;
+        let simd = weigher.simd;
         keep_loads_apart();
         // SAFETY: the caller's promise.
         unsafe {
-            let (weights, before, after) = (weigher.at(distance), at.sub(distance), at.add(distance));
+            let (weights, distance) = (weigher.at(distance), distance as isize);
             for (slot, sum) in sums.iter_mut().enumerate() {
-                let x = slot * S::LANES;
-                *sum = weigher.add(*sum, weights, weigher.simd.load(before.add(x)), weigher.simd.load(after.add(x)));
+                let at = at.add(slot * S::LANES);
+                *sum = weigher.add(*sum, weights, simd.load_near(at, -distance), simd.load_near(at, distance));
             }
         }
     }
@@ -240,6 +242,7 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
     #[inline(always)]
     unsafe fn add_shuffled<const A: usize>(self, sums: &mut [S::Vector; A], distance: usize) {
         let Self { weigher, at } = self;
+        let simd = weigher.simd;
         if distance.is_multiple_of(4) {
             keep_loads_apart();
         }
@@ -248,8 +251,8 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
             let weights = weigher.at(distance);
             for (slot, sum) in sums.iter_mut().enumerate() {
                 let at = at.add(slot * S::LANES);
-                let (before, after) = (weigher.simd.load_before(at, distance), weigher.simd.load(at.add(distance)));
-                *sum = weigher.add(*sum, weights, before, after);
+                *sum =
+                    weigher.add(*sum, weights, simd.load_before(at, distance), simd.load_near(at, distance as isize));
             }
         }
     }
@@ -263,10 +266,11 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
         // SAFETY: the caller's promise.
         unsafe {
             let (far_weights, near_weights) = (weigher.at(near + gap), weigher.at(near));
+            let (far, near) = ((near + gap) as isize, near as isize);
             for (slot, sum) in sums.iter_mut().enumerate() {
-                let (before, after) = (at.sub(near).add(slot * S::LANES), at.add(near).add(slot * S::LANES));
-                *sum = weigher.add(*sum, far_weights, simd.load(before.sub(gap)), simd.load(after.add(gap)));
-                *sum = weigher.add(*sum, near_weights, simd.load(before), simd.load(after));
+                let at = at.add(slot * S::LANES);
+                *sum = weigher.add(*sum, far_weights, simd.load_near(at, -far), simd.load_near(at, far));
+                *sum = weigher.add(*sum, near_weights, simd.load_near(at, -near), simd.load_near(at, near));
             }
         }
     }
