@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import statistics
+import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -56,22 +59,35 @@ class Schedule:
     lanes: int = 8
 
 
-# The best found per workload on one AVX2 machine; tiles must divide width and height.
+# The best found for each workload on AMD Zen 3 (AVX2), AMD Zen 5 and Intel Ice Lake. Tiles must divide width and height.
 SCHEDULES = {
-    "W1": Schedule(72, Tile("fold", 1, 9), Tile("gemm", 8, 1), Tile("gemm", 8, 1), stage=True),
-    "W2": Schedule(None, Tile("expr", 1, 2), Tile("expr", 4, 1), Tile("expr", 4, 2)),
-    "W3": Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("gemm", 4, 2)),
-    "W4": Schedule(32, Tile("expr", 1, 4), Tile("expr", 4, 1), Tile("expr", 4, 1)),
-    "W5": Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("expr", 4, 1)),
+    "W1": [
+        Schedule(72, Tile("fold", 1, 9), Tile("gemm", 8, 1), Tile("gemm", 8, 1), stage=True),
+        Schedule(72, Tile("fold", 1, 9), Tile("gemm", 4, 3), Tile("gemm", 4, 3), stage=True, lanes=16),
+        Schedule(72, Tile("fold", 1, 9), Tile("gemm", 4, 3), Tile("gemm", 8, 1), stage=True, lanes=16),
+    ],
+    "W2": [
+        Schedule(None, Tile("expr", 1, 2), Tile("expr", 4, 1), Tile("expr", 4, 2)),
+        Schedule(None, Tile("expr", 1, 2), Tile("expr", 4, 1), Tile("expr", 4, 2), lanes=16),
+        Schedule(None, Tile("fold", 1, 8), Tile("expr", 4, 2), Tile("expr", 8, 1), lanes=16),
+    ],
+    "W3": [
+        Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("gemm", 4, 2)),
+        Schedule(64, Tile("expr", 1, 4), Tile("gemm", 4, 2), Tile("gemm", 4, 2), stage=True, lanes=16),
+        Schedule(None, Tile("fold", 1, 2), Tile("expr", 8, 1), Tile("gemm", 8, 2), lanes=16),
+    ],
+    "W4": [
+        Schedule(32, Tile("expr", 1, 4), Tile("expr", 4, 1), Tile("expr", 4, 1)),
+        Schedule(None, Tile("expr", 1, 4), Tile("expr", 4, 2), Tile("expr", 4, 2), lanes=16),
+        Schedule(None, Tile("expr", 1, 4), Tile("expr", 8, 1), Tile("expr", 8, 1), lanes=16),
+    ],
+    "W5": [
+        Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("expr", 4, 1)),
+        Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("expr", 4, 1), lanes=16),
+        Schedule(None, Tile("expr", 1, 2), Tile("gemm", 4, 2), Tile("expr", 4, 1), lanes=16),
+    ],
 }
-# The same on one AVX-512 machine, from a shorter search that began at those.
-WIDE_SCHEDULES = {
-    "W1": Schedule(72, Tile("fold", 1, 9), Tile("gemm", 4, 3), Tile("gemm", 4, 3), stage=True, lanes=16),
-    "W2": Schedule(None, Tile("expr", 1, 2), Tile("expr", 4, 1), Tile("expr", 4, 2), lanes=16),
-    "W3": Schedule(64, Tile("expr", 1, 4), Tile("gemm", 4, 2), Tile("gemm", 4, 2), stage=True, lanes=16),
-    "W4": Schedule(None, Tile("expr", 1, 4), Tile("expr", 4, 2), Tile("expr", 4, 2), lanes=16),
-    "W5": Schedule(None, Tile("fold", 1, 8, False), Tile("gemm", 4, 2), Tile("expr", 4, 1), lanes=16),
-}
+RACE_SECONDS = 5
 
 
 def halide_pass(
@@ -103,10 +119,19 @@ def halide_pass(
     return value, acc
 
 
-def blur_halide(w: Blur, src: Array, out: Array, plan: Schedule | None = None) -> Run:
+def blur_halide(w: Blur, src: Array, out: Array) -> Run:
+    """Whichever of the workload's schedules is fastest on this machine."""
+    plans = next(SCHEDULES[name] for name, known in BLURS.items() if known == w)
+    times: dict[Run, list[float]] = {compiled(w, src, out, plan): [] for plan in plans}
+    end = time.perf_counter() + RACE_SECONDS
+    while time.perf_counter() < end:
+        for run, own in times.items():
+            own.append(timeit.timeit(run, number=1))
+    return min(times, key=lambda run: statistics.median(times[run]))
+
+
+def compiled(w: Blur, src: Array, out: Array, plan: Schedule) -> Run:
     """All three passes fused; shape, strides and weights are compile-time constants."""
-    schedules = WIDE_SCHEDULES if hl.get_host_target().has_feature(hl.TargetFeature.AVX512) else SCHEDULES
-    plan = plan or next(schedules[name] for name, known in BLURS.items() if known == w)
     (depth, height, width), (kz, ky, kx), (rz, _, rx) = w.shape, w.kernels, w.radii
     x, y, z, xo, xi, yo, yb, yi, zo, zi, part = (hl.Var(n) for n in "x y z xo xi yo yb yi zo zi part".split())
     image = hl.ImageParam(hl.Float(32), 3)
