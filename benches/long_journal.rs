@@ -18,7 +18,7 @@ const SPENT_S: u64 = 3600;
 
 const TUNE: &str = "gauss3d --shape 8x8x16 --space space.toml";
 const SPACE: &str = "[parameters]\nunroll = [1, 2, 4, 8, 16]\naccumulators = [2, 4, 5, 8]\nrows = 'range(1, 251)'\nplanes = 'range(1, 251)'";
-const EXPERIMENT: &str = "question = 'Which tile?'\nkernel = 'gauss3d'\nproblem = { shape = '8x8x16' }\n\
+const EXPERIMENT: &str = "question = 'Which tile?'\nkernel = 'gauss3d'\nproblems = [{ shape = '8x8x16' }]\n\
                           [factors]\nrows = 'range(1, 51)'\nplanes = 'range(1, 41)'";
 
 /// Each journal's name, its command, and what fills it with a number of samples.
