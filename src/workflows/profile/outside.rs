@@ -107,9 +107,9 @@ impl Tool {
             |ending: &str| std::path::absolute(run.out.join(format!("{}{ending}", run.name))).map_err(Error::failed);
         let (file, text) = match self.kind {
             Kind::Cachegrind => {
-                let title =
-                    title + if run.job.do_without_avx512() { ", with isa=avx2 since it has no AVX-512" } else { "" };
-                return Ok(Outside { title, ..cachegrind::run(self, &run, folder)? });
+                let remark = if run.job.do_without_avx512() { "; isa=avx2, as valgrind has no AVX-512" } else { "" };
+                let simulated = cachegrind::run(self, &run, folder)?;
+                return Ok(Outside { title, text: simulated.text + remark, ..simulated });
             }
             Kind::Wrapper => (".txt", self.steady(&[], &run.job, calls, folder)?),
             Kind::Perf => {
