@@ -18,7 +18,11 @@ const OUTCLASSED: f64 = 1.5;
 
 /// The trials that might replace the default and the incumbent, from the most promising.
 pub(super) fn challengers(progress: &Progress, incumbent: TrialId) -> impl Iterator<Item = TrialId> {
-    let promising = move |trial: &TrialId| progress.score(*trial).is_some_and(|score| score < OUTCLASSED);
+    let promising = move |&trial: &TrialId| {
+        // Noise only adds time, so the fastest samples can clear a variant that was unlucky.
+        let fastest = |side: usize| progress.trials[trial].pairs.iter().map(|pair| pair[side]).fold(f64::NAN, f64::min);
+        progress.score(trial).is_some_and(|score| score.min(fastest(0) / fastest(1)) < OUTCLASSED)
+    };
     progress.ranking().into_iter().filter(move |trial| ![DEFAULT, incumbent].contains(trial)).filter(promising)
 }
 

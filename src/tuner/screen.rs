@@ -10,6 +10,10 @@ use crate::measure::{Reply, Request};
 
 /// After each pair, a variant goes on only while it is within this factor of the best.
 const STAY_WITHIN: [f64; 5] = [1.35, 1.15, 1.08, 1.05, 1.03];
+/// A neighbour on the same core can make any sample this many times slower.
+const CROWDED: f64 = 2.0;
+/// A trial with every pair costs this many usual ones, with a margin.
+const THOROUGH: f64 = 4.0;
 /// A first call this many times the default's is not worth a second. It is cold, so short calls are exempt.
 const HOPELESS: f64 = 5.0;
 const HOPELESS_MS: f64 = 20.0;
@@ -32,12 +36,19 @@ pub(super) fn search(sitting: &mut Sitting, task: &Task, costs: Costs, end: f64)
         let compile_s = (sitting.now() - began) / configs.len() as f64;
         for config in configs {
             let began = sitting.now();
-            let id = screen(sitting, config, sitting.best)?;
+            let id = screen(sitting, config, score_to_match(sitting, costs, end))?;
             guide.tell(&sitting.progress().trials[id], compile_s + sitting.now() - began);
             sitting.best = sitting.best.min(sitting.progress().score(id).unwrap_or(f64::INFINITY));
         }
     }
     Ok(())
+}
+
+/// Cutting a trial short risks losing the best variant to one slow sample, and gains nothing if there is time for all.
+fn score_to_match(sitting: &Sitting, costs: Costs, end: f64) -> f64 {
+    let untried = sitting.brief().size.map(|size| size.saturating_sub(sitting.progress().trials.len() as u64) + 1);
+    let time_for_all = untried.is_some_and(|count| sitting.now() + count as f64 * THOROUGH * costs.trial() < end);
+    if time_for_all { CROWDED * sitting.best } else { sitting.best }
 }
 
 /// Variants are proposed several at a time only to be compiled together, and no more than there is time to try.

@@ -36,6 +36,8 @@ struct World {
     rng: Xoshiro256PlusPlus,
     now_s: f64,
     slowness: f64,
+    /// The share of samples that a neighbour on the same core makes about twice as slow.
+    crowded: f64,
     processes: usize,
 }
 
@@ -91,7 +93,10 @@ impl Kernel for Simulated {
         };
         self.wrong = false;
         let offset = *self.offsets.entry(variant).or_insert_with(|| OFFSET * world.normal());
-        let outlier = if world.rng.random_bool(OUTLIERS) { 3.0 } else { 1.0 };
+        let mut outlier = if world.rng.random_bool(OUTLIERS) { 3.0 } else { 1.0 };
+        if world.crowded > 0.0 && world.rng.random_bool(world.crowded) {
+            outlier *= world.rng.random_range(1.7..2.2);
+        }
         let seconds = self.scale * ms / 1e3 * outlier * (offset + JITTER * world.normal() + world.slowness).exp();
         world.pass(seconds);
         Ok(Some(Duration::from_secs_f64(seconds)))
@@ -120,10 +125,20 @@ pub(super) struct SimulatedLab {
 
 impl SimulatedLab {
     pub(super) fn new(behaviours: &[Behaviour], seed: u64) -> Self {
-        let mut world = World { rng: Xoshiro256PlusPlus::seed_from_u64(seed), now_s: 0.0, slowness: 0.0, processes: 0 };
+        let mut world = World {
+            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            now_s: 0.0,
+            slowness: 0.0,
+            crowded: 0.0,
+            processes: 0,
+        };
         world.slowness = DRIFT * world.normal();
         let world = Rc::new(RefCell::new(world));
         Self { world, behaviours: behaviours.to_vec(), scales: vec![1.0], interrupt_at_s: f64::INFINITY, session: None }
+    }
+
+    pub(super) fn crowd(&mut self, share: f64) {
+        self.world.borrow_mut().crowded = share;
     }
 
     /// Winds the clock back to the deadline or the interruption, if the last step ran past one.

@@ -11,6 +11,7 @@ struct Scenario {
     tasks: Vec<Task>,
     journal: Journal,
     stored: Vec<Entry>,
+    crowded: f64,
 }
 
 fn config(variant: usize) -> Config {
@@ -38,7 +39,13 @@ impl Scenario {
         let tasks: Vec<Task> = scales.iter().map(task).collect();
         let header =
             Header { seed, problems: tasks.iter().map(|task| task.brief.clone()).collect(), ..Header::example() };
-        Self { behaviours: behaviours.to_vec(), tasks, journal: Journal::in_memory(header), stored: Vec::new() }
+        Self {
+            behaviours: behaviours.to_vec(),
+            tasks,
+            journal: Journal::in_memory(header),
+            stored: Vec::new(),
+            crowded: 0.0,
+        }
     }
 
     fn run(self, budget_s: u64) -> Self {
@@ -48,6 +55,7 @@ impl Scenario {
     fn run_until(mut self, budget_s: u64, interrupt_at_s: f64) -> Self {
         let mut lab = SimulatedLab::new(&self.behaviours, self.history().header.seed);
         (lab.scales, lab.interrupt_at_s) = (self.tasks.iter().map(|task| task.work).collect(), interrupt_at_s);
+        lab.crowd(self.crowded);
         let mut store = |entry: Entry| {
             self.stored.push(entry);
             Ok(None)
@@ -74,15 +82,18 @@ impl Scenario {
 
 /// Unoptimised code is ten times slower.
 const SEEDS: u64 = if cfg!(debug_assertions) { 250 } else { 1000 };
+/// The target is 93%. Over 250 seeds, a true 95% has a standard error of 1.4 points.
+const LEAST_COVERAGE: f64 = if cfg!(debug_assertions) { 0.91 } else { 0.93 };
 
 /// Over many seeds, the shares of runs that store a winner, that store the truly fastest variant, and whose
 /// interval covers the challenger's true speed-up.
-fn rates(speedup: f64) -> [f64; 3] {
+fn rates(speedup: f64, crowded: f64) -> [f64; 3] {
     let mut counts = [0.0; 3];
     for seed in 0..SEEDS {
         let fastest = 1 + seed as usize % 19;
         let truth = |variant: usize| if variant == fastest { speedup } else { 1.0 };
-        let run = Scenario::new(&Vec::from_iter((0..20).map(|variant| Takes(10.0 / truth(variant)))), seed).run(30);
+        let behaviours = Vec::from_iter((0..20).map(|variant| Takes(10.0 / truth(variant))));
+        let run = Scenario { crowded, ..Scenario::new(&behaviours, seed) }.run(30);
         let progress = &run.history().problems[0];
         let challenger = progress.plan.unwrap().challenger.unwrap();
         let interval = progress.confirmed_speedup(challenger, DEFAULT).unwrap();
@@ -92,7 +103,7 @@ fn rates(speedup: f64) -> [f64; 3] {
         counts.iter_mut().zip(facts).for_each(|(count, fact)| *count += f64::from(fact) / SEEDS as f64);
     }
     println!(
-        "true speed-up {speedup}: a winner {:.3}, the right one {:.3}, covered {:.3}",
+        "true speed-up {speedup}, {crowded} crowded: a winner {:.3}, the right one {:.3}, covered {:.3}",
         counts[0], counts[1], counts[2]
     );
     counts
@@ -100,14 +111,20 @@ fn rates(speedup: f64) -> [f64; 3] {
 
 #[test]
 fn twenty_identical_variants_rarely_give_a_winner() {
-    let [winners, _, covered] = rates(1.0);
-    assert!(winners <= 0.05 && covered >= 0.93);
+    let [winners, _, covered] = rates(1.0, 0.0);
+    assert!(winners <= 0.05 && covered >= LEAST_COVERAGE);
 }
 
 #[test]
 fn a_variant_that_is_five_percent_faster_is_found() {
-    let [_, found, covered] = rates(1.05);
-    assert!(found >= 0.9 && covered >= 0.93);
+    let [_, found, covered] = rates(1.05, 0.0);
+    assert!(found >= 0.9 && covered >= LEAST_COVERAGE);
+}
+
+#[test]
+fn a_tenth_less_work_is_found_when_a_neighbour_doubles_some_samples() {
+    let [_, found, _] = rates(1.0 / 0.9, 0.15);
+    assert!(found >= 0.96);
 }
 
 #[test]
