@@ -59,7 +59,7 @@ class Schedule:
     lanes: int = 8
 
 
-# The best found for each workload on AMD Zen 3 (AVX2), AMD Zen 5 and Intel Ice Lake. Tiles must divide width and height.
+# The best found for each workload on Zen 3 (AVX2), Zen 5 and Ice Lake. Tiles must divide width and height.
 SCHEDULES = {
     "W1": [
         Schedule(72, Tile("fold", 1, 9), Tile("gemm", 8, 1), Tile("gemm", 8, 1), stage=True),
