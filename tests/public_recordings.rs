@@ -1,6 +1,6 @@
 //! Other tuners' recordings and spaces. They are read from `spaces` and `formats` in the folder that `DATA` names.
 
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the command's tests use more of it")]
 #[path = "cli/sandbox.rs"]
 mod sandbox;
 
