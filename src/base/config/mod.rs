@@ -86,6 +86,13 @@ impl Config {
         self
     }
 
+    /// How unlike two problems are. Each doubling of a size counts as 1, and so does any other difference.
+    pub(crate) fn distance(&self, other: &Self) -> f64 {
+        let size = |value: Option<&Value>| value?.number().filter(|size| *size > 0.0);
+        let apart = |name| size(self.get(name)).zip(size(other.get(name))).map_or(1.0, |(a, b)| (a / b).log2().abs());
+        self.differing(other).map(apart).sum()
+    }
+
     /// Describes each value that differs from `other`, as in "shape is 8x8x8, not 4x4x4".
     pub(crate) fn differences(&self, other: &Self) -> Vec<String> {
         let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);

@@ -53,7 +53,6 @@ impl Value {
     }
 
     /// Its numeric value, if it is a number.
-    #[cfg(feature = "tuner")]
     pub(crate) fn number(&self) -> Option<f64> {
         match *self {
             Self::Int(number) => Some(number as f64),

@@ -105,9 +105,9 @@ impl Cache {
             let distance = subject.distance(&entry.problem);
             let cpu_distance = (entry.cpus.max(1) as f64 / cpus as f64).log2().abs();
             let remoteness = distance.as_ref().unwrap_or(&f64::INFINITY) + cpu_distance;
-            candidates.push((remoteness, entry.problem.differing(&key).count(), distance, entry, place));
+            candidates.push((remoteness, entry.problem.distance(&key), distance, entry, place));
         }
-        candidates.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        candidates.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let best = candidates.into_iter().find(|(.., distance, entry, _)| {
             let usable = subject.accept(entry, allowance);
             if let (Ok(_), Err(error)) = (distance, &usable) {
