@@ -43,6 +43,9 @@ pub(super) struct TuningFlags {
     /// A TOML or T1 file of the values to try [default: the kernel's own]
     #[arg(long, value_name = "FILE")]
     space: Option<PathBuf>,
+    /// Guide the search with the times in a run's folder, a cache, an export or a recording; may be repeated
+    #[arg(long, value_name = "PATH")]
+    start_from: Vec<PathBuf>,
     /// How to search [default: auto]
     #[arg(long, value_name = "NAME", value_parser = one_of::<Method>("strategy"))]
     strategy: Option<Method>,
@@ -111,7 +114,8 @@ impl SearchCommand {
     /// The search that this command describes. Paths are relative to `folder`, which is empty for the current folder.
     pub(super) fn search(&self, folder: &Path) -> Result<Search> {
         let (kernel, values) = self.kernel.open_in(folder)?;
-        Ok(Search { kernel, values, space: self.flags.space.as_ref().map(|space| folder.join(space)) })
+        let start_from = self.flags.start_from.iter().map(|path| folder.join(path)).collect();
+        Ok(Search { kernel, values, space: self.flags.space.as_ref().map(|space| folder.join(space)), start_from })
     }
 }
 

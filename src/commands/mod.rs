@@ -13,6 +13,7 @@ pub(crate) mod profile;
 pub(crate) mod replay;
 pub(crate) mod run;
 pub(crate) mod space;
+mod start_from;
 pub(crate) mod tune;
 pub(crate) mod verify;
 pub(crate) mod worker;

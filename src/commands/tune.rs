@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::cluster::Shards;
+use super::start_from;
 use super::worker::processes;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::ShardInfo;
@@ -21,6 +22,8 @@ pub(crate) struct Search {
     pub values: NamedValues,
     /// A space to use in place of the kernel's own.
     pub space: Option<PathBuf>,
+    /// Runs, caches, exports and recordings whose times guide the search.
+    pub start_from: Vec<PathBuf>,
 }
 
 /// Whether a run is a whole search, one shard of it, or the merge of its shards.
@@ -35,6 +38,7 @@ impl Search {
     pub(crate) fn check_for_cluster(&self) -> Result<()> {
         self.kernel.check_shareable()?;
         self.kernel.suite(&self.values, &mut Vec::new())?;
+        start_from::check(&self.start_from, self.kernel.name())?;
         self.space.as_deref().map(SpaceFile::read).transpose().map(drop)
     }
 
@@ -63,6 +67,11 @@ impl Search {
 
         let tasks = workloads.iter().map(|workload| workload.task.clone()).collect();
         let mut job = Job::new(kernel.name(), kernel.revision(), tasks, &allowance, tuning).noting(notes);
+        // A merge does not search, so it needs no sources.
+        if !matches!(role, Role::Merge(_)) {
+            job = job.seeded_from(&claim.cache);
+            start_from::seed(&mut job, &self.start_from)?;
+        }
         match role {
             Role::Whole => job = job.storing(claim),
             Role::Shard(part) => keep_part(&mut job, part, tuning),

@@ -36,7 +36,10 @@ impl Tuner {
         entries.retain(|entry| !entry.provenance.as_ref().is_some_and(|provenance| provenance.unnamed));
         let mut task = Task::new(info, space.clone());
         task.learn_from(&entries, allowance.cpus, |entry| self.staleness(entry, &space), &mut notes);
-        Ok(Job::new(&self.name, &self.revision, vec![task], &allowance, tuning).storing(claim).noting(notes))
+        Ok(Job::new(&self.name, &self.revision, vec![task], &allowance, tuning)
+            .seeded_from(&claim.cache)
+            .storing(claim)
+            .noting(notes))
     }
 
     fn check(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! A run: check everything, open the journal, measure, and write the reports however the run ended.
 
+mod cached_sources;
 pub(crate) mod folder;
 pub(crate) mod scratch;
 pub(crate) mod staleness;

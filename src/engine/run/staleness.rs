@@ -39,7 +39,7 @@ impl Display for Stale {
 }
 
 impl Task {
-    /// Takes the incumbent and the hint from a user's kernel's `entries`. If the entry for this problem and
+    /// Takes the incumbent from a user's kernel's `entries`. If the entry for this problem and
     /// these `cpus` is stale, it adds a note in place of the incumbent.
     pub(crate) fn learn_from(
         &mut self,
@@ -49,7 +49,6 @@ impl Task {
         notes: &mut Vec<String>,
     ) {
         let exact = entries.iter().find(|entry| entry.problem == self.info.key && entry.cpus == cpus);
-        self.hint = exact.or(entries.last()).map(|entry| entry.config.clone());
         let Some(entry) = exact else { return };
         let reasons = staleness(entry);
         if reasons.is_empty() {

@@ -3,11 +3,13 @@
 mod genetic;
 mod local;
 mod model;
+mod source;
 #[cfg(test)]
 mod tests;
 mod unguided;
 mod untried;
 
+pub(crate) use source::Source;
 use unguided::Unguided;
 use untried::Untried;
 

@@ -87,7 +87,12 @@ fn starts(history: &History, problem: usize, task: &Task) -> Vec<Point> {
         .iter()
         .take(1)
         .flat_map(|(_, done)| done.ranking().into_iter().take(1 + RUNNERS_UP).map(|trial| &done.trials[trial].config));
-    let known = task.incumbent.iter().chain([&task.info.default]).chain(&task.hint).chain(winners).chain(runners_up);
+    let hints: Vec<Config> = task
+        .sources
+        .iter()
+        .flat_map(|source| source.rows.iter().map(|row| source.parameters.iter().cloned().zip(row.0.clone()).collect()))
+        .collect();
+    let known = task.incumbent.iter().chain([&task.info.default]).chain(&hints).chain(winners).chain(runners_up);
     task.space.default_point().into_iter().chain(known.map(|config| closest_point(&task.space, config))).collect()
 }
 
@@ -137,7 +142,13 @@ mod tests {
         {
             journal.append(0.0, Some(problem), event).unwrap();
         }
-        (Task { info, space, incumbent: None, hint: Some(config(78)), work: 1.0, obstacle: None }, journal)
+        (
+            Task {
+                sources: vec![crate::engine::search::Source::of([(&config(78), Some(1.0))]).into()],
+                ..Task::new(info, space)
+            },
+            journal,
+        )
     }
 
     #[test]

@@ -24,6 +24,7 @@ mod sweep;
 mod tests;
 mod timeouts;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use budget::Costs;
@@ -36,6 +37,7 @@ use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::{DEFAULT, Ending, Event, History, Journal, Outcome, ProblemInfo};
 use crate::engine::measure::Executor;
+use crate::engine::search::Source;
 use crate::engine::space::Space;
 
 /// One problem to tune.
@@ -45,8 +47,8 @@ pub(crate) struct Task {
     pub space: Space,
     /// What the cache holds for exactly this problem.
     pub incumbent: Option<Config>,
-    /// What it holds for a similar one.
-    pub hint: Option<Config>,
+    /// Times from outside this run that guide the search, the most relevant first.
+    pub sources: Vec<Arc<Source>>,
     /// Roughly proportional to the time of a call, among the tasks of a run.
     pub work: f64,
     /// Why the problem cannot be tuned here, if it cannot.
@@ -56,7 +58,7 @@ pub(crate) struct Task {
 impl Task {
     /// A run's only task, of which the cache knows nothing.
     pub(crate) fn new(info: ProblemInfo, space: Space) -> Self {
-        Self { info, space, incumbent: None, hint: None, work: 1.0, obstacle: None }
+        Self { info, space, incumbent: None, sources: Vec::new(), work: 1.0, obstacle: None }
     }
 }
 

@@ -38,7 +38,7 @@ impl Scenario {
                 &space,
             );
             let info = ProblemInfo { size: space.count(), ..info };
-            Task { info, space: space.clone(), incumbent: None, hint: None, work, obstacle: None }
+            Task { work, ..Task::new(info, space.clone()) }
         };
         let tasks: Vec<Task> = scales.iter().map(task).collect();
         let header =

@@ -17,6 +17,7 @@ use crate::engine::kernel::{
 use crate::engine::measure::Responder;
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::strict::file_name;
+use crate::engine::search;
 use crate::engine::space::{Parameter, Space, SpaceFile};
 use crate::engine::tuner::Task;
 use crate::runtime::cache::{Origin, Source};
@@ -153,7 +154,8 @@ impl ProblemFacts {
             info,
             space,
             incumbent: from(Source::Tuned),
-            hint: from(Source::Nearest),
+            // Only the kernel can tell which of its problems is nearest.
+            sources: from(Source::Nearest).iter().map(|near| search::Source::of([(near, Some(1.0))]).into()).collect(),
             work: self.cost,
             obstacle: self.obstacle.map(|error| error.to_string()),
         };

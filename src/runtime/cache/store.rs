@@ -81,6 +81,13 @@ impl Cache {
         entries.filter(|entry| entry.kernel == kernel).collect()
     }
 
+    /// The entries for `kernel` on every machine, this one's first.
+    pub(crate) fn entries_on_any_machine(&self, kernel: &str) -> Vec<Entry> {
+        let files = self.folders().flat_map(super::files_of).flat_map(|path| Contents::read_sound(&path));
+        let others = files.filter(|(file, _)| file.machine != self.machine).flat_map(|(file, _)| file.entries);
+        self.entries_of(kernel).into_iter().chain(others.filter(|entry| entry.kernel == kernel)).collect()
+    }
+
     /// Removes the user's entries for `kernel`, or for all kernels, and counts them. Unusable files stay.
     #[cfg(feature = "cli")]
     pub(crate) fn clear(&self, kernel: Option<&str>, all_machines: bool) -> Result<usize> {
