@@ -1,6 +1,8 @@
 //! The expression language: a subset of Python's, with Python's meaning.
 
 mod arithmetic;
+#[cfg(feature = "cli")]
+mod blame;
 mod bounds;
 #[cfg(test)]
 mod cpython;

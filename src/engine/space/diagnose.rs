@@ -27,7 +27,11 @@ pub(super) fn check(space: &Space, source: &Source) -> Result<()> {
             return Err(source.error(&constraint.quote.span, message));
         }
         if let Some(fault) = mistake_in(space, constraint, &mut rng) {
-            return Err(source.fault(&constraint.quote, &fault));
+            let error = source.fault(&constraint.quote, &fault);
+            #[cfg(feature = "cli")]
+            let error =
+                super::quoted_size::explain(error, source, (&constraint.quote, &constraint.expression), Some(&fault));
+            return Err(error);
         }
         if constraint.mentions().is_empty() && !constraint.holds(&[], &[], &mut 0) {
             return Err(never_holds(space, constraint, source));

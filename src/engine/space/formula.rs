@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::base::config::{Config, Value};
 use crate::base::document::{Item, Quote, Source};
 use crate::base::error::{Error, Result};
-use crate::base::expression::{Expression, Object, Steps, Variables};
+use crate::base::expression::{Expression, Fault, Object, Steps, Variables};
 
 const MAX_STEPS: u64 = 1_000_000;
 
@@ -57,9 +57,19 @@ impl Formula {
         self.object(config)?.to_value().ok_or_else(|| self.error("expected one value, found a list"))
     }
 
+    /// The value, where it must not be text.
+    pub(crate) fn number(&self, config: &Config) -> Result<Value> {
+        match self.value(config)? {
+            Value::Text(text) => {
+                Err(self.explain(self.error(format!("expected a number, found the text {text:?}")), None))
+            }
+            value => Ok(value),
+        }
+    }
+
     /// The value as a count. A float without a fraction, such as `1e6`, is accepted.
     pub(crate) fn count(&self, config: &Config) -> Result<usize> {
-        let value = self.value(config)?;
+        let value = self.number(config)?;
         let whole = value.number().filter(|number| number.fract() == 0.0 && *number >= 0.0);
         whole.map(|whole| whole as usize).ok_or_else(|| {
             self.error(format!(
@@ -98,7 +108,11 @@ impl Formula {
             values[*slot].push(config.get(name).ok_or_else(|| self.error(format!("`{name}` has no value")))?.into());
         }
         let object = self.expression.evaluate(&values, &vec![0; values.len()], &mut Steps::up_to(MAX_STEPS));
-        object.map_err(|fault| self.source.fault(&self.quote, &fault))
+        object.map_err(|fault| self.explain(self.source.fault(&self.quote, &fault), Some(&fault)))
+    }
+
+    fn explain(&self, error: Error, fault: Option<&Fault>) -> Error {
+        super::quoted_size::explain(error, &self.source, (&self.quote, &self.expression), fault)
     }
 }
 

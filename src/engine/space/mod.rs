@@ -10,6 +10,8 @@ mod file;
 #[cfg(feature = "cli")]
 mod formula;
 mod listing;
+#[cfg(feature = "cli")]
+mod quoted_size;
 mod resolve;
 mod sample;
 mod shard;

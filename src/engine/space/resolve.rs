@@ -9,7 +9,7 @@ use super::{Parameter, Point, Space, diagnose};
 use crate::base::config::Value;
 use crate::base::document::{Quote, Source, Span, unknown};
 use crate::base::error::{Error, Result};
-use crate::base::expression::{Expression, Object, Steps, Variables};
+use crate::base::expression::{Expression, Fault, Object, Steps, Variables};
 
 /// The step limit for all the values and defaults of one file together.
 const MAX_STEPS: u64 = 10_000_000;
@@ -108,10 +108,10 @@ impl Resolver<'_> {
     fn index(&mut self, setting: &Setting, parameter: &Parameter, value_indices: &ValueIndices) -> Result<usize> {
         let index_of =
             |value: &Value| value_indices.get(value).copied().or_else(|| parameter.position(value).map(Some));
+        let quote = Quote { text: setting.value.to_string(), span: setting.span.clone() };
+        let is_textual = parameter.values.iter().all(|value| matches!(value, Value::Text(_)));
         let value = match &setting.value {
             Value::Text(text) if index_of(&setting.value).is_none() => {
-                let quote = Quote { text: text.clone(), span: setting.span.clone() };
-                let is_textual = parameter.values.iter().all(|value| matches!(value, Value::Text(_)));
                 match self.evaluate(&quote) {
                     Ok(object) => self.value(&object, &setting.span)?,
                     // Far more likely a misspelt value than a faulty expression.
@@ -126,7 +126,8 @@ impl Resolver<'_> {
             Some(None) => format!("the default `{}={value}` cannot be used here", parameter.name),
             None => unlisted(parameter, &value),
         };
-        Err(self.source.error(&setting.span, message))
+        let error = self.source.error(&setting.span, message);
+        Err(if is_textual || value.number().is_some() { error } else { self.explain(error, &quote, None) })
     }
 
     fn list(&mut self, quote: &Quote) -> Result<Vec<(Value, Span)>> {
@@ -141,7 +142,17 @@ impl Resolver<'_> {
     fn evaluate(&mut self, quote: &Quote) -> Result<Object> {
         Expression::compile(&quote.text, self.variables, &[])
             .and_then(|expression| expression.evaluate(&[], &[], &mut self.steps))
-            .map_err(|fault| self.source.fault(quote, &fault))
+            .map_err(|fault| self.explain(self.source.fault(quote, &fault), quote, Some(&fault)))
+    }
+
+    /// Adds the line of `[problem]` that is behind an error in `quote`, if there is one.
+    #[cfg_attr(not(feature = "cli"), expect(unused_variables, reason = "only a file has such a line"))]
+    fn explain(&self, error: Error, quote: &Quote, fault: Option<&Fault>) -> Error {
+        #[cfg(feature = "cli")]
+        if let Ok(expression) = Expression::compile(&quote.text, self.variables, &[]) {
+            return super::quoted_size::explain(error, self.source, (quote, &expression), fault);
+        }
+        error
     }
 
     fn value(&mut self, object: &Object, span: &Span) -> Result<Value> {

@@ -106,7 +106,7 @@ impl Argument {
     /// The bits of a scalar.
     pub(super) fn bits(&self, config: &Config) -> Result<Option<u64>> {
         let Self::Scalar { element, value } = self else { return Ok(None) };
-        Ok(Some(element.bits(element.number(&value.value(config)?).map_err(|why| value.error(why))?)))
+        Ok(Some(element.bits(element.number(&value.number(config)?).map_err(|why| value.error(why))?)))
     }
 
     /// Whether it is passed in a floating-point register.
@@ -135,7 +135,7 @@ impl Array {
                 "{error}\nan array is the same for every variant, so only the problem's sizes can be used here"
             ))
         };
-        let value = |item: &Item| Formula::new(item, scope).map_err(remedy)?.value(&Config::default());
+        let value = |item: &Item| Formula::new(item, scope).map_err(remedy)?.number(&Config::default());
         let count = |item: &Item| Formula::of_size(item, scope).map_err(remedy)?.count(&Config::default());
         let mut length = table.optional("length", count)?;
         let mut file = |item: &Item| {

@@ -59,7 +59,7 @@ impl Target for Function {
         let returns = returns.map(|item| Dtype::read(item, fixed)).transpose()?;
         let expected = table.optional("expected", |item| {
             let element = returns.ok_or_else(|| item.error("`expected` is the value returned, and needs `returns`"))?;
-            element.number(&Formula::new(item, fixed)?.value(&Config::default())?).map_err(|why| item.error(why))
+            element.number(&Formula::new(item, fixed)?.number(&Config::default())?).map_err(|why| item.error(why))
         })?;
         let reference = table.optional("reference", |item| Template::new(item, fixed))?;
         Ok(Self {
