@@ -162,7 +162,7 @@ impl KernelFile {
 /// The number at `key`, which may be an expression of the problem.
 pub(super) fn amount(table: &Item, key: &str, variables: &Variables) -> Result<Option<f64>> {
     table.optional(key, |item| {
-        let value = Formula::of_size(item, Scope { variables, parameters: &[] })?.value(&Config::default())?;
+        let value = Formula::of_size(item, Scope { variables, parameters: &[] })?.number(&Config::default())?;
         let amount = value.number().filter(|amount| (0.0..f64::INFINITY).contains(amount));
         amount.ok_or_else(|| item.error(format!("`{key}` must be a number of at least 0, not {value}")))
     })
