@@ -136,6 +136,14 @@ pub(crate) fn shell(text: &str) -> String {
     }
 }
 
+/// The words into which a shell would split `text`. Nothing in them is expanded.
+#[cfg(feature = "cli")]
+pub(crate) fn shell_words(text: &str) -> Result<Vec<String>, &'static str> {
+    // On Windows a backslash separates folders, so it must not escape anything.
+    let text = if cfg!(windows) { &text.replace('\\', r"\\") } else { text };
+    shlex::split(text).ok_or("a quote is not closed, or a backslash comes last")
+}
+
 /// `text` as one word of a command for the user to type here. Windows' cmd knows only double quotes.
 pub(crate) fn typable(text: &str) -> String {
     match shell(text) {

@@ -10,7 +10,7 @@ use super::steady::{Gate, STEADY, SteadyLoop};
 use super::steps::calls_in;
 use crate::base::error::{Error, Result};
 use crate::base::files;
-use crate::base::text::{joined, shell};
+use crate::base::text::{joined, shell, shell_words};
 use crate::engine::measure::{Capture, child, program};
 use crate::engine::report::profile::Outside;
 
@@ -51,10 +51,7 @@ pub(super) struct Run<'a> {
 impl Tool {
     /// Parses `--with`: a known tool with any options, or else a wrapper command to run the loop under.
     pub(crate) fn read(text: &str) -> Result<Self> {
-        // On Windows a backslash separates folders, so it must not escape anything.
-        let text = if cfg!(windows) { &text.replace('\\', r"\\") } else { text };
-        let mut arguments =
-            shlex::split(text).ok_or_else(|| Error::input("a quote is not closed, or a backslash comes last"))?;
+        let mut arguments = shell_words(text).map_err(Error::input)?;
         if arguments.is_empty() {
             return Err(Error::input("name perf, vtune, cachegrind or a command"));
         }

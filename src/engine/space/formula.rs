@@ -8,6 +8,7 @@ use crate::base::config::{Config, Value};
 use crate::base::document::{Item, Quote, Source};
 use crate::base::error::{Error, Result};
 use crate::base::expression::{Expression, Fault, Object, Steps, Variables};
+use crate::base::text::shell_words;
 
 const MAX_STEPS: u64 = 1_000_000;
 
@@ -88,6 +89,15 @@ impl Formula {
             .collect()
     }
 
+    /// One word for each item of a list, or the shell words of any other value.
+    fn words(&self, config: &Config) -> Result<Vec<String>> {
+        match self.object(config)? {
+            Object::List(_) => Ok(self.values(config)?.iter().map(Value::to_string).collect()),
+            Object::Bool(_) => Err(self.error("a boolean gives no arguments; write {*['--flag'] if switch else []}")),
+            _ => shell_words(&self.value(config)?.to_string()).map_err(|why| self.error(why)),
+        }
+    }
+
     /// As for a constraint, a fault counts as false.
     pub(crate) fn holds(&self, config: &Config) -> bool {
         self.object(config).is_ok_and(|object| object.is_true())
@@ -124,10 +134,21 @@ pub(crate) struct Template(Vec<Part>);
 enum Part {
     Text(String),
     Formula(Formula),
+    /// `{*expression}`, which is always the only part.
+    Words(Formula),
     Out,
 }
 
 impl Template {
+    /// Like `new`, for an argument of a command. The whole of it may be `{*expression}`, which gives any number of words.
+    pub(crate) fn argument(item: &Item, scope: Scope) -> Result<Self> {
+        let inside = item.as_text().and_then(|text| text.strip_prefix("{*")?.strip_suffix('}'));
+        match inside.filter(|text| !text.contains('}')) {
+            Some(text) => Ok(Self(vec![Part::Words(Formula::inside(item, text.trim(), scope)?)])),
+            None => Self::new(item, scope),
+        }
+    }
+
     pub(crate) fn new(item: &Item, scope: Scope) -> Result<Self> {
         const REMEDY: &str = "for a plain brace, write {{ or }}";
         let whole = item.value()?.to_string();
@@ -144,6 +165,9 @@ impl Template {
             parts.extend((at > 0).then(|| Part::Text(rest[..at].into())));
             parts.push(match inside.trim() {
                 "out" => Part::Out,
+                text if text.starts_with('*') => {
+                    return Err(item.error("`{*...}` must be a whole argument of a command"));
+                }
                 text => Part::Formula(
                     Formula::inside(item, text, scope).map_err(|error| Error::input(format!("{error}\n{REMEDY}")))?,
                 ),
@@ -159,11 +183,24 @@ impl Template {
         for part in &self.0 {
             match part {
                 Part::Text(plain) => text.push(plain),
-                Part::Formula(formula) => text.push(formula.value(config)?.to_string()),
+                Part::Formula(formula) | Part::Words(formula) => text.push(formula.value(config)?.to_string()),
                 Part::Out => text.push(out),
             }
         }
         Ok(text)
+    }
+
+    /// The arguments that it stands for.
+    pub(crate) fn words(&self, config: &Config, out: &Path) -> Result<Vec<OsString>> {
+        match &self.0[..] {
+            [Part::Words(formula)] => Ok(formula.words(config)?.into_iter().map(OsString::from).collect()),
+            _ => Ok(vec![self.expand(config, out)?]),
+        }
+    }
+
+    /// Like `words`, where there is no folder to name.
+    pub(crate) fn texts(&self, config: &Config) -> Result<Vec<String>> {
+        Ok(self.words(config, Path::new("{out}"))?.iter().map(|word| word.to_string_lossy().into()).collect())
     }
 
     /// The expansion where there is no folder to name.
@@ -173,8 +210,10 @@ impl Template {
 
     /// The parameters that it reads.
     pub(crate) fn mentions(&self) -> impl Iterator<Item = &str> {
-        let formulas =
-            self.0.iter().filter_map(|part| if let Part::Formula(formula) = part { Some(formula) } else { None });
+        let formulas = self.0.iter().filter_map(|part| match part {
+            Part::Formula(formula) | Part::Words(formula) => Some(formula),
+            Part::Text(_) | Part::Out => None,
+        });
         formulas.flat_map(Formula::mentions)
     }
 
@@ -187,6 +226,10 @@ impl Template {
         self.0.iter().any(|part| matches!(part, Part::Text(_)))
     }
 
+    pub(crate) fn is_one_word(&self) -> bool {
+        !matches!(self.0[..], [Part::Words(_)])
+    }
+
     pub(crate) fn is_blank(&self) -> bool {
         self.0.is_empty()
     }
@@ -196,10 +239,35 @@ impl Template {
 mod tests {
     use super::*;
 
-    fn expand(text: &str) -> Result<String> {
+    fn words(text: &str) -> Result<Vec<String>> {
         let root = Source::new("test", &format!("t = '''{text}'''"))?.parse()?;
         let scope = Scope { variables: &Variables::default().with("n", 6), parameters: &["a", "b"] };
-        Template::new(root.require("t")?, scope)?.text(&Config::default().with("a", 2).with("b", "{n} $x"))
+        Template::argument(root.require("t")?, scope)?.texts(&Config::default().with("a", 2).with("b", "{n} $x"))
+    }
+
+    fn expand(text: &str) -> Result<String> {
+        words(text).map(|words| words.join("|"))
+    }
+
+    #[test]
+    fn a_starred_list_gives_its_items_and_starred_text_its_shell_words() {
+        assert_eq!(words("{*[b, '', a]}").unwrap(), ["{n} $x", "", "2"]);
+        assert_eq!(words(r#"{* b + ' "c d"' }"#).unwrap(), ["{n}", "$x", "c d"]);
+        assert_eq!(words("{*n}").unwrap(), ["6"]);
+        assert!(["{*[]}", "{*''}", "{*' '}"].iter().all(|text| words(text).unwrap().is_empty()));
+    }
+
+    #[test]
+    fn a_star_that_cannot_give_arguments_is_refused() {
+        let causes = [
+            ("-{*b}", "whole argument"),
+            ("{*a}{b}", "whole argument"),
+            ("{*a > 1}", "boolean"),
+            ("{*[[a]]}", "lists"),
+        ];
+        for (text, cause) in causes.into_iter().chain([(r#"{*'"' + b}"#, "not closed")]) {
+            assert!(words(text).unwrap_err().to_string().contains(cause), "{text}");
+        }
     }
 
     #[test]

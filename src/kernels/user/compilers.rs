@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::base::text::joined;
 use crate::engine::measure::Status;
 use crate::engine::measure::child::{Strays, locate};
-use crate::engine::space::{Scope, Space, variables};
+use crate::engine::space::{Scope, Space, Template, variables};
 
 /// Only programs with such names are asked for their version: a user's own script might do anything with the flag.
 const NAMES: [&str; 9] = ["cc", "++", "clang", "fortran", "flang", "rustc", "icx", "icpx", "ifx"];
@@ -43,13 +43,13 @@ pub(super) fn identities(recipe: &Recipe, space: &Space) -> Result<Vec<(String, 
 /// The programs that builds start, under every value of a parameter that chooses one.
 fn programs(recipe: &Recipe, space: &Space) -> BTreeMap<String, String> {
     let (default, mut programs) = (&recipe.default, BTreeMap::new());
-    for Step { program, .. } in &recipe.builds.steps {
-        let choosing =
-            space.parameters().iter().filter(|parameter| program.mentions().any(|name| name == parameter.name));
+    for step in &recipe.builds.steps {
+        let mentions: Vec<_> = step.leading().iter().flat_map(Template::mentions).collect();
+        let choosing = space.parameters().iter().filter(|parameter| mentions.contains(&parameter.name.as_str()));
         let others = choosing.flat_map(|parameter| {
             parameter.values.iter().map(|value| default.clone().with(&parameter.name, value.clone()))
         });
-        let names = others.chain([default.clone()]).filter_map(|config| program.text(&config).ok());
+        let names = others.chain([default.clone()]).filter_map(|config| step.program(&config));
         programs.extend(names.map(|name| (name.clone(), name)));
     }
     if programs.keys().any(|program| is_build_tool(program)) {

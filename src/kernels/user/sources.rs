@@ -26,15 +26,15 @@ pub(super) fn digests(recipe: &Recipe) -> Result<Vec<(String, String)>> {
 }
 
 fn named_in_commands(recipe: &Recipe) -> Vec<String> {
+    let default = &recipe.default;
     let (run, code) = match &recipe.target {
-        AnyTarget::Command(command) => (Some(&command.run), Some(&command.run.program)),
-        AnyTarget::Function(function) => (None, function.library.as_ref()),
+        AnyTarget::Command(command) => (Some(&command.run), command.run.program(default)),
+        AnyTarget::Function(function) => (None, function.library.as_ref().and_then(|path| path.text(default).ok())),
         AnyTarget::Cuda(_) => (None, None),
     };
-    let text = |template: &crate::engine::space::Template| template.text(&recipe.default).ok();
     let is_source = |name: &String| ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(&format!(".{ending}")));
-    let sources =
-        recipe.builds.steps.iter().chain(run).flat_map(|step| step.templates()).filter_map(text).filter(is_source);
+    let templates = recipe.builds.steps.iter().chain(run).flat_map(|step| step.templates());
+    let sources = templates.flat_map(|template| template.texts(default)).flatten().filter(is_source);
     // If there is no build, the program or library itself counts as a source.
-    sources.chain(code.filter(|_| recipe.builds.steps.is_empty()).and_then(text)).collect()
+    sources.chain(code.filter(|_| recipe.builds.steps.is_empty())).collect()
 }

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use crate::base::config::Config;
 use crate::base::document::{Item, Quote};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::text::{joined, shell};
 use crate::engine::measure::Secrets;
 use crate::engine::space::{Scope, Template};
 
 #[derive(Clone, Debug)]
 pub(super) struct Step {
-    pub program: Template,
-    arguments: Vec<Template>,
+    /// The program and its arguments.
+    words: Vec<Template>,
     environment: Vec<(String, Template)>,
     folder: PathBuf,
 }
@@ -45,21 +45,29 @@ impl Invocation {
 
 impl Step {
     pub(super) fn read(list: &Item, environment: Option<&Item>, scope: Scope, folder: &Path) -> Result<Self> {
-        let Some((program, arguments)) = list.as_array().and_then(<[Item]>::split_first) else {
+        let Some(words) = list.as_array().filter(|words| !words.is_empty()) else {
             return Err(list.error(
                 "a command is a list of arguments, as in [\"cc\", \"-O2\", \"a.c\"]; for a shell, write [\"sh\", \"-c\", \"...\"]",
             ));
         };
         Ok(Self {
-            program: Template::new(program, scope)?,
-            arguments: arguments.iter().map(|item| Template::new(item, scope)).collect::<Result<_>>()?,
+            words: words.iter().map(|item| Template::argument(item, scope)).collect::<Result<_>>()?,
             environment: environment.map_or(Ok(Vec::new()), |table| variables(table, scope))?,
             folder: folder.into(),
         })
     }
 
     pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
-        [&self.program].into_iter().chain(&self.arguments).chain(self.environment.iter().map(|(_, value)| value))
+        self.words.iter().chain(self.environment.iter().map(|(_, value)| value))
+    }
+
+    /// The words that may give the program. There are several if the first can stand for nothing.
+    pub(super) fn leading(&self) -> &[Template] {
+        self.words.split_inclusive(Template::is_one_word).next().unwrap_or_default()
+    }
+
+    pub(super) fn program(&self, config: &Config) -> Option<String> {
+        self.leading().iter().flat_map(|word| word.texts(config)).flatten().next()
     }
 
     pub(super) fn has_parameters(&self) -> bool {
@@ -71,22 +79,30 @@ impl Step {
     }
 
     pub(super) fn expand(&self, config: &Config, out: &Path) -> Result<Invocation> {
-        let variable = |(name, value): &(String, Template)| {
-            Ok(Variable { name: name.clone(), value: value.expand(config, out)?, is_secret: value.has_plain_text() })
-        };
-        Ok(Invocation {
-            program: self.program.expand(config, out)?,
-            arguments: self.arguments.iter().map(|argument| argument.expand(config, out)).collect::<Result<_>>()?,
-            environment: self.environment.iter().map(variable).collect::<Result<_>>()?,
-            folder: self.folder.clone(),
-        })
+        self.expand_keeping(config, out, |_| true)
     }
 
     /// Like `expand`, but drops each argument that expanded to nothing. That is how a parameter switches a flag off.
     pub(super) fn expand_flags(&self, config: &Config, out: &Path) -> Result<Invocation> {
-        let (mut invocation, mut written) = (self.expand(config, out)?, self.arguments.iter());
-        invocation.arguments.retain(|argument| written.next().is_some_and(Template::is_blank) || !argument.is_empty());
-        Ok(invocation)
+        self.expand_keeping(config, out, Template::is_blank)
+    }
+
+    fn expand_keeping(&self, config: &Config, out: &Path, keeps_empty: fn(&Template) -> bool) -> Result<Invocation> {
+        let (mut program, mut arguments) = (None, Vec::new());
+        for template in &self.words {
+            let mut words = template.words(config, out)?.into_iter();
+            program = program.or_else(|| words.next());
+            arguments.extend(words.filter(|word| !word.is_empty() || keeps_empty(template)));
+        }
+        let variable = |(name, value): &(String, Template)| {
+            Ok(Variable { name: name.clone(), value: value.expand(config, out)?, is_secret: value.has_plain_text() })
+        };
+        Ok(Invocation {
+            program: program.ok_or_else(|| Error::input("the command is empty, so there is no program to start"))?,
+            arguments,
+            environment: self.environment.iter().map(variable).collect::<Result<_>>()?,
+            folder: self.folder.clone(),
+        })
     }
 }
 

@@ -65,7 +65,11 @@ impl Target for Cuda {
             source: file.read(|name| Source::read(&folder.join(name)))?.text,
             symbol: Template::new(table.require("symbol")?, scope)?,
             reference: table.optional("reference", |item| Template::new(item, fixed))?,
-            options: table.items_of("options").iter().map(|item| Template::new(item, scope)).collect::<Result<_>>()?,
+            options: table
+                .items_of("options")
+                .iter()
+                .map(|item| Template::argument(item, scope))
+                .collect::<Result<_>>()?,
             grid: sides("grid")?,
             block: sides("block")?,
             shared: table.optional("shared_bytes", |item| Formula::of_size(item, scope))?,
@@ -182,7 +186,7 @@ impl GpuProblem for UserGpuProblem {
         let mut program = Program::new(&path.to_string_lossy(), source, &[&symbol.text(config)?]);
         let folders = [crate::base::files::folder_of(&path).to_owned(), folder.into()];
         program.options = folders.map(include).into();
-        program.options.extend(options.iter().map(|option| option.text(config)).collect::<Result<Vec<_>>>()?);
+        program.options.extend(options.iter().map(|option| option.texts(config)).collect::<Result<Vec<_>>>()?.concat());
         program.options.extend(toolkit_headers().map(include));
         program.options.retain(|option| !option.is_empty());
         Ok(config.iter().fold(program, |program, (name, value)| match *value {

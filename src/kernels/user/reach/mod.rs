@@ -63,7 +63,7 @@ pub(super) fn digests(recipe: &Recipe, space: &Space, listed: &[&str]) -> Result
             reach.record_words(&words, home);
         }
     }
-    for program in recipe.builds.steps.iter().flat_map(|step| step.program.text(&recipe.default)) {
+    for program in recipe.builds.steps.iter().flat_map(|step| step.program(&recipe.default)) {
         reach.is_open |= !is_compiler(&program);
         reach.record_words(if is_build_tool(&program) { &BUILD_FILES } else { &[] }, home);
     }
@@ -94,13 +94,14 @@ fn texts<'a>(recipe: &Recipe, space: &Space, items: impl IntoIterator<Item = Opt
     let items = items.into_iter().flatten().flat_map(leaves);
     let (variables, parameters) = (variables(&recipe.problem, &recipe.allowance), recipe.file.parameters());
     let (default, mut texts) = (&recipe.default, BTreeSet::new());
-    for template in items.flat_map(|item| Template::new(item, Scope { variables: &variables, parameters: &parameters }))
+    for template in
+        items.flat_map(|item| Template::argument(item, Scope { variables: &variables, parameters: &parameters }))
     {
         let used = space.parameters().iter().filter(|parameter| template.mentions().any(|name| name == parameter.name));
         let with = |name: &str, value: &Value| default.clone().with(name, value.clone());
         let others = used
             .flat_map(|parameter| parameter.values.iter().take(MAX_VALUES).map(|value| with(&parameter.name, value)));
-        texts.extend(others.chain([default.clone()]).flat_map(|config| template.text(&config)));
+        texts.extend(others.chain([default.clone()]).flat_map(|config| template.texts(&config)).flatten());
     }
     texts
 }
