@@ -9,7 +9,7 @@ use clap::{Parser, Subcommand};
 use super::kernel::WithKernel;
 use super::{cache, completions, init, merge, profile, replay, report, run, search, slurm, verify};
 use crate::commands::profile::steady::STEADY;
-use crate::commands::worker::WORKER;
+use crate::engine::kernel::WORKER;
 use crate::kernels::registry::BUILT_INS;
 
 /// Finds the fastest configuration of a kernel on this machine, and stores it for production code to load

@@ -8,6 +8,7 @@ pub(crate) mod experiment;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub(crate) mod init;
+mod pool;
 pub(crate) mod prepared;
 pub(crate) mod profile;
 pub(crate) mod replay;

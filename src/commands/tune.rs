@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::cluster::Shards;
-use super::worker::processes;
+use super::pool::Pool;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::ShardInfo;
 use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose, Workload};
@@ -90,8 +90,8 @@ pub(super) fn run_in_workers(
     observer: &mut dyn Observer,
 ) -> Result<Run> {
     job.run(tuning, observer, |scratch| {
-        let specs: Vec<_> = workloads.iter().map(|workload| workload.worker.building_in(scratch)).collect();
-        processes(&specs, &tuning.interrupt, tuning.clock.clone())
+        let specs = workloads.iter().map(|workload| workload.worker.building_in(scratch)).collect();
+        Ok(Pool::new(specs, &tuning.interrupt, tuning.clock.clone()))
     })
 }
 

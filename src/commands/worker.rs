@@ -1,20 +1,18 @@
 //! The worker processes of the commands: what one does, and how a command talks to it.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::pool::Pool;
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::base::text::duration;
 use crate::engine::kernel::WorkerSpec;
 use crate::engine::measure::{
-    Batch, Clock, Executor, Failure, Fault, Measurement, Processes, Reply, Request, Responder, Status, Worker,
+    Batch, Clock, Executor, Failure, Fault, Measurement, Reply, Request, Responder, Status, Worker,
 };
 use crate::kernels::registry;
-
-/// The argument that makes this program a worker.
-pub(crate) const WORKER: &str = "worker";
 
 /// Sets up the kernel that the tuner names, and answers requests until the tuner closes the pipe.
 pub(crate) fn serve() -> Result<()> {
@@ -25,14 +23,6 @@ pub(crate) fn serve() -> Result<()> {
 
 fn harness(spec: &WorkerSpec) -> Result<Responder<'static>> {
     registry::open(&spec.kernel)?.harness(spec)
-}
-
-/// Workers for these problems.
-pub(super) fn processes(specs: &[WorkerSpec], interrupt: &Arc<AtomicBool>, clock: Clock) -> Result<Processes> {
-    let messages = specs.iter().map(serde_json::to_value).collect::<Result<_, _>>().map_err(Error::failed)?;
-    let mut processes = Processes::new([WORKER.into()], messages, interrupt.clone(), clock);
-    processes.secrets = specs.iter().flat_map(|spec| spec.secrets.clone()).collect();
-    Ok(processes)
 }
 
 /// Where a worker runs, and how long it may take to answer.
@@ -52,7 +42,7 @@ pub(super) struct Client {
 }
 
 enum Running {
-    Process(Box<Processes>),
+    Process(Box<Pool>),
     /// The kernel runs in this process, where a debugger, a sanitizer or a profiler can see it.
     Foreground(Responder<'static>),
 }
@@ -64,7 +54,12 @@ impl Client {
 
     /// Sends `request`. The inner error is a failure of the variant, and the outer error is any other trouble.
     pub(super) fn ask(&mut self, request: Request) -> Result<Result<Reply, Failure>> {
-        let mut worker = self.worker.take().map_or_else(|| self.start(), Ok)?;
+        let was_foreground = matches!(self.worker, Some(Running::Foreground(_)));
+        let foreground = request.config().map_or(was_foreground, |config| self.runs_in_foreground(config));
+        let mut worker = match self.worker.take().filter(|_| foreground == was_foreground) {
+            Some(worker) => worker,
+            None => self.start(request.config().filter(|_| foreground))?,
+        };
         let (reply, is_running) = match &mut worker {
             Running::Foreground(answer) => (answer(request).map_err(Fault::Failed), true),
             Running::Process(process) => (process.ask(request, self.deadline(process)), process.is_running()),
@@ -73,12 +68,22 @@ impl Client {
         reply.map_or_else(|fault| self.failure(fault).map(Err), |reply| Ok(Ok(reply)))
     }
 
-    fn start(&self) -> Result<Running> {
+    /// This process can have only one environment. The first variant decides it, and those that differ get workers.
+    fn runs_in_foreground(&self, config: &Config) -> bool {
+        static FIRST: OnceLock<Config> = OnceLock::new();
+        let values = self.spec.per_process_of(config);
+        self.options.foreground && *FIRST.get_or_init(|| values.clone()) == values
+    }
+
+    /// Sets up this process for the variant `in_foreground`, or else starts a worker.
+    fn start(&self, in_foreground: Option<&Config>) -> Result<Running> {
         let not_set_up = |why: &str| Error::failed(format!("the kernel could not be set up: {why}"));
-        if self.options.foreground {
-            return harness(&self.spec).map(Running::Foreground).map_err(|error| not_set_up(&error.to_string()));
+        if let Some(config) = in_foreground {
+            return harness(&self.spec.running(config))
+                .map(Running::Foreground)
+                .map_err(|error| not_set_up(&error.to_string()));
         }
-        let mut process = processes(std::slice::from_ref(&self.spec), &self.options.interrupt, Clock::start())?;
+        let mut process = Pool::new(vec![self.spec.clone()], &self.options.interrupt, Clock::start());
         match process.start(0, self.deadline(&process)) {
             Ok(()) => Ok(Running::Process(Box::new(process))),
             Err(fault) => Err(not_set_up(&self.failure(fault)?.detail)),
@@ -104,7 +109,7 @@ impl Client {
         self.worker = None;
     }
 
-    fn deadline(&self, process: &Processes) -> Duration {
+    fn deadline(&self, process: &Pool) -> Duration {
         process.now().saturating_add(self.options.timeout)
     }
 

@@ -220,12 +220,11 @@ error: unknown type `flaot`; did you mean `float`?
 11 |     { name = "x", type = "flaot", length = "n" },
    |                          ^^^^^^^
 
-error: unknown variable `m`; expected one of cpus, n, thread_counts
+error: unknown parameter or variable `m`; expected one of fault, cpus, n, thread_counts
   --> kernel.toml:11:45
    |
 11 |     { name = "x", type = "float", length = "m" },
    |                                             ^
-an array is the same for every variant, so only the problem's sizes can be used here
 
 error: expected a whole number of at least 0, found -1000; for whole-number division write `//`
   --> kernel.toml:11:44

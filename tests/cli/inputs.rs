@@ -125,8 +125,8 @@ fn a_function_finds_its_environment_and_a_crash_is_blamed_on_whoever_crashed() {
         str!["error: the default configuration failed on n=7 (wrong): the value returned is 7, not 1"],
     );
     assert_text(
-        failure("size", "one", "{v}"),
-        str!["error: `SIZE` cannot depend on `v`, since variants share a process; for that, tune a [command]"],
+        failure("size", "one", "{out}"),
+        str!["error: `SIZE` cannot depend on `out`, since builds share a process; for that, tune a [command]"],
     );
     assert_text(
         failure("one", "crash", ""),

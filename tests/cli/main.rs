@@ -33,6 +33,8 @@ mod staleness;
 mod stored;
 mod tuning;
 #[cfg(unix)]
+mod varying;
+#[cfg(unix)]
 mod verify;
 mod whole_voxels;
 mod writers;

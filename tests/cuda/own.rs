@@ -258,3 +258,35 @@ fn a_header_comes_from_the_kernels_folder_and_not_from_the_current_one() {
         str!["error: the entry for `kernel` is stale, so tune it again: its source common.h has changed"],
     );
 }
+
+#[test]
+fn a_length_follows_its_variant() {
+    let sandbox = Sandbox::new();
+    let file = r#"parameters.size = [4, 16, 7, 0.5]
+        problem.n = 30
+        awkward = [{ n = 3 }]
+        [cuda]
+        source = "k.cu"
+        symbol = "twice"
+        options = ["{*['-DPAST=1'] if size == 7 else '-DPAST=0 -DOTHER'}"]
+        grid = "(n + size - 1) // size"
+        block = "size"
+        arguments = [
+            { name = "y", type = "i32", length = "n + -n % size", used = "n", intent = "out" },
+            { name = "x", type = "i32", length = "n + -n % size", used = "n" },
+            { name = "tile", type = "i32", length = "size", intent = "scratch" },
+        ]"#;
+    sandbox.put("kernel.toml", file);
+    let source = "__global__ void twice(int *y, const int *x, int *tile) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        y[i] = 2 * x[i];
+        tile[threadIdx.x + PAST] = 0;
+    }";
+    sandbox.put("k.cu", source);
+    sandbox.json("tune kernel.toml --strategy exhaustive --budget 5m --out out");
+    let trials = sandbox.trials();
+    let trial = |size: &str| trials.iter().find(|trial| trial["size"] == size).unwrap();
+    assert_eq!(["4", "16", "7", "0.5"].map(|size| &trial(size)["status"]), ["ok", "ok", "wrong", "build_failed"]);
+    assert_eq!(trial("7")["detail"], "it wrote past the end of tile");
+    sandbox.json("verify kernel.toml --config size=16");
+}

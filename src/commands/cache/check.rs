@@ -7,7 +7,7 @@ use super::export::file_named;
 use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
 use crate::base::text::count;
-use crate::commands::worker::processes;
+use crate::commands::pool::Pool;
 use crate::engine::journal::{Journal, Verdict};
 use crate::engine::kernel::{Context, KernelSpec, Purpose, Workload};
 use crate::engine::measure::Clock;
@@ -149,7 +149,7 @@ impl Race {
     fn run(self, entry: &Entry, cache: &Cache, tuning: &Tuning, times: [Duration; 2]) -> Result<Finding> {
         let Self { workload: Workload { task, worker, .. }, stored, allowance } = self;
         let scratch = Scratch::temporary()?;
-        let mut executor = processes(&[worker.building_in(scratch.path())], &tuning.interrupt, Clock::start())?;
+        let mut executor = Pool::new(vec![worker.building_in(scratch.path())], &tuning.interrupt, Clock::start());
         let header = Job::new(&entry.kernel, &entry.revision, vec![task.clone()], &allowance, tuning).full_header();
         let found =
             match recheck(&mut executor, &mut Journal::in_memory(header), (&task, &stored), times, max_rounds()?) {

@@ -153,6 +153,9 @@ pub(crate) struct Handling {
     /// Each call is a process of its own, so batches and lead-ins gain nothing.
     #[serde(skip)]
     pub single_calls: bool,
+    /// A variant may need a worker of its own, which its first request has to start.
+    #[serde(skip)]
+    pub own_workers: bool,
     /// A later call may go wrong where the first did not, so variants are verified again after they are timed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stateful: bool,

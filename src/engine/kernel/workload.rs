@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,10 +14,14 @@ use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::engine::journal::Work;
 use crate::engine::measure::guarded::Side;
-use crate::engine::space::Parameter;
+use crate::engine::measure::{Clock, Failure, Processes};
+use crate::engine::space::{Parameter, Template};
 use crate::engine::tuner::Task;
 use crate::runtime::device::DeviceKind;
 use crate::runtime::machine::Allowance;
+
+/// The argument that makes this program a worker.
+pub(crate) const WORKER: &str = "worker";
 
 pub(crate) struct Workload {
     pub task: Task,
@@ -67,9 +73,11 @@ pub(crate) struct WorkerSpec {
     pub scratch: OsString,
     /// For `verify`: the end of each array that touches a guard page.
     pub guard: Option<Side>,
-    /// The environment variables that the worker sets for itself. Their values must not show in a message.
+    /// This worker's values of the parameters that a process cannot change, such as those in its environment.
+    pub per_process: Config,
+    /// The environment variables that the worker sets for itself, and whose values must not show in a message.
     #[serde(skip)]
-    pub secrets: Vec<(String, String)>,
+    pub secrets: Vec<(String, Template)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -95,6 +103,7 @@ impl WorkerSpec {
             cpus: allowance.cpus,
             scratch: OsString::new(),
             guard: None,
+            per_process: Config::default(),
             secrets: Vec::new(),
         }
     }
@@ -102,6 +111,25 @@ impl WorkerSpec {
     /// A copy of this spec for another `problem` of the same kernel.
     pub(crate) fn with_problem(&self, problem: NamedValues) -> Self {
         Self { problem, key: None, ..self.clone() }
+    }
+
+    /// The values that a worker must have to run `config`.
+    pub(crate) fn per_process_of(&self, config: &Config) -> Config {
+        config.only(|name| self.per_process.get(name).is_some())
+    }
+
+    /// A copy of this spec for a worker that can run `config`.
+    pub(crate) fn running(&self, config: &Config) -> Self {
+        Self { per_process: self.per_process_of(config), ..self.clone() }
+    }
+
+    /// A worker for this spec, which is its problem number 0. It is not started yet.
+    pub(crate) fn worker(&self, interrupt: Arc<AtomicBool>, clock: Clock) -> Result<Processes, Failure> {
+        let message = serde_json::to_value(self).map_err(Failure::crashed)?;
+        let mut worker = Processes::new([WORKER.into()], vec![message], interrupt, clock);
+        let secret = |(name, value): &(String, Template)| Some((name.clone(), value.text(&self.per_process).ok()?));
+        worker.secrets = self.secrets.iter().filter_map(secret).collect();
+        Ok(worker)
     }
 
     pub(crate) fn guarding(&self, side: Side) -> Self {

@@ -61,7 +61,7 @@ impl Clock {
         (now - self.began).saturating_sub(suspended)
     }
 
-    pub(super) fn suspended(&self) -> Duration {
+    pub(crate) fn suspended(&self) -> Duration {
         self.ticks.as_deref().map_or(Duration::ZERO, |ticks| tick(ticks).1)
     }
 }

@@ -56,6 +56,12 @@ pub trait Harness: Kernel {
         })
     }
 
+    /// Runs the reference for a worker that cannot do so itself.
+    #[cfg(feature = "cli")]
+    fn share_answer(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Writes the inputs, the right outputs, and the outputs of the last run if there was one.
     #[cfg(feature = "cli")]
     fn dump(&mut self, _dump: &mut Dump) -> Result<(), crate::Error> {

@@ -61,7 +61,7 @@ pub(crate) enum Fault {
     Interrupted,
 }
 
-/// Runs requests against deadlines. It has a clock, and at most one worker process at a time.
+/// Runs requests against deadlines. It has a clock, and runs at most one worker process at a time.
 pub(crate) trait Executor {
     /// The time since the executor was made, less any suspension. Deadlines are on this clock.
     fn now(&self) -> Duration;

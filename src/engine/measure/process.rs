@@ -55,6 +55,17 @@ impl Processes {
         Self { command, specs, interrupt, clock, child: None, was_killed: false, secrets: Secrets::default() }
     }
 
+    /// Stops the worker until it is resumed, so that its threads take no time from another worker.
+    #[cfg(feature = "cli")]
+    pub(crate) fn pause(&self) {
+        self.child.iter().for_each(|child| process_tree::set_paused(child.process.id(), true));
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn resume(&self) {
+        self.child.iter().for_each(|child| process_tree::set_paused(child.process.id(), false));
+    }
+
     fn exchange(&mut self, message: &impl Serialize, deadline: Duration) -> Result<Reply, Fault> {
         self.was_killed = false;
         let mut child = self.child.take().ok_or_else(|| crashed("there is no worker"))?;

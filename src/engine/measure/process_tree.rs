@@ -26,6 +26,8 @@ pub(super) fn init_worker(replies: &std::fs::File) {
     // SAFETY: these calls touch no memory, and change only this process.
     unsafe {
         libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
+        // A paused worker must wake up to notice that the tuner has died. Other systems wake an orphaned group anyway.
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGCONT as libc::c_ulong);
         // The session identifies the worker's descendants after it dies. `setsid` fails for a group leader, so join the
         // parent's group first.
         let leads = super::Worker::is_wanted() && libc::getpgrp() == libc::getpid();
@@ -81,6 +83,17 @@ pub(crate) fn kill(pid: u32) {
     signal(pid, Signal::Stop);
     children(pid).into_iter().for_each(kill);
     signal(pid, Signal::Kill);
+}
+
+/// Stops or continues the process group that `worker` leads. On Windows it does nothing.
+#[cfg(feature = "cli")]
+pub(super) fn set_paused(worker: u32, paused: bool) {
+    #[cfg(unix)]
+    // SAFETY: sending a signal touches no memory.
+    unsafe {
+        libc::killpg(worker as i32, if paused { libc::SIGSTOP } else { libc::SIGCONT })
+    };
+    let _ = (worker, paused);
 }
 
 /// Kills the remaining processes in the dead `worker`'s session. Call it before waiting for the worker, while its id

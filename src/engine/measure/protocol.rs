@@ -40,6 +40,9 @@ pub(crate) enum Request {
     /// Writes the arrays of the last `VerifyStrictly` into this folder.
     #[cfg(feature = "cli")]
     Dump(OsString),
+    /// Runs the reference, and leaves its answer where the problem's other workers find it.
+    #[cfg(feature = "cli")]
+    ShareAnswer,
 }
 
 impl Request {
@@ -61,7 +64,7 @@ impl Request {
             #[cfg(feature = "cli")]
             Self::VerifyStrictly(config, _) => Some(config),
             #[cfg(feature = "cli")]
-            Self::Dump(_) => None,
+            Self::Dump(_) | Self::ShareAnswer => None,
             Self::Compile(..) | Self::Floor | Self::Ping => None,
         }
     }

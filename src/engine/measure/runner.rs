@@ -77,6 +77,8 @@ impl<H: Harness> Runner<H> {
                 Ok(Reply::Verified { measurement: Measurement::default(), doubt: self.harness.doubt() })
             }
             #[cfg(feature = "cli")]
+            Request::ShareAnswer => self.harness.share_answer().map(|()| Reply::Done),
+            #[cfg(feature = "cli")]
             Request::Dump(folder) => {
                 let mut dump = super::strict::Dump::new(folder.into());
                 Ok(Reply::Dumped(self.harness.dump(&mut dump).map(|()| dump.files).map_err(|why| why.to_string())))

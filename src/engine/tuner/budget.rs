@@ -39,9 +39,10 @@ impl Costs {
     pub(super) fn new(probe: Probe, task: &Task) -> Self {
         let contestants =
             if task.incumbent.as_ref().is_some_and(|config| *config != task.info.default) { 3.0 } else { 2.0 };
+        let own_start = if task.info.handling.own_workers { probe.start_s } else { 0.0 };
         Self {
-            start: probe.start_s,
-            verify: probe.verify_s,
+            start: probe.start_s + (contestants - 1.0) * own_start,
+            verify: own_start + probe.verify_s,
             sample: probe.whole_sample_s() + OVERHEAD_S,
             compile: probe.build_s / task.info.handling.compilers.max(1) as f64,
             contestants,

@@ -22,6 +22,8 @@ pub(super) struct Builds {
     timeout: Option<Duration>,
     /// The run's folder for builds.
     pub scratch: PathBuf,
+    /// The variables that differ between workers. A build is shared between them, so it must not see these.
+    pub withheld: Vec<String>,
 }
 
 impl Builds {
@@ -44,7 +46,7 @@ impl Builds {
             jobs.ok_or_else(|| item.error("`build_jobs` must be at least 1"))
         })?;
         let jobs = jobs.unwrap_or(if steps.iter().any(is_shared) { 1 } else { usize::MAX });
-        Ok(Self { steps, jobs, timeout, scratch: scratch.into() })
+        Ok(Self { steps, jobs, timeout, scratch: scratch.into(), withheld: Vec::new() })
     }
 
     /// A place in the run's folder for whatever `key` identifies.
@@ -96,8 +98,9 @@ impl Builds {
         // Kill leftover processes only after a lone build. Otherwise they could belong to another build.
         let strays = if alone { Strays::EndAfter(Duration::ZERO) } else { Strays::Leave };
         self.steps.iter().try_for_each(|step| {
-            launch(&step.expand_flags(config, out).map_err(Failure::build)?, limit, Status::BuildFailed, strays)
-                .map(drop)
+            let mut invocation = step.expand_flags(config, out).map_err(Failure::build)?;
+            invocation.withheld.clone_from(&self.withheld);
+            launch(&invocation, limit, Status::BuildFailed, strays).map(drop)
         })
     }
 }

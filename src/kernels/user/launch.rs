@@ -18,9 +18,10 @@ pub(super) fn launch(
     failing: Status,
     strays: Strays,
 ) -> Result<Finished, Failure> {
-    let Invocation { program, arguments, environment, folder } = invocation;
+    let Invocation { program, arguments, environment, withheld, folder } = invocation;
     let mut command = Command::new(if child::is_path(program) { folder.join(program) } else { program.into() });
     command.args(arguments).current_dir(folder);
+    withheld.iter().for_each(|name| _ = command.env_remove(name));
     command.envs(environment.iter().map(|variable| (&variable.name, &variable.value)));
     process_tree::use_own_process_group(&mut command);
     let finished = child::run(command, Options { limit, strays, kept_bytes: Some(KEPT_BYTES) })

@@ -25,6 +25,8 @@ pub(super) struct Invocation {
     pub program: OsString,
     pub arguments: Vec<OsString>,
     pub environment: Vec<Variable>,
+    /// The variables of this process that the program must not inherit.
+    pub withheld: Vec<String>,
     pub folder: PathBuf,
 }
 
@@ -101,6 +103,7 @@ impl Step {
             program: program.ok_or_else(|| Error::input("the command is empty, so there is no program to start"))?,
             arguments,
             environment: self.environment.iter().map(variable).collect::<Result<_>>()?,
+            withheld: Vec::new(),
             folder: self.folder.clone(),
         })
     }

@@ -15,8 +15,21 @@ use crate::engine::space::{Formula, Scope, Template};
 use crate::runtime::machine::memory;
 
 /// The keys of an argument. A scalar may have only the first three.
-pub(crate) const KEYS: [&str; 12] =
-    ["name", "type", "value", "length", "intent", "fill", "low", "high", "file", "expected", "expected_file", "align"];
+pub(crate) const KEYS: [&str; 13] = [
+    "name",
+    "type",
+    "value",
+    "length",
+    "used",
+    "intent",
+    "fill",
+    "low",
+    "high",
+    "file",
+    "expected",
+    "expected_file",
+    "align",
+];
 /// Each array needs up to four copies: the buffer, its initial values, its expected values, and a backup while the
 /// reference runs.
 const COPIES: u128 = 4;
@@ -31,7 +44,10 @@ pub(super) enum Argument {
 pub(super) struct Array {
     pub name: String,
     pub element: Dtype,
-    pub length: usize,
+    /// Without this, the length is `used`.
+    length: Option<Formula>,
+    /// How many elements at the start hold the problem's values. The rest are padding. Without this, there is none.
+    used: Option<usize>,
     pub align: usize,
     pub intent: Intent,
     fill: Fill,
@@ -93,14 +109,17 @@ impl Argument {
                 refuse(table, &KEYS[3..], "an argument with a `value` is a scalar, and this is for an array")?;
                 Ok(Self::Scalar { element, value: Formula::of_size(value, scope)? })
             }
-            None => Array::read(table, number, element, fixed, folder).map(Self::Array),
+            None => Array::read(table, number, element, scope, folder).map(Self::Array),
         }
     }
 
-    /// The parameters that the argument's value depends on.
+    /// The parameters that the argument's value or length depends on.
     pub(super) fn mentions(&self) -> impl Iterator<Item = &str> {
-        let value = if let Self::Scalar { value, .. } = self { Some(value) } else { None };
-        value.into_iter().flat_map(Formula::mentions)
+        let formula = match self {
+            Self::Scalar { value, .. } => Some(value),
+            Self::Array(array) => array.length.as_ref(),
+        };
+        formula.into_iter().flat_map(Formula::mentions)
     }
 
     /// The bits of a scalar.
@@ -123,6 +142,13 @@ fn refuse(table: &Item, keys: &[&str], why: &str) -> Result<()> {
     keys.iter().find_map(|key| table.get(key)).map_or(Ok(()), |item| Err(item.error(why)))
 }
 
+fn require_memory(name: &str, element: Dtype, length: usize) -> Result<()> {
+    let bytes = COPIES * length as u128 * element.size() as u128;
+    memory::require(name, bytes)?;
+    // Not every system says how much memory it has.
+    isize::try_from(bytes).map(drop).map_err(|_| Error::input(format!("{name} is too large for memory")))
+}
+
 impl Array {
     /// Whether this array is an output for which the file gives no expected values.
     pub(super) fn lacks_expected(&self) -> bool {
@@ -130,27 +156,32 @@ impl Array {
     }
 
     fn read(table: &Item, number: u64, element: Dtype, scope: Scope, folder: &Path) -> Result<Self> {
+        let length = table.optional("length", |item| Formula::of_size(item, scope))?;
+        let scope = Scope { parameters: &[], ..scope };
         let remedy = |error| {
             Error::input(format!(
-                "{error}\nan array is the same for every variant, so only the problem's sizes can be used here"
+                "{error}\nthis is the same for every variant, so only the problem's sizes can be used here"
             ))
         };
         let value = |item: &Item| Formula::new(item, scope).map_err(remedy)?.number(&Config::default());
         let count = |item: &Item| Formula::of_size(item, scope).map_err(remedy)?.count(&Config::default());
-        let mut length = table.optional("length", count)?;
+        let fixed = length.as_ref().filter(|length| length.mentions().next().is_none());
+        let fixed = fixed.map(|length| length.count(&Config::default())).transpose()?;
+        let mut used = table.optional("used", count)?.or(fixed);
         let mut file = |item: &Item| {
             let path = folder.join(Template::new(item, scope)?.text(&Config::default())?);
             let held = npy::inspect(&path).map_err(|error| item.error(error))?.shape.iter().product();
-            match *length.get_or_insert(held) {
-                length if length == held => Ok(path),
-                length => Err(item.error(format!("the file has {held} values, and the array {length}"))),
+            match *used.get_or_insert(held) {
+                used if used == held => Ok(path),
+                used => Err(item.error(format!("the file has {held} values, and the array {used}"))),
             }
         };
         let (start, end) = (table.optional("file", &mut file)?, table.optional("expected_file", &mut file)?);
-        let length =
-            length.ok_or_else(|| table.error("an argument needs a `value`, or for an array a `length` or a `file`"))?;
+        if length.is_none() && start.is_none() && end.is_none() {
+            return Err(table.error("an argument needs a `value`, or for an array a `length` or a `file`"));
+        }
         let name = table.optional("name", Item::text)?.map_or(format!("argument_{number}"), String::from);
-        memory::require(&name, COPIES * length as u128 * element.size() as u128).map_err(|error| table.error(error))?;
+        require_memory(&name, element, fixed.or(used).unwrap_or(0)).map_err(|error| table.error(error))?;
 
         let intent =
             table.optional("intent", |item| item.read(|text| Intent::named("intent", text)))?.unwrap_or(Intent::In);
@@ -163,6 +194,13 @@ impl Array {
         }
         if !intent.is_compared() {
             refuse(&["expected", "expected_file"], "only an \"out\" or \"in-out\" array has expected values")?;
+        }
+        if intent.is_compared() && used.is_none() {
+            let remedy = "say how many elements at its start are the answer, as in `used = \"n\"`";
+            refuse(&["length"], &format!("outputs of different lengths cannot be compared; {remedy}"))?;
+        }
+        if used > fixed && fixed.is_some() {
+            refuse(&["used"], "`used` cannot be more than `length`")?;
         }
         let held = |item: &Item| element.number(&value(item)?).map_err(|why| item.error(why));
         let expected = match end {
@@ -192,37 +230,65 @@ impl Array {
             let align = Some(count(item)?).filter(|align| align.is_power_of_two() && *align <= PAGE);
             align.ok_or_else(|| item.error(format!("`align` is a power of two up to {PAGE}")))
         })?;
-        Ok(Self { name, element, length, align: align.unwrap_or(1), intent, fill, expected })
+        Ok(Self { name, element, length, used, align: align.unwrap_or(1), intent, fill, expected })
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.length * self.element.size()
+    /// The parameters that the length depends on.
+    pub(super) fn mentions(&self) -> impl Iterator<Item = &str> {
+        self.length.iter().flat_map(Formula::mentions)
     }
 
-    /// The array's initial bytes.
-    pub(super) fn filled(&self) -> Result<Vec<u8>> {
+    /// The number of elements that the variant `config` gets.
+    pub(super) fn length(&self, config: &Config) -> Result<usize> {
+        let used = self.used.unwrap_or(0);
+        let Some(formula) = &self.length else { return Ok(used) };
+        let length = formula.count(config)?;
+        if length < used {
+            return Err(formula.error(format!("{} has {length} elements, and {used} are used", self.name)));
+        }
+        if self.mentions().next().is_some() {
+            require_memory(&self.name, self.element, length).map_err(|error| formula.error(error))?;
+        }
+        Ok(length)
+    }
+
+    /// How many of `length` elements are not padding.
+    pub(super) fn used(&self, length: usize) -> usize {
+        self.used.unwrap_or(length)
+    }
+
+    pub(super) fn bytes(&self, length: usize) -> usize {
+        length * self.element.size()
+    }
+
+    /// The initial bytes of `length` elements. They start the same whatever the length, and padding is zero.
+    pub(super) fn filled(&self, length: usize) -> Result<Vec<u8>> {
         Ok(match self.fill {
-            Fill::File(ref path) => self.loaded(path)?,
-            Fill::Index => self.encoded((0..).map(Number::Whole)),
-            Fill::Constant(number) => self.encoded(std::iter::repeat(number)),
+            Fill::File(ref path) => self.loaded(length, path)?,
+            Fill::Index => self.encoded(length, (0..).map(Number::Whole)),
+            Fill::Constant(number) => self.encoded(length, std::iter::repeat(number)),
             Fill::Random { low, high, seed } => {
                 let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
                 let reals = std::iter::repeat_with(|| low + (high - low) * rng.random::<f64>());
-                self.encoded(reals.map(|real| Number::Real(if self.element.is_float() { real } else { real.floor() })))
+                self.encoded(
+                    length,
+                    reals.map(|real| Number::Real(if self.element.is_float() { real } else { real.floor() })),
+                )
             }
         })
     }
 
-    /// The bytes that the array must hold after a call, if the file gives them.
+    /// The bytes that the array must start with after a call, if the file gives them.
     pub(super) fn expected_bytes(&self) -> Result<Option<Vec<u8>>> {
+        let used = self.used.unwrap_or(0);
         let bytes = |expected: &Expected| match expected {
-            Expected::Constant(number) => Ok(self.encoded(std::iter::repeat(*number))),
-            Expected::File(path) => self.loaded(path),
+            Expected::Constant(number) => Ok(self.encoded(used, std::iter::repeat(*number))),
+            Expected::File(path) => self.loaded(used, path),
         };
         self.expected.as_ref().map(bytes).transpose()
     }
 
-    fn loaded(&self, path: &Path) -> Result<Vec<u8>> {
+    fn loaded(&self, length: usize, path: &Path) -> Result<Vec<u8>> {
         let numbers = Number::of_file(path)?.1;
         match numbers.iter().find(|&&number| self.element.fit(number).is_none()) {
             Some(number) => Err(Error::input(format!(
@@ -230,15 +296,15 @@ impl Array {
                 path.display(),
                 self.element.name()
             ))),
-            None => Ok(self.encoded(numbers.into_iter())),
+            None => Ok(self.encoded(length, numbers.into_iter())),
         }
     }
 
-    fn encoded(&self, numbers: impl Iterator<Item = Number>) -> Vec<u8> {
-        let mut bytes = vec![0; self.bytes()];
+    fn encoded(&self, length: usize, numbers: impl Iterator<Item = Number>) -> Vec<u8> {
+        let mut bytes = vec![0; self.bytes(length)];
         bytes
             .chunks_exact_mut(self.element.size())
-            .zip(numbers)
+            .zip(numbers.take(self.used(length)))
             .for_each(|(bytes, number)| self.element.store(number, bytes));
         bytes
     }

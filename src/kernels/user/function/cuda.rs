@@ -13,7 +13,7 @@ use crate::engine::space::{Formula, Scope, Template};
 use crate::kernels::gpu::harness::{Array, GpuContext, GpuHarness, GpuProblem, Launcher, MARGIN};
 use crate::kernels::user::file::KernelFile;
 use crate::kernels::user::recipe::{Recipe, Target};
-use crate::runtime::device::{Device, Function, Geometry, Gpu, Image, Program, Span};
+use crate::runtime::device::{Device, Function, Geometry, Gpu, Image, Memory, Program, Span};
 
 pub(crate) const KEYS: [&str; 13] = [
     "source",
@@ -87,6 +87,11 @@ impl Cuda {
         arrays(&self.arguments).any(|array| array.intent.is_compared())
     }
 
+    /// The parameters that a process cannot change, since it has one set of arrays.
+    pub(crate) fn per_process(&self) -> impl Iterator<Item = &str> {
+        arrays(&self.arguments).flat_map(argument::Array::mentions)
+    }
+
     /// Whether the kernel may use `parameter`. Included files are not read, so any `#include "..."` counts as a use.
     pub(crate) fn uses(&self, parameter: &str) -> bool {
         let formulas = self.grid.iter().chain(&self.block).chain(&self.shared).flat_map(Formula::mentions);
@@ -117,22 +122,25 @@ fn toolkit_headers() -> impl Iterator<Item = PathBuf> {
     ["include", "include/cccl"].into_iter().map(move |name| Path::new(&home).join(name)).filter(|path| path.is_dir())
 }
 
-pub(crate) fn harness(recipe: Recipe<Cuda>) -> Result<GpuHarness> {
+/// A harness for the variants whose arrays have the lengths that `config` gives.
+pub(crate) fn harness(recipe: Recipe<Cuda>, config: &Config) -> Result<GpuHarness> {
     let scratch = recipe.builds.scratch.clone();
-    GpuHarness::new(UserGpuProblem::boxed(recipe)?, &scratch)
+    GpuHarness::new(UserGpuProblem::boxed(recipe, config)?, &scratch)
 }
 
 struct UserGpuProblem {
     recipe: Recipe<Cuda>,
     /// The host's copy of each array, in which it is poisoned and checked.
     buffers: Vec<Buffer>,
+    /// Whether the arrays' lengths may differ from the default's.
+    has_own_lengths: bool,
 }
 
 impl UserGpuProblem {
-    fn boxed(recipe: Recipe<Cuda>) -> Result<Box<dyn GpuProblem>> {
-        let buffers =
-            arrays(&recipe.target.arguments).map(|array| Buffer::new(array, Side::End)).collect::<Result<_>>()?;
-        Ok(Box::new(Self { recipe, buffers }))
+    fn boxed(recipe: Recipe<Cuda>, config: &Config) -> Result<Box<dyn GpuProblem>> {
+        let buffers = Buffer::all(&recipe.target.arguments, config, Side::End)?;
+        let has_own_lengths = recipe.target.per_process().any(|name| config.get(name) != recipe.default.get(name));
+        Ok(Box::new(Self { recipe, buffers, has_own_lengths }))
     }
 
     fn reset(&mut self, arrays: &[Span], poison: u8) -> Result<(), Failure> {
@@ -164,13 +172,26 @@ impl UserGpuProblem {
         self.buffers.iter_mut().zip(actual).for_each(|(buffer, actual)| buffer.learn(actual));
         Ok(())
     }
+
+    /// Runs the reference on arrays of its own, which have the default's lengths.
+    fn run_reference_apart(&mut self, context: &GpuContext) -> Result<(), Failure> {
+        let buffers =
+            Buffer::all(&self.recipe.target.arguments, &self.recipe.default, Side::End).map_err(Failure::build)?;
+        let allocate = |buffer: &Buffer| Memory::new(context.device(), buffer.array.bytes(buffer.length));
+        let memory = buffers.iter().map(allocate).collect::<Result<Vec<_>>>().map_err(Failure::build)?;
+        let own = std::mem::replace(&mut self.buffers, buffers);
+        let ran = self.run_reference(context, &memory.iter().map(Memory::span).collect::<Vec<_>>());
+        let buffers = std::mem::replace(&mut self.buffers, own);
+        self.buffers.iter_mut().zip(buffers).for_each(|(own, reference)| own.expected = reference.expected);
+        ran
+    }
 }
 
 impl GpuProblem for UserGpuProblem {
     fn arrays(&mut self) -> Vec<Array<'_>> {
-        let described = self.buffers.iter().map(|Buffer { array, pristine, .. }| Array {
+        let described = self.buffers.iter().map(|Buffer { array, length, pristine, .. }| Array {
             name: &array.name,
-            bytes: array.bytes(),
+            bytes: array.bytes(*length),
             input: array.intent.is_filled().then_some(pristine),
             is_output: array.intent.is_compared(),
         });
@@ -215,8 +236,12 @@ impl GpuProblem for UserGpuProblem {
         self.fetch(arrays)?;
         if self.buffers.iter().any(|buffer| buffer.array.intent.is_compared() && buffer.expected.is_none()) {
             let is_other = self.recipe.target.reference.is_some();
-            self.run_reference(context, arrays)
-                .map_err(|fault| if is_other { fault.within("the reference") } else { fault })?;
+            let ran = if self.has_own_lengths {
+                self.run_reference_apart(context)
+            } else {
+                self.run_reference(context, arrays)
+            };
+            ran.map_err(|fault| if is_other { fault.within("the reference") } else { fault })?;
         }
         let (tolerance, has_oracle) = (self.recipe.tolerance, self.recipe.target.reference.is_some());
         self.buffers.iter_mut().try_for_each(|buffer| buffer.check_output(tolerance, has_oracle))
@@ -231,7 +256,7 @@ impl GpuProblem for UserGpuProblem {
         self.recipe
             .awkward_recipes_for(config)?
             .into_iter()
-            .map(|recipe| Ok((sizes(&recipe), Self::boxed(recipe)?)))
+            .map(|recipe| Ok((sizes(&recipe), Self::boxed(recipe, config)?)))
             .collect()
     }
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::argument::{Argument, Array, Intent, arrays};
 use super::call::Call;
 use super::open_mp::OpenMp;
-use super::{Function, environment, library, strict, timed};
+use super::{Function, environment, library, shared_answer, strict, timed};
 use crate::base::config::Config;
 use crate::base::dtype::Dtype;
 use crate::base::error::Result;
+use crate::engine::kernel::WorkerSpec;
 use crate::engine::measure::answer::{Number, Rounding, Tolerance};
 use crate::engine::measure::guarded::{Guarded, Side};
 use crate::engine::measure::strict::{Dump, NAN_POISON, Strictness, check_elements};
@@ -25,6 +26,7 @@ const UNWRITTEN: &str = "was not written, or was computed from memory that was n
 
 pub(crate) struct FunctionHarness {
     pub(super) recipe: Recipe<Function>,
+    pub(super) spec: WorkerSpec,
     pub(super) buffers: Vec<Buffer>,
     restores: bool,
     pub(super) returned: u64,
@@ -36,22 +38,26 @@ pub(crate) struct FunctionHarness {
 
 pub(super) struct Buffer {
     pub array: Array,
+    pub length: usize,
     pub memory: Guarded,
     /// The initial bytes of an input array.
     pub pristine: Vec<u8>,
-    /// The bytes that the array must hold after a call, once they are known.
+    /// The bytes that the array must start with after a call, once they are known.
     pub expected: Option<Vec<u8>>,
     /// The rounding error allowed around `expected`. It is computed when first needed.
     rounding: Option<Rounding>,
 }
 
 impl FunctionHarness {
-    /// The end of each array touches a guard page, unless `guard` names the other side.
-    pub(crate) fn new(recipe: Recipe<Function>, guard: Option<Side>) -> Result<Self> {
-        let side = guard.unwrap_or(Side::End);
-        environment::enter(&recipe.target.environment);
-        let buffers = arrays(&recipe.target.arguments).map(|array| Buffer::new(array, side)).collect::<Result<_>>()?;
-        Ok(Self { restores: recipe.target.restores(), recipe, buffers, returned: 0, has_run: false, reference: None })
+    /// The end of each array touches a guard page, unless `spec` names the other side.
+    pub(crate) fn new(mut recipe: Recipe<Function>, spec: &WorkerSpec) -> Result<Self> {
+        let function = &recipe.target;
+        environment::enter(&function.environment, &spec.per_process)?;
+        let varying = function.environment.iter().filter(|(_, value)| value.mentions().next().is_some());
+        recipe.builds.withheld = varying.map(|(name, _)| name.clone()).collect();
+        let buffers = Buffer::all(&function.arguments, &spec.per_process, spec.guard.unwrap_or(Side::End))?;
+        let (restores, spec) = (function.restores(), spec.clone());
+        Ok(Self { recipe, spec, buffers, restores, returned: 0, has_run: false, reference: None })
     }
 
     /// The variant's library, and the folder of its build.
@@ -95,6 +101,9 @@ impl FunctionHarness {
         if !function.needs_reference() {
             return Ok(0);
         }
+        if self.spec.per_process != self.spec.per_process_of(&default) {
+            return shared_answer::read(self);
+        }
         let (is_named, symbol) =
             (function.reference.is_some(), function.reference.as_ref().unwrap_or(&function.symbol));
         let call = self.call(&symbol.text(&default).map_err(Failure::build)?, &default)?;
@@ -108,6 +117,9 @@ impl FunctionHarness {
         for (buffer, actual) in self.buffers.iter_mut().zip(actual) {
             buffer.check_untouched().map_err(|failure| failure.within("the reference"))?;
             buffer.learn(actual);
+        }
+        if !self.spec.per_process.is_empty() {
+            shared_answer::write(self, returned)?;
         }
         Ok(returned)
     }
@@ -156,7 +168,10 @@ impl Kernel for FunctionHarness {
     }
 
     fn check_elsewhere(&mut self, config: &Config) -> Result<(), Failure> {
-        self.recipe.check_elsewhere(config, |recipe| Self::new(recipe, None))
+        self.recipe.check_elsewhere(config, |recipe| {
+            let sizes = recipe.problem.iter().map(|(name, value)| (name, value.to_string())).collect();
+            Self::new(recipe, &self.spec.with_problem(sizes))
+        })
     }
 }
 
@@ -178,6 +193,10 @@ impl Harness for FunctionHarness {
         strict::verify(self, config, strictness)
     }
 
+    fn share_answer(&mut self) -> Result<(), Failure> {
+        self.expected_return().map(drop)
+    }
+
     fn dump(&mut self, dump: &mut Dump) -> Result<()> {
         strict::dump(self, dump)
     }
@@ -191,13 +210,23 @@ pub(super) fn zeros(buffers: &[Buffer], returned: Option<Number>) -> Option<Doub
 }
 
 impl Buffer {
-    pub(super) fn new(array: &Array, side: Side) -> Result<Self> {
-        let pristine = if array.intent.is_filled() { array.filled()? } else { Vec::new() };
+    /// A buffer for each array, with the length that `config` gives it.
+    pub(super) fn all(arguments: &[Argument], config: &Config, side: Side) -> Result<Vec<Self>> {
+        arrays(arguments).map(|array| Self::new(array, array.length(config)?, side)).collect()
+    }
+
+    fn new(array: &Array, length: usize, side: Side) -> Result<Self> {
+        let pristine = if array.intent.is_filled() { array.filled(length)? } else { Vec::new() };
         let expected = array.expected_bytes()?;
-        let memory = Guarded::new(&array.name, array.bytes(), array.align, side)?;
-        let mut buffer = Self { array: array.clone(), memory, pristine, expected, rounding: None };
+        let memory = Guarded::new(&array.name, array.bytes(length), array.align, side)?;
+        let mut buffer = Self { array: array.clone(), length, memory, pristine, expected, rounding: None };
         buffer.reset(VARIANT_POISON);
         Ok(buffer)
+    }
+
+    /// The array without its padding.
+    pub(super) fn used(&mut self) -> &[u8] {
+        &self.memory.bytes()[..self.array.bytes(self.array.used(self.length))]
     }
 
     /// Restores an input's initial values, and poisons any other array.
@@ -206,7 +235,10 @@ impl Buffer {
         match &self.expected {
             _ if self.array.intent.is_filled() => bytes.copy_from_slice(&self.pristine),
             _ if self.array.element.is_float() => bytes.fill(NAN_POISON),
-            Some(expected) => bytes.iter_mut().zip(expected).for_each(|(byte, right)| *byte = right ^ KNOWN_POISON),
+            Some(expected) => {
+                bytes[expected.len()..].fill(poison);
+                bytes.iter_mut().zip(expected).for_each(|(byte, right)| *byte = right ^ KNOWN_POISON);
+            }
             None => bytes.fill(poison),
         }
     }
@@ -224,13 +256,13 @@ impl Buffer {
     /// Stores the reference's output as the expected values, unless the file gives them. Then puts `output` back.
     pub(super) fn learn(&mut self, output: Option<Vec<u8>>) {
         if let Some(output) = output {
-            self.expected.get_or_insert_with(|| self.memory.bytes().to_vec());
+            self.expected = self.expected.take().or_else(|| Some(self.used().to_vec()));
             self.memory.bytes().copy_from_slice(&output);
         }
     }
 
     pub(super) fn check_untouched(&mut self) -> Result<(), Failure> {
-        let Array { ref name, element, length, intent, .. } = self.array;
+        let Array { ref name, element, intent, .. } = self.array;
         self.memory.check_margins()?;
         if intent != Intent::In || self.memory.bytes() == self.pristine {
             return Ok(());
@@ -240,7 +272,7 @@ impl Buffer {
         let fault = |index| {
             format!("from {} to {}", element.load(element.at(before, index)), element.load(element.at(now, index)))
         };
-        check_elements(name, &[length], changed, fault).map_err(|Failure { detail, .. }| {
+        check_elements(name, &[self.length], changed, fault).map_err(|Failure { detail, .. }| {
             Failure::wrong(format!("it changed its input {detail}; if it is meant to, make the intent \"in-out\""))
         })
     }
@@ -267,7 +299,7 @@ impl Buffer {
             let both_nan = actual.real().is_nan() && expected.real().is_nan();
             !(tolerance.agree(actual, expected, rounding) || trusted && both_nan && !is_poison(index))
         };
-        check_elements(&self.array.name, &[self.array.length], is_wrong, |index| match pair(index) {
+        check_elements(&self.array.name, &[self.array.used(self.length)], is_wrong, |index| match pair(index) {
             [_, expected] if is_poison(index) && expected.real().is_nan() => UNWRITTEN.into(),
             [_, expected] if is_poison(index) => format!("{UNWRITTEN}; it should be {expected}"),
             [actual, expected] if is_like_poison(index) => {

@@ -8,6 +8,7 @@ mod environment;
 mod harness;
 mod library;
 mod open_mp;
+mod shared_answer;
 mod strict;
 
 use std::time::{Duration, Instant};
@@ -20,9 +21,7 @@ pub(super) use harness::FunctionHarness;
 
 use super::file::{COMMON_KEYS, KernelFile};
 use super::recipe::Target;
-use super::step;
 use crate::base::config::Config;
-use crate::base::document::Item;
 use crate::base::dtype::Dtype;
 use crate::base::error::Result;
 use crate::engine::measure::answer::Number;
@@ -39,7 +38,7 @@ pub(super) struct Function {
     reference: Option<Template>,
     /// The value that the function must return.
     expected: Option<Number>,
-    pub environment: Vec<(String, String)>,
+    environment: Vec<(String, Template)>,
 }
 
 impl Target for Function {
@@ -69,7 +68,7 @@ impl Target for Function {
             returns,
             reference,
             expected,
-            environment: table.optional("env", |table| variables(table, scope))?.unwrap_or_default(),
+            environment: table.optional("env", |table| environment::read(table, scope))?.unwrap_or_default(),
         })
     }
 
@@ -109,10 +108,27 @@ impl Function {
         self.has(|intent| intent == Intent::InOut)
     }
 
-    /// The parameters that the library, the symbol or the arguments depend on.
+    /// The parameters that the library, the symbol, the environment or the arguments depend on.
     pub(super) fn mentions(&self) -> impl Iterator<Item = &str> {
         let arguments = self.arguments.iter().flat_map(Argument::mentions);
-        self.library.iter().chain([&self.symbol]).flat_map(Template::mentions).chain(arguments)
+        self.library
+            .iter()
+            .chain([&self.symbol])
+            .flat_map(Template::mentions)
+            .chain(arguments)
+            .chain(self.per_process())
+    }
+
+    /// The parameters that a process cannot change, since it has one environment and one set of arrays.
+    pub(super) fn per_process(&self) -> impl Iterator<Item = &str> {
+        let environment = self.environment.iter().flat_map(|(_, value)| value.mentions());
+        environment.chain(arrays(&self.arguments).flat_map(Array::mentions))
+    }
+
+    /// The variables whose values may be passwords. One that is made only of parameters is reported anyway.
+    pub(super) fn secrets(&self) -> Vec<(String, Template)> {
+        let is_secret = |value: &Template| value.has_plain_text() || value.mentions().next().is_none();
+        self.environment.iter().filter(|(_, value)| is_secret(value)).cloned().collect()
     }
 
     /// A function that does nothing, timed as this one is.
@@ -121,22 +137,6 @@ impl Function {
         // SAFETY: the empty function takes any arguments.
         move || unsafe { timed(&call, alone) }.1
     }
-}
-
-fn variables(table: &Item, scope: Scope) -> Result<Vec<(String, String)>> {
-    let value = |(name, value): (String, Template)| {
-        if let Some(varying) = value.mentions().next().or(value.names_out().then_some("out")) {
-            let remedy = "variants share a process; for that, tune a [command]";
-            return Err(table.error(format!("`{name}` cannot depend on `{varying}`, since {remedy}")));
-        }
-        let text = value.text(&Config::default())?;
-        if text.contains('\0') {
-            Err(table.error(format!("`{name}` cannot hold a zero byte")))
-        } else {
-            Ok((name, text))
-        }
-    };
-    step::variables(table, scope)?.into_iter().map(value).collect()
 }
 
 /// Returns the result of `call`, and its time if `alone` is set.
@@ -166,7 +166,8 @@ mod tests {
             ["twice", "twice_plainly", "{out}/twice.so"]
         );
         assert_eq!((function.returns, function.expected), (Some(Dtype::I32), Some(Number::Whole(1000))));
-        assert_eq!(function.environment, [("TWICE_COUNT".into(), "2".into())]);
+        let [(name, value)] = &function.environment[..] else { panic!("there is one variable") };
+        assert_eq!((&**name, &*value.text(default).unwrap(), function.per_process().count()), ("TWICE_COUNT", "2", 0));
         assert_eq!(function.arguments[6].bits(default), Ok(Some(1000)));
 
         let [copy, values, doubled, indices, noise, spare] = arrays(&function.arguments).collect::<Vec<_>>()[..] else {
@@ -176,10 +177,15 @@ mod tests {
             [copy, values, doubled, spare].map(|array| array.intent)
                 == [Intent::Out, Intent::In, Intent::InOut, Intent::Scratch]
         );
-        assert_eq!((copy.expected_bytes(), values.filled()), (Ok(Some(vec![7, 9])), Ok(vec![7, 9])));
+        let length = |array: &Array| array.length(default).unwrap();
+        let filled = |array: &Array| array.filled(length(array));
+        assert_eq!((copy.expected_bytes(), filled(values)), (Ok(Some(vec![7, 9])), Ok(vec![7, 9])));
         let pair = |value: i32| value.to_le_bytes().repeat(2);
-        assert_eq!((doubled.filled(), doubled.expected_bytes(), doubled.align), (Ok(pair(3)), Ok(Some(pair(6))), 64));
-        assert_eq!((indices.filled(), noise.bytes(), spare.bytes()), (Ok(vec![0, 1, 2]), 1024, 800));
-        assert_eq!(std::collections::BTreeSet::from_iter(noise.filled().unwrap()), [5, 6].into());
+        assert_eq!((filled(doubled), doubled.expected_bytes(), doubled.align), (Ok(pair(3)), Ok(Some(pair(6))), 64));
+        assert_eq!(
+            (filled(indices), noise.bytes(length(noise)), spare.bytes(length(spare))),
+            (Ok(vec![0, 1, 2]), 1024, 800)
+        );
+        assert_eq!(std::collections::BTreeSet::from_iter(filled(noise).unwrap()), [5, 6].into());
     }
 }

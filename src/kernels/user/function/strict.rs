@@ -12,7 +12,7 @@ use crate::engine::measure::{Failure, Kernel, process_tree};
 fn outputs(harness: &mut FunctionHarness) -> Vec<(String, Dtype, Vec<u8>)> {
     let FunctionHarness { buffers, recipe, returned, .. } = harness;
     let arrays = buffers.iter_mut().filter(|buffer| buffer.array.intent.is_compared());
-    let arrays = arrays.map(|buffer| (buffer.array.name.clone(), buffer.array.element, buffer.memory.bytes().to_vec()));
+    let arrays = arrays.map(|buffer| (buffer.array.name.clone(), buffer.array.element, buffer.used().to_vec()));
     let returned = recipe.target.returns.map(|element| ("returned".into(), element, register(element, *returned)));
     arrays.chain(returned).collect()
 }
