@@ -124,7 +124,7 @@ impl<T: Target> Recipe<T> {
     pub(super) fn check_elsewhere<H: Harness>(
         &self,
         config: &Config,
-        harness: fn(Self) -> Result<H>,
+        harness: impl Fn(Self) -> Result<H>,
     ) -> Result<(), Failure> {
         for recipe in self.awkward_recipes_for(config).map_err(Failure::build)? {
             let problem = recipe.problem.clone();

@@ -132,8 +132,8 @@ impl KernelSpec for KernelFile {
 
     fn harness(&self, spec: &WorkerSpec) -> Result<Responder<'static>> {
         match self.kind {
-            Some(Kind::Function) => function::FunctionHarness::new(self.recipe_of(spec)?, spec.guard).map(responder),
-            Some(Kind::Cuda) => function::cuda::harness(self.recipe_of(spec)?).map(responder),
+            Some(Kind::Function) => function::FunctionHarness::new(self.recipe_of(spec)?, spec).map(responder),
+            Some(Kind::Cuda) => function::cuda::harness(self.recipe_of(spec)?, &spec.per_process).map(responder),
             Some(Kind::Command) | None if spec.guard.is_some() => {
                 Ok(responder(command::CommandHarness::untimed(self.recipe_of(spec)?)))
             }

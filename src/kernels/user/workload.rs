@@ -58,13 +58,13 @@ pub(super) fn prepare(
         }
         AnyTarget::Function(function) => {
             let names = function.dump_names().iter().map(|name| file_name(name, "npy")).collect();
-            (MemoryCheck::GuardPages, names, function.environment.clone())
+            (MemoryCheck::GuardPages, names, function.secrets())
         }
         AnyTarget::Cuda(_) => (MemoryCheck::Margins, Vec::new(), Vec::new()),
     };
     let (compares_with_default, inputs) = (recipe.target.compares_with_default(), provenance.paths().collect());
     let mut worker = WorkerSpec::new(file, values, &task, allowance);
-    worker.secrets = secrets;
+    (worker.secrets, worker.per_process) = (secrets, per_process(&recipe));
     Ok(Workload {
         worker,
         task,
@@ -110,8 +110,18 @@ fn usage(file: &KernelFile, key: &Config) -> String {
     format!("autotune cache export --kernel {}{sizes} --format c-header", typable(&file.name))
 }
 
+/// The default's values of the parameters that a worker process cannot change.
+fn per_process(recipe: &Recipe) -> Config {
+    recipe.default.only(|name| match &recipe.target {
+        AnyTarget::Command(_) => false,
+        AnyTarget::Function(function) => function.per_process().any(|used| used == name),
+        AnyTarget::Cuda(cuda) => cuda.per_process().any(|used| used == name),
+    })
+}
+
 /// How the tuner must handle this kernel. `known` has what already follows from the device and the stated work.
 fn handling(recipe: &Recipe, known: Handling) -> Handling {
+    let known = Handling { own_workers: !per_process(recipe).is_empty(), ..known };
     let (min_time, timeout_s) = (known.min_time.clone(), recipe.timeout.map(|timeout| timeout.as_secs_f64()));
     let compilers = if recipe.builds.steps.is_empty() { 0 } else { recipe.builds.jobs.min(recipe.allowance.threads()) };
     match &recipe.target {
