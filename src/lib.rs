@@ -19,7 +19,7 @@
 //! | Filter a volume | [`Gauss3d`] |
 //! | Reduce a slice | [`sum`], [`dot`], [`min`], [`max`], [`wrapping_sum`]; [`Reduction`] for a plan |
 //! | Tune a kernel of your own | `Tuner`, `Kernel`, [`with_const!`] |
-//! | Load its configuration | [`lookup`], [`Lookup`] |
+//! | Load its configuration | [`lookup`], [`Lookup`]; [`Table`] to choose by size |
 //! | Carry the cache in the program | [`embed`] |
 //!
 //! # Features
@@ -88,7 +88,7 @@ pub mod cuda {
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::cli::host::{Hosted, load, serve};
+    pub use crate::cli::host::{Hosted, load, serve, table};
     pub use crate::cli::{hosted, main};
     pub use crate::engine::measure::{Doubt, Harness};
 }
@@ -100,9 +100,9 @@ pub use commands::fuzzing;
 #[cfg(feature = "tuner")]
 pub use engine::{
     journal::Verdict,
-    library::{Tuned, Tuner, isolate},
+    library::{Tuned, TunedSizes, Tuner, isolate},
     measure::{Failure, Kernel},
 };
 pub use kernels::gauss3d::{Element, Gauss3d, Gauss3dBuilder, Mode, PerAxis};
 pub use kernels::reduce::{Integer, Number, Reduction, ReductionBuilder, dot, max, min, op, sum, wrapping_sum};
-pub use runtime::cache::{Lookup, Origin, Source, embed, lookup};
+pub use runtime::cache::{Lookup, Origin, Source, Table, embed, lookup};

@@ -62,6 +62,13 @@ pub(crate) fn suggestion<'a>(unknown: &str, known: impl IntoIterator<Item = &'a 
     }
 }
 
+/// The message for a `name` that is not among the `known`.
+pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    // Finding the likely name takes time and memory in proportion to both lengths.
+    let name: String = name.chars().take(80).collect();
+    format!("unknown {what} `{name}`; {}", suggestion(&name, known))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,6 @@ pub(crate) mod document;
 pub(crate) mod dtype;
 pub(crate) mod encoding;
 pub(crate) mod error;
-#[cfg(feature = "tuner")]
 pub(crate) mod expression;
 #[cfg(feature = "tuner")]
 pub(crate) mod files;
@@ -18,6 +17,7 @@ pub(crate) mod npy;
 pub(crate) mod outputs;
 #[cfg(feature = "cli")]
 pub(crate) mod python_json;
+pub(crate) mod range;
 #[cfg(feature = "tuner")]
 pub(crate) mod text;
 #[cfg(feature = "tuner")]

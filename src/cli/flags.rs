@@ -46,12 +46,12 @@ pub(super) struct Timeout {
     pub timeout: Duration,
 }
 
-/// The names and values of `--set`, with no name set to two values.
-pub(super) struct Sizes(pub NamedValues);
+/// The names and values of `--set`. A name may be set to several values only if the command takes `LISTS`.
+pub(super) struct Sizes<const LISTS: bool = false>(pub NamedValues);
 
 #[derive(Args)]
 struct TypedSizes {
-    /// A size in the [problem] of your kernel, as in n=1024; may be repeated for other sizes
+    /// A size in the [problem] of your kernel, as in n=1024; may be repeated for other sizes and, when tuning, for a list
     #[arg(long, value_name = "NAME=VALUE", value_parser = typed::assignments)]
     set: Vec<Assignments>,
 }
@@ -59,10 +59,12 @@ struct TypedSizes {
 /// This alias hides the `Vec` from clap, which then treats all the pairs as the value of one flag.
 type Assignments = Vec<(String, String)>;
 
-impl FromArgMatches for Sizes {
+impl<const LISTS: bool> FromArgMatches for Sizes<LISTS> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let pairs = TypedSizes::from_arg_matches(matches)?.set.concat();
-        typed::check_set_once(&pairs).map_err(|error| clap::Error::raw(ErrorKind::ArgumentConflict, error))?;
+        if !LISTS {
+            typed::check_set_once(&pairs).map_err(|error| clap::Error::raw(ErrorKind::ArgumentConflict, error))?;
+        }
         Ok(Self(pairs.into_iter().collect()))
     }
 
@@ -71,7 +73,7 @@ impl FromArgMatches for Sizes {
     }
 }
 
-impl Args for Sizes {
+impl<const LISTS: bool> Args for Sizes<LISTS> {
     fn augment_args(command: clap::Command) -> clap::Command {
         TypedSizes::augment_args(command)
     }

@@ -7,13 +7,18 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::base::error::{Error, Result};
 use crate::base::typed;
 use crate::cli::Progress;
+use crate::engine::journal::ProblemInfo;
+use crate::engine::library::Linked;
 use crate::engine::measure::{Executor, Failure, Harness, InProcess, Processes, Worker, min_time, responder};
 use crate::engine::run::Tuning;
 use crate::engine::tuner::Observer;
-use crate::{Config, Lookup, Origin, Tuned, Tuner};
+use crate::runtime::cache::Entry;
+use crate::{Config, Lookup, Origin, Table, TunedSizes, Tuner};
 
 /// A run of Python code.
 pub struct Hosted {
@@ -32,45 +37,58 @@ pub struct Hosted {
 }
 
 impl Hosted {
-    pub fn in_process(self, kernel: impl Harness) -> Result<Tuned> {
-        self.run(true, |tuning| InProcess::new(kernel, tuning.interrupt.clone(), tuning.clock.clone()))
+    /// `harness` is given a problem.
+    pub fn in_process<H: Harness>(self, harness: impl FnMut(&Config) -> Result<H, Failure>) -> Result<TunedSizes> {
+        self.run(true, |tuning| InProcess::new(harness, tuning.interrupt.clone(), tuning.clock.clone()))
     }
 
     /// `command` starts a process that calls [`serve`].
-    pub fn in_workers(self, command: Vec<OsString>) -> Result<Tuned> {
+    pub fn in_workers(self, command: Vec<OsString>) -> Result<TunedSizes> {
+        let message = Box::new(|problem: &Config| json!(problem));
         self.run(false, |tuning| {
-            Processes::of_command(
-                command,
-                vec![serde_json::Value::Null],
-                tuning.interrupt.clone(),
-                tuning.clock.clone(),
-            )
+            Processes::of_command(command, message, tuning.interrupt.clone(), tuning.clock.clone())
         })
     }
 
-    fn run<L: Executor>(self, in_process: bool, executor: impl FnOnce(&Tuning) -> L) -> Result<Tuned> {
+    fn run<L: Executor>(self, in_process: bool, executor: impl FnOnce(&Tuning) -> L) -> Result<TunedSizes> {
         let budget = self.budget.as_deref().map(typed::duration).transpose();
         let budget = budget.map_err(|error| Error::input(format!("budget: {error}")))?;
         let tuner = budget.into_iter().fold(self.tuner, Tuner::budget);
         let tuning = Tuning { interrupt: self.interrupt, ..tuner.tuning()? };
-        let mut job = tuner.job(&tuning, self.verified)?;
-        job.header.in_process = in_process;
-        let info = &mut job.tasks[0].info;
-        (info.usage, info.language, info.code) = (self.usage, Some("python".into()), self.code);
-        info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
+        let describe = |info: &mut ProblemInfo| {
+            (info.usage, info.language, info.code) = (self.usage.clone(), Some("python".into()), self.code.clone());
+            info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
+        };
         let observer: &mut dyn Observer = if self.shows_progress { &mut Progress::new() } else { &mut () };
-        Tuned::of(job.run(&tuning, observer, |_| Ok(executor(&tuning)))?)
+        Linked { tuner: &tuner, verified: self.verified, in_process, describe: &describe }.run(
+            &tuning,
+            observer,
+            executor(&tuning),
+        )
     }
 }
 
-/// Makes this process a worker until its tuner hangs up. What `load` prints cannot disturb the replies.
-pub fn serve<H: Harness>(load: impl FnOnce() -> Result<H, Failure>) -> Result<()> {
+/// Makes this process a worker until its tuner hangs up. `load` is given the problem, and what it prints cannot
+/// disturb the replies.
+pub fn serve<H: Harness>(load: impl FnOnce(&Config) -> Result<H, Failure>) -> Result<()> {
     let worker = Worker::connect()?;
-    worker.receive::<()>()?;
-    worker.serve(load().map(responder).map_err(|failure| Error::failed(failure.detail)))
+    let problem = worker.receive()?;
+    worker.serve(load(&problem).map(responder).map_err(|failure| Error::failed(failure.detail)))
 }
 
-/// Looks up a configuration, skipping each entry for which `change` reports that the code has changed.
-pub fn load(lookup: &Lookup, change: &dyn Fn(&Config) -> Option<String>) -> (Config, Origin) {
-    lookup.load_if(&|entry| change(&entry.code).map_or(Ok(()), |why| Err(Error::input(why))))
+/// Says how the code with these digests has changed, if it has.
+type Change<'a> = &'a dyn Fn(&Config) -> Option<String>;
+
+/// Looks up a configuration, skipping each entry whose code has changed.
+pub fn load(lookup: &Lookup, change: Change) -> (Config, Origin) {
+    lookup.load_if(&unchanged(change))
+}
+
+/// The same for a table.
+pub fn table(lookup: &Lookup, sizes: &[&str], change: Change) -> Table<Config> {
+    lookup.table_if(sizes, &unchanged(change))
+}
+
+fn unchanged(change: Change) -> impl Fn(&Entry) -> Result<()> {
+    |entry| change(&entry.code).map_or(Ok(()), |why| Err(Error::input(why)))
 }

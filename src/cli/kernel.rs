@@ -79,7 +79,7 @@ impl<F: Args> Args for WithKernel<F> {
         let file =
             Arg::new("file").value_name("KERNEL.toml").value_parser(PathBufValueParser::new().try_map(kernel_file));
         let built_ins = BUILT_INS.iter().map(|kernel| subcommand::<F>(kernel).about(kernel.info.about));
-        F::augment_args(Sizes::augment_args(command.arg(file.help("A kernel file, in place of a built-in kernel"))))
+        F::augment_args(<Sizes>::augment_args(command.arg(file.help("A kernel file, in place of a built-in kernel"))))
             .subcommands(built_ins)
             .arg_required_else_help(true)
             .subcommand_value_name("KERNEL")
@@ -108,7 +108,7 @@ impl<F: FromArgMatches> FromArgMatches for WithKernel<F> {
             });
         }
         let path = matches.get_one::<PathBuf>("file");
-        let sizes = Sizes::from_arg_matches(matches)?.0;
+        let sizes = <Sizes>::from_arg_matches(matches)?.0;
         let kernel = path.map(|path| TypedKernel::File { path: path.clone(), sizes });
         Ok(Self { kernel, flags: F::from_arg_matches(matches)? })
     }

@@ -57,7 +57,8 @@ impl Observer for Progress {
             Stage::Confirm => "confirming",
             Stage::Compare => "measuring",
         };
-        let place = if history.problems.len() > 1 {
+        // A run over a range does not know how many problems it will have.
+        let place = if history.problems.len() > 1 && history.header.range.is_empty() {
             format!(" ({} of {})", problem + 1, history.problems.len())
         } else {
             String::new()

@@ -13,7 +13,7 @@ use super::signals::catch_interrupts;
 use super::{FAILED, INTERRUPTED};
 use crate::base::error::Result;
 use crate::base::text::{time, typable};
-use crate::engine::journal::{Ending, History};
+use crate::engine::journal::{Ending, History, TableResult};
 use crate::engine::measure::Clock;
 use crate::engine::report::experiment::{self, findings};
 use crate::engine::report::{self, summary, verdict};
@@ -66,41 +66,43 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
 }
 
 pub(super) fn results(history: &History, out: &Path) -> Output {
-    let (mut lines, mut results, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-    let bracketed = |settings: &str| format!("[{settings}]");
-    for (info, progress) in history.problems() {
-        let (text, summary) = if history.header.experiment.is_some() {
-            let findings = findings(info, progress);
-            let width = findings.iter().map(|finding| finding.label().chars().count()).max().unwrap_or(0);
-            let rows = findings.iter().map(|finding| {
-                format!(
-                    "\n  {:width$}  {:>8}  {}{}",
-                    finding.label(),
-                    finding.median_ms.map(time).unwrap_or_default(),
-                    finding.result(),
-                    progress
-                        .on_device
-                        .get(&finding.trial)
-                        .map(|facts| format!("; {}", report::device::summary(facts)))
-                        .unwrap_or_default()
-                )
-            });
-            (
-                experiment::sentence(info, progress, bracketed) + &rows.collect::<String>(),
-                summary::of_experiment(info, progress),
-            )
-        } else {
-            (verdict::sentence(info, progress, bracketed), summary::of_tuning(info, progress))
-        };
-        match &progress.left_out {
-            Some(reason) => left_out.push(json!({ "problem": info.key, "reason": reason })),
-            None => lines.push(format!("{}\n  {text}", info.title)),
-        }
+    let (tables, is_experiment) = (history.tables(), history.header.experiment.is_some());
+    let (mut results, mut left_out, problems) = (Vec::new(), Vec::new(), history.tuned());
+    for &(info, progress) in &problems {
+        left_out.extend(progress.left_out.iter().map(|reason| json!({ "problem": info.key, "reason": reason })));
         // If there is only one problem, give its result even if it was left out, because scripts read the first result.
-        if progress.left_out.is_none() || history.problems.len() == 1 {
-            results.push(summary);
+        if progress.left_out.is_none() || problems.len() == 1 {
+            let mut result =
+                if is_experiment { summary::of_experiment(info, progress) } else { summary::of_tuning(info, progress) };
+            if let Some(table) = tables.iter().find(|table| table.fixed == history.header.range.fixed(&info.key)) {
+                result["table"] =
+                    json!({ "configs": table.configs.len(), "worst_loss": table.worst().map(|size| size.loss.value) });
+            }
+            results.push(result);
         }
     }
-    lines.push(format!("Report: {}", out.join(report::PAGE).display()));
-    Output::new(lines.join("\n"), json!({ "out": out.to_string_lossy(), "results": results, "left_out": left_out }))
+    let mut json = json!({ "out": out.to_string_lossy(), "results": results, "left_out": left_out });
+    if !history.header.range.is_empty() {
+        json["table"] = json!(TableResult::worst_of(&tables).map(summary::of_table));
+        json["tables"] = tables.iter().map(summary::of_table).collect();
+    }
+    let text = if is_experiment { cases(history) } else { verdict::in_words(history) };
+    Output::new(format!("{text}\nReport: {}", out.join(report::PAGE).display()).trim_start().into(), json)
+}
+
+/// The verdict of each problem of an experiment, with a line for each case.
+fn cases(history: &History) -> String {
+    let mut lines = Vec::new();
+    for (info, progress) in history.problems().filter(|(_, progress)| progress.left_out.is_none()) {
+        lines.push(format!("{}\n  {}", info.title, experiment::sentence(info, progress, verdict::bracketed)));
+        let findings = findings(info, progress);
+        let width = findings.iter().map(|finding| finding.label().chars().count()).max().unwrap_or(0);
+        for finding in findings {
+            let device =
+                progress.on_device.get(&finding.trial).map(|facts| format!("; {}", report::device::summary(facts)));
+            let (label, takes) = (finding.label(), finding.median_ms.map(time).unwrap_or_default());
+            lines.push(format!("  {label:width$}  {takes:>8}  {}{}", finding.result(), device.unwrap_or_default()));
+        }
+    }
+    lines.join("\n")
 }

@@ -32,7 +32,7 @@ struct FileFlags {
     #[arg(value_name = "KERNEL.toml")]
     file: PathBuf,
     #[command(flatten)]
-    sizes: Sizes,
+    sizes: Sizes<true>,
 }
 
 #[derive(Args, Clone)]

@@ -5,16 +5,21 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use crate::base::config::Config;
+use crate::base::error::Result;
 use crate::engine::kernel::WorkerSpec;
 use crate::engine::measure::{Clock, Executor, Failure, Fault, Processes, Reply, Request};
 
 /// How many workers may wait for their next turn. Windows cannot pause them, and their threads might spin.
 const MAX_IDLE: usize = if cfg!(unix) { 8 } else { 0 };
 
+/// Gives the spec of the problem with this number and key.
+type Specs<'a> = Box<dyn FnMut(usize, &Config) -> Result<WorkerSpec> + 'a>;
+
 /// An [`Executor`] with a worker for each value of [`WorkerSpec::per_process`]. All but one are paused.
-pub(super) struct Pool {
-    specs: Vec<WorkerSpec>,
-    problem: usize,
+pub(super) struct Pool<'a> {
+    specs: Specs<'a>,
+    /// That of the present problem.
+    spec: Option<WorkerSpec>,
     interrupt: Arc<AtomicBool>,
     clock: Clock,
     active: Option<(Config, Processes)>,
@@ -22,15 +27,22 @@ pub(super) struct Pool {
     idle: Vec<(Config, Processes)>,
 }
 
-impl Pool {
-    /// There is one spec for each problem.
-    pub(super) fn new(specs: Vec<WorkerSpec>, interrupt: &Arc<AtomicBool>, clock: Clock) -> Self {
-        Self { specs, problem: 0, interrupt: interrupt.clone(), clock, active: None, idle: Vec::new() }
+impl<'a> Pool<'a> {
+    pub(super) fn new(
+        specs: impl FnMut(usize, &Config) -> Result<WorkerSpec> + 'a,
+        interrupt: &Arc<AtomicBool>,
+        clock: Clock,
+    ) -> Self {
+        Self { specs: Box::new(specs), spec: None, interrupt: interrupt.clone(), clock, active: None, idle: Vec::new() }
+    }
+
+    fn spec(&self) -> Result<&WorkerSpec, Fault> {
+        self.spec.as_ref().ok_or_else(no_worker)
     }
 
     /// Activates the worker that can run `config`, and starts it if there is none.
     fn switch_to(&mut self, config: &Config, deadline: Duration) -> Result<(), Fault> {
-        let wanted = self.specs[self.problem].per_process_of(config);
+        let wanted = self.spec()?.per_process_of(config);
         if self.active.as_ref().is_some_and(|(values, _)| *values == wanted) {
             return Ok(());
         }
@@ -53,13 +65,13 @@ impl Pool {
     }
 
     fn launch(&mut self, config: &Config, deadline: Duration) -> Result<(), Fault> {
-        let spec = self.specs[self.problem].running(config);
+        let spec = self.spec()?.running(config);
         let worker = spec.worker(self.interrupt.clone(), self.clock.clone()).map_err(Fault::Failed)?;
-        self.active.insert((spec.per_process, worker)).1.start(0, deadline)
+        self.active.insert((spec.per_process, worker)).1.launch(deadline)
     }
 }
 
-impl Executor for Pool {
+impl Executor for Pool<'_> {
     fn now(&self) -> Duration {
         self.clock.now()
     }
@@ -68,10 +80,11 @@ impl Executor for Pool {
         self.clock.suspended()
     }
 
-    fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault> {
-        (self.problem, self.active) = (problem, None);
+    fn start(&mut self, problem: usize, key: &Config, deadline: Duration) -> Result<(), Fault> {
+        let spec = (self.specs)(problem, key).map_err(|error| Fault::Failed(Failure::build(error)))?;
+        (self.spec, self.active) = (Some(spec), None);
         self.idle.clear();
-        self.launch(&self.specs[problem].default.clone(), deadline)
+        self.launch(&self.spec()?.default.clone(), deadline)
     }
 
     fn is_running(&self) -> bool {
@@ -84,11 +97,15 @@ impl Executor for Pool {
 
     fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault> {
         // Build in the default's worker. A variant's environment may have pinned its own worker to one CPU.
-        let builder = matches!(request, Request::Compile(..)).then(|| self.specs[self.problem].default.clone());
+        let builder = matches!(request, Request::Compile(..)).then_some(&self.spec()?.default).cloned();
         if let Some(config) = request.config().or(builder.as_ref()) {
             self.switch_to(config, deadline)?;
         }
-        let (_, worker) = self.active.as_mut().ok_or_else(|| Fault::Failed(Failure::crashed("there is no worker")))?;
+        let (_, worker) = self.active.as_mut().ok_or_else(no_worker)?;
         worker.ask(request, deadline)
     }
+}
+
+fn no_worker() -> Fault {
+    Fault::Failed(Failure::crashed("there is no worker"))
 }

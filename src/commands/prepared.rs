@@ -94,6 +94,8 @@ impl Prepared {
             (choose(kernel, &worker.problem, wanted.filter(|text| !is_tuned(text)), cache)?, false);
         if *can_go_stale && wanted.is_none_or(is_tuned) {
             match &task.incumbent {
+                // A program gets the same choice from the table.
+                Some(_) if task.is_nearest => {}
                 Some(fresh) if choice.origin.source() != Source::Tuned || choice.config != *fresh => {
                     choice.config = fresh.clone();
                     choice.origin = Origin::new(Source::Tuned, "the entry for this problem and these CPUs");

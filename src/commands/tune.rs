@@ -1,5 +1,6 @@
 //! Tuning a kernel: all of its search, one shard of it, or the merge of shards.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -7,14 +8,15 @@ use std::time::Duration;
 use super::cluster::Shards;
 use super::pool::Pool;
 use super::start_from;
+use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::ShardInfo;
 use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose, Workload};
 use crate::engine::run::surroundings::surroundings;
 use crate::engine::run::{Job, Run, Tuning};
 use crate::engine::space::SpaceFile;
-use crate::engine::tuner::Observer;
-use crate::runtime::cache::{Cache, Claim};
+use crate::engine::tuner::{Observer, Problems, Task};
+use crate::runtime::cache::{Cache, Claim, Entry};
 
 /// What to search.
 pub(crate) struct Search {
@@ -36,25 +38,35 @@ pub(crate) enum Role {
 impl Search {
     /// Finds the mistakes that would show on any node of a cluster.
     pub(crate) fn check_for_cluster(&self) -> Result<()> {
-        self.kernel.check_shareable()?;
+        self.check_shareable()?;
         self.kernel.suite(&self.values, &mut Vec::new())?;
         start_from::check(&self.start_from, self.kernel.name())?;
         self.space.as_deref().map(SpaceFile::read).transpose().map(drop)
     }
 
+    fn check_shareable(&self) -> Result<()> {
+        if !self.kernel.range(&self.values).is_empty() {
+            return Err(Error::input(
+                "a range cannot be sharded, since its sizes are picked as the run goes; list sizes with --set",
+            ));
+        }
+        self.kernel.check_shareable()
+    }
+
     pub(crate) fn run(&self, role: Role, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
         let kernel = &*self.kernel;
         if let Role::Shard(_) = role {
-            kernel.check_shareable()?;
+            self.check_shareable()?;
         }
         let (allowance, mut notes) = surroundings(kernel.location());
         let problems = kernel.suite(&self.values, &mut notes)?;
         let space = self.space.as_deref().map(SpaceFile::read).transpose()?;
         let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), kernel.name());
+        let cache = claim.cache.clone();
         let context = Context {
             cache_folder: tuning.cache.as_deref(),
             space: space.as_ref(),
-            ..Context::new(Purpose::Tuning, &claim.cache, &allowance)
+            ..Context::new(Purpose::Tuning, &cache, &allowance)
         };
         let mut workloads = Vec::new();
         for problem in &problems {
@@ -77,7 +89,35 @@ impl Search {
             Role::Shard(part) => keep_part(&mut job, part, tuning),
             Role::Merge(shards) => job = shards.into_merge_job(job, tuning)?.storing(claim),
         }
-        run_in_workers(job, &workloads, tuning, observer)
+        job.header.range = kernel.range(&self.values);
+        run_in_workers(job, &workloads, Some(&InRange { kernel, context }), tuning, observer)
+    }
+}
+
+/// The problems in the range of a kernel.
+pub(super) struct InRange<'a> {
+    kernel: &'a dyn KernelSpec,
+    context: Context<'a>,
+}
+
+impl InRange<'_> {
+    fn values(&self, key: &Config) -> Result<NamedValues> {
+        let values = self.kernel.problem_of(&Entry { problem: key.clone(), ..Entry::default() });
+        values.ok_or_else(|| Error::failed(format!("{key} is no problem of {}", self.kernel.name())))
+    }
+
+    fn workload(&self, key: &Config) -> Result<Workload> {
+        self.kernel.workload(&self.values(key)?, &self.context, &mut Vec::new())
+    }
+}
+
+impl Problems for InRange<'_> {
+    fn allows(&self, key: &Config) -> bool {
+        self.values(key).and_then(|values| self.kernel.configure(&values, "default", self.context.allowance)).is_ok()
+    }
+
+    fn task(&self, key: &Config) -> Result<Task> {
+        self.workload(key).map(|workload| workload.task)
     }
 }
 
@@ -91,16 +131,25 @@ fn keep_part(job: &mut Job, part: ShardInfo, tuning: &Tuning) {
     job.header.part = Some(part);
 }
 
-/// Runs `job` in worker processes. `workloads` has one item for each of the job's tasks.
+/// Runs `job` in worker processes. `workloads` has one item for each of the job's tasks, and `others` makes the
+/// problems that a run over a range adds.
 pub(super) fn run_in_workers(
     job: Job,
     workloads: &[Workload],
+    others: Option<&InRange>,
     tuning: &Tuning,
     observer: &mut dyn Observer,
 ) -> Result<Run> {
-    job.run(tuning, observer, |scratch| {
-        let specs = workloads.iter().map(|workload| workload.worker.building_in(scratch)).collect();
-        Ok(Pool::new(specs, &tuning.interrupt, tuning.clock.clone()))
+    let mut specs: HashMap<_, _> = workloads.iter().map(|workload| workload.worker.clone()).enumerate().collect();
+    job.run(tuning, observer, others.map(|others| others as _), |scratch| {
+        let scratch = scratch.to_owned();
+        let spec = move |problem: usize, key: &Config| {
+            if let Some(others) = others.filter(|_| !specs.contains_key(&problem)) {
+                specs.insert(problem, others.workload(key)?.worker);
+            }
+            Ok(specs[&problem].building_in(&scratch))
+        };
+        Ok(Pool::new(spec, &tuning.interrupt, tuning.clock.clone()))
     })
 }
 

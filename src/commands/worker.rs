@@ -42,7 +42,7 @@ pub(super) struct Client {
 }
 
 enum Running {
-    Process(Box<Pool>),
+    Process(Box<Pool<'static>>),
     /// The kernel runs in this process, where a debugger, a sanitizer or a profiler can see it.
     Foreground(Responder<'static>),
 }
@@ -83,8 +83,9 @@ impl Client {
                 .map(Running::Foreground)
                 .map_err(|error| not_set_up(&error.to_string()));
         }
-        let mut process = Pool::new(vec![self.spec.clone()], &self.options.interrupt, Clock::start());
-        match process.start(0, self.deadline(&process)) {
+        let spec = self.spec.clone();
+        let mut process = Pool::new(move |_, _| Ok(spec.clone()), &self.options.interrupt, Clock::start());
+        match process.start(0, &Config::default(), self.deadline(&process)) {
             Ok(()) => Ok(Running::Process(Box::new(process))),
             Err(fault) => Err(not_set_up(&self.failure(fault)?.detail)),
         }

@@ -116,10 +116,10 @@ pub(crate) fn tune(py: Python<'_>, request: Request, place: Place<'_>) -> PyResu
     let interrupt = Arc::new(AtomicBool::new(false));
     let hosted = request.hosted(py, interrupt.clone())?;
     let tuned = match place {
-        Place::Here(subject) => hosted.in_process(Code::new(subject, interrupt.clone())),
+        Place::Here(subject) => hosted.in_process(|_| Ok(Code::new(subject.clone(), interrupt.clone()))),
         Place::Workers(command) => py.detach(|| heeding_signals(|| hosted.in_workers(command), &interrupt))?,
     };
-    let tuned = tuned.map_err(raised)?;
+    let tuned = tuned.map_err(raised)?.results().swap_remove(0);
     if interrupt.load(Ordering::Relaxed) {
         let out = tuned.out().to_string_lossy();
         return Err(PyKeyboardInterrupt::new_err(format!("to continue, pass out={out:?}, resume=True")));
@@ -152,7 +152,7 @@ fn heeding_signals<T: Send>(work: impl FnOnce() -> T + Send, interrupt: &AtomicB
 #[pyfunction]
 pub(crate) fn serve(load: Bound<'_, PyAny>) -> PyResult<()> {
     let subject = || load.call0().map_err(|error| Failure::build(described(load.py(), &error)));
-    __private::serve(|| Ok(Code::new(subject()?, Arc::default()))).map_err(raised)
+    __private::serve(|_| Ok(Code::new(subject()?, Arc::default()))).map_err(raised)
 }
 
 /// `autotune._subject.Variant`, and its two parts.

@@ -80,10 +80,21 @@ impl Config {
     }
 
     /// This configuration with every value of `changes` put in.
-    #[cfg(any(feature = "tuner", feature = "cuda"))]
     pub(crate) fn overlaid(mut self, changes: &Self) -> Self {
         self.0.extend(changes.0.clone());
         self
+    }
+
+    /// The values as people write them in a sentence, as in `k=32, n=64`.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn title(&self) -> String {
+        self.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The logarithm of the product of a problem's sizes, which puts problems roughly in order of work.
+    #[cfg(feature = "tuner")]
+    pub(crate) fn volume(&self) -> f64 {
+        self.iter().filter_map(|(_, value)| Some(value.number()?.max(1.0).ln())).sum()
     }
 
     /// How unlike two problems are. Each doubling of a size counts as 1, and so does any other difference.

@@ -12,7 +12,8 @@ pub(crate) use item::Item;
 use serde::{Deserialize, Serialize};
 
 use crate::base::encoding;
-use crate::base::error::{Error, Result, suggestion};
+pub(crate) use crate::base::error::unknown;
+use crate::base::error::{Error, Result};
 
 const MAX_MIB: u64 = 1;
 pub(crate) type Span = Range<usize>;
@@ -49,11 +50,4 @@ impl Source {
         let report = [title.element(snippet.annotation(AnnotationKind::Primary.span(span.clone())))];
         Error::input(Renderer::plain().render(&report))
     }
-}
-
-/// The message for a `name` that is not among the `known`.
-pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    // Finding the likely name takes time and memory in proportion to both lengths.
-    let name: String = name.chars().take(80).collect();
-    format!("unknown {what} `{name}`; {}", suggestion(&name, known))
 }

@@ -3,34 +3,43 @@
 mod arithmetic;
 #[cfg(feature = "cli")]
 mod blame;
+#[cfg(feature = "tuner")]
 mod bounds;
-#[cfg(test)]
+mod condition;
+#[cfg(all(test, feature = "tuner"))]
 mod cpython;
 mod evaluate;
 mod fault;
 mod function;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
+#[cfg(feature = "tuner")]
 mod limits;
+#[cfg(feature = "tuner")]
 mod locate;
 mod object;
 mod parse;
+#[cfg(feature = "tuner")]
 mod partial;
-#[cfg(test)]
+#[cfg(all(test, feature = "tuner"))]
 mod tests;
 mod token;
+#[cfg(feature = "cli")]
+mod translate;
 mod tree;
 mod whole;
 
 use std::collections::BTreeMap;
 
-pub(crate) use bounds::Bounds;
-pub(crate) use fault::{Cause, Fault, Steps};
-pub(crate) use limits::chains;
+pub(crate) use condition::Condition;
+pub(crate) use fault::{Fault, Steps};
 pub(crate) use object::Object;
-pub(crate) use token::is_name;
+#[cfg(feature = "cli")]
+pub(crate) use translate::Syntax;
+#[cfg(feature = "tuner")]
+pub(crate) use {bounds::Bounds, fault::Cause, limits::chains, token::is_name};
 
-use crate::base::config::Value;
+use crate::base::config::{Config, Value};
 
 /// In place of an index into its values, for a parameter that has none yet.
 pub(crate) const OPEN: usize = usize::MAX;
@@ -43,6 +52,10 @@ impl Variables {
     pub(crate) fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.0.insert(name.into(), Object::from(&value.into()));
         self
+    }
+
+    pub(crate) fn with_all(self, values: &Config) -> Self {
+        values.iter().fold(self, |variables, (name, value)| variables.with(name, value.clone()))
     }
 
     #[cfg(feature = "cli")]
@@ -69,7 +82,10 @@ impl Expression {
     pub(crate) fn compile(text: &str, variables: &Variables, parameters: &[&str]) -> Result<Self, Box<Fault>> {
         parse::parse(text, variables, parameters)
     }
+}
 
+#[cfg(feature = "tuner")]
+impl Expression {
     /// The parameters that it reads, in ascending order.
     pub(crate) fn mentions(&self) -> &[usize] {
         &self.mentions
@@ -77,7 +93,8 @@ impl Expression {
 
     /// A fast path for integer expressions: the result of [`Self::evaluate`] and its steps, or `None` for any other.
     pub(crate) fn evaluate_whole(&self, values: &[Vec<Object>], point: &[usize]) -> Option<(i64, u64)> {
-        let mut evaluator = whole::WholeEvaluator { values, point, steps: 0 };
+        let mut evaluator =
+            whole::WholeEvaluator { parameter: |slot: usize| values[slot][point[slot]].integer(), steps: 0 };
         Some((evaluator.evaluate(&self.root)?, evaluator.steps))
     }
 

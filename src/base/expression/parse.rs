@@ -8,7 +8,7 @@ use super::function::FUNCTIONS;
 use super::token::{Kind, Token, tokenize};
 use super::tree::{Connective, Form, Node, Relation};
 use super::{Expression, Variables};
-use crate::base::document::unknown;
+use crate::base::error::unknown;
 
 const MAX_DEPTH: usize = 64;
 

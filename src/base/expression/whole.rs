@@ -1,23 +1,22 @@
 //! A short cut for what most constraints are: arithmetic and logic on integers. It makes no objects and no faults,
 //! which is several times quicker, and gives up on anything else.
 
-use super::object::Object;
 use super::tree::{Connective, Form, Node, Relation};
 
-pub(super) struct WholeEvaluator<'a> {
-    pub values: &'a [Vec<Object>],
-    pub point: &'a [usize],
+pub(super) struct WholeEvaluator<F> {
+    /// Gives the value of a parameter, if it is an integer.
+    pub parameter: F,
     pub steps: u64,
 }
 
-impl WholeEvaluator<'_> {
+impl<F: Fn(usize) -> Option<i64>> WholeEvaluator<F> {
     /// A boolean is 0 or 1. Half the nodes are leaves, so those take no call.
     #[inline(always)]
     pub(super) fn evaluate(&mut self, node: &Node) -> Option<i64> {
         self.steps += 1;
         match &node.form {
             Form::Constant(object) => object.integer(),
-            Form::Parameter(slot) => self.values[*slot][self.point[*slot]].integer(),
+            Form::Parameter(slot) => (self.parameter)(*slot),
             form => self.compound(form),
         }
     }

@@ -69,7 +69,8 @@ fn listing(
 
 pub(super) fn label(entry: &Entry) -> String {
     let problem: String = entry.problem.iter().map(|(name, value)| format!(" {name}={value}")).collect();
-    format!("{}{problem} on {}", entry.kernel, count(entry.cpus as u64, "CPU"))
+    let table = if entry.range.is_empty() { String::new() } else { format!(" (in the table for {})", entry.range) };
+    format!("{}{problem}{table} on {}", entry.kernel, count(entry.cpus as u64, "CPU"))
 }
 
 fn summary(entry: &Entry) -> String {

@@ -12,6 +12,7 @@ use crate::base::text::count;
 use crate::cli::flags::{Sizes, one_of};
 use crate::cli::note;
 use crate::cli::output::Output;
+use crate::commands::cache::dispatcher::Dispatcher;
 use crate::commands::cache::export::{self, Wanted};
 use crate::commands::cache::render::{Language, render};
 use crate::runtime::cache::{Cache, Merged, export_of, read_export};
@@ -25,12 +26,15 @@ pub(super) struct ExportFlags {
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The kernel's name, or its file; fails if it has no entry, or a stale one
-    #[arg(long, value_name = "KERNEL", help_heading = "One entry")]
+    #[arg(long, value_name = "KERNEL", help_heading = "One kernel")]
     kernel: Option<String>,
-    #[command(flatten, next_help_heading = "One entry")]
+    #[command(flatten, next_help_heading = "One kernel")]
     sizes: Sizes,
+    /// Print a function that chooses by size among all of the kernel's entries, as c-header, rust or json
+    #[arg(long, requires = "kernel", help_heading = "One kernel")]
+    all: bool,
     /// The language to print it in
-    #[arg(long, default_value = "json", help_heading = "One entry", value_parser = one_of::<Language>("format"))]
+    #[arg(long, default_value = "json", help_heading = "One kernel", value_parser = one_of::<Language>("format"))]
     format: Language,
     /// Put this before each name
     #[arg(long, value_name = "TEXT", requires = "kernel")]
@@ -41,24 +45,36 @@ pub(super) struct ExportFlags {
 }
 
 pub(super) fn export(flags: ExportFlags, cache: &Cache) -> Result<Output> {
-    let ExportFlags { machine, output, kernel, sizes, format, prefix, cpus } = flags;
+    let ExportFlags { machine, output, kernel, sizes, all, format, prefix, cpus } = flags;
     output.iter().try_for_each(|output| check_is_no_input(output, kernel.as_deref(), cache))?;
     let (machine, sizes, mut notes) = (machine.as_deref(), sizes.0, Vec::new());
     let exported = match kernel {
-        Some(_) if format == Language::Json && prefix.is_some() => {
+        Some(_) if prefix.is_some() && (format == Language::Json || all && format == Language::Rust) => {
             Err(Error::input("--prefix is for the names of --format env, c-header or cmake"))
+        }
+        Some(_) if all && matches!(format, Language::Env | Language::Cmake) => {
+            Err(Error::input("--all prints a function, so its --format is c-header, rust or json"))
         }
         Some(kernel) => {
             let wanted = Wanted { kernel: &kernel, sizes: &sizes, machine, cpus: cpus.map(usize::from) };
-            export::entry(cache, &wanted, &mut notes)
-                .and_then(|entry| Ok((render(&entry, format, &prefix.unwrap_or_default())?, json!(entry))))
+            let prefix = &prefix.unwrap_or_default();
+            if all {
+                export::all_sizes(cache, &wanted, &mut notes).and_then(|all| {
+                    let dispatcher = Dispatcher::new(&all);
+                    Ok((dispatcher.render(format, prefix)?, dispatcher.json()))
+                })
+            } else {
+                export::entry(cache, &wanted, &mut notes)
+                    .and_then(|entry| Ok((render(&entry, format, prefix)?, json!(entry))))
+            }
         }
         None if format != Language::Json || !sizes.is_empty() => {
             Err(Error::input("--format and --set are for one entry; name its kernel with --kernel"))
         }
         None => export::everything(cache, machine, &mut notes).map(export_of).map(|json| (format!("{json:#}"), json)),
     };
-    notes.iter().for_each(note);
+    let mut told = std::collections::HashSet::new();
+    notes.iter().filter(|text| told.insert(*text)).for_each(note);
     let (text, json) = exported?;
     let Some(path) = output else { return Ok(Output::verbatim(text, json)) };
     replace(&path, (text + "\n").as_bytes())?;

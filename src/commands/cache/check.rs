@@ -140,6 +140,10 @@ fn prepare(entry: &Entry, kernel: &dyn KernelSpec, cache: &Cache) -> Result<Race
     let workload = workload.map_err(|error| skipped(&error.to_string()))?;
     match (workload.task.incumbent.clone(), &workload.task.obstacle) {
         (_, Some(obstacle)) => Err(skipped(obstacle)),
+        // An entry for exactly this problem may hide a table's.
+        (Some(_), None) if !entry.range.is_empty() => {
+            Ok(Race { stored: workload.task.info.default.clone().overlaid(&entry.config), workload, allowance })
+        }
         (Some(stored), None) => Ok(Race { workload, stored, allowance }),
         (None, None) => Err(skipped("no look-up finds it; `autotune cache show` with its problem says why")),
     }
@@ -149,7 +153,7 @@ impl Race {
     fn run(self, entry: &Entry, cache: &Cache, tuning: &Tuning, times: [Duration; 2]) -> Result<Finding> {
         let Self { workload: Workload { task, worker, .. }, stored, allowance } = self;
         let scratch = Scratch::temporary()?;
-        let mut executor = Pool::new(vec![worker.building_in(scratch.path())], &tuning.interrupt, Clock::start());
+        let mut executor = Pool::new(|_, _| Ok(worker.building_in(scratch.path())), &tuning.interrupt, Clock::start());
         let header = Job::new(&entry.kernel, &entry.revision, vec![task.clone()], &allowance, tuning).full_header();
         let found =
             match recheck(&mut executor, &mut Journal::in_memory(header), (&task, &stored), times, max_rounds()?) {
@@ -160,7 +164,11 @@ impl Race {
             Recheck::Unopposed => EntryStatus::Holds.because("it is the default, and still runs"),
             Recheck::Raced { speedup, beaten } => judge(entry, speedup, beaten),
             Recheck::Failed(failure) => {
-                let fate = match cache.withdraw(&dated_now(entry.clone()), failure.status.name()) {
+                let fate = match cache.withdraw(
+                    &dated_now(entry.clone()),
+                    failure.status.name(),
+                    failure.status.is_a_defect(),
+                ) {
                     Ok(_) => "so it is withdrawn".into(),
                     Err(error) => format!("and could not be withdrawn: {error}"),
                 };

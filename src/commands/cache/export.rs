@@ -1,6 +1,5 @@
 //! Choosing what leaves the cache: all of it, or the one entry that a user's build is to get.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -12,7 +11,7 @@ use crate::base::typed;
 use crate::engine::kernel::NamedValues;
 use crate::engine::run::staleness::Stale;
 use crate::kernels::user::{KernelFile, is_compiler};
-use crate::runtime::cache::{Cache, Entry, MachineEntries, check_threads};
+use crate::runtime::cache::{Cache, Entry, MachineEntries, check_threads, serving};
 use crate::runtime::machine::{Allowance, Identity};
 
 pub(crate) struct Wanted<'a> {
@@ -65,20 +64,122 @@ pub(crate) fn everything(cache: &Cache, machine: Option<&str>, notes: &mut Vec<S
     Ok(machines)
 }
 
+/// A kernel's entries on one machine.
+struct Stored {
+    name: String,
+    /// The kernel's file, if the user named it or it is in the current folder.
+    named_file: Option<KernelFile>,
+    machine: Identity,
+    entries: Vec<Entry>,
+}
+
+impl Stored {
+    /// There is at least one entry.
+    fn read(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> Result<Self> {
+        let named_file = file_named(wanted.kernel)?;
+        let name = named_file.as_ref().map_or(wanted.kernel, |file| &file.name).to_owned();
+        let machines = cache.entries_by_machine(notes);
+        let machine =
+            wanted.machine.map_or_else(|| Ok(Identity::current().clone()), |key| machine_named(&machines, key))?;
+        let entries = machines.iter().filter(|stored| stored.machine == machine).flat_map(MachineEntries::sound);
+        let mut entries: Vec<_> = entries.filter(|entry| entry.kernel == name).collect();
+        let named_file = named_file.or_else(|| entries.iter().find_map(file_here));
+        match &named_file {
+            Some(file) => entries = file.own_among(entries),
+            None => Entry::check_one_kernel(&Vec::from_iter(&entries))?,
+        }
+        if entries.is_empty() {
+            return Err(Error::failed(format!("{} has no entry for `{name}`; tune it first", machine.key())));
+        }
+        Ok(Self { name, named_file, machine, entries })
+    }
+
+    /// The CPUs to export for: those that are wanted, or this process's, or on another machine the most.
+    fn allowance(&self, wanted: &Wanted) -> Allowance {
+        let (current, most) = (Allowance::current(None), self.entries.iter().map(|entry| entry.cpus).max());
+        Allowance { cpus: wanted.cpus.or(most.filter(|_| wanted.machine.is_some())).unwrap_or(current.cpus), ..current }
+    }
+}
+
+impl Wanted<'_> {
+    /// `problem` with the sizes that were typed, each of the type that it has there.
+    fn sizes_in(&self, problem: &Config) -> Option<Config> {
+        self.sizes.iter().try_fold(problem.clone(), |sized, (name, text)| {
+            Some(sized.with(name, typed::parse_as(problem.get(name)?, &text.to_string_lossy()).ok()?))
+        })
+    }
+}
+
+/// Refuses an entry that was tuned on more CPUs, and has more threads than `cpus`.
+fn fits(entry: &Entry, cpus: usize) -> Result<()> {
+    if entry.cpus == cpus { Ok(()) } else { check_threads(&entry.config, cpus) }
+}
+
+/// All of a kernel's fresh entries that have the wanted sizes. There is at least one.
+pub(crate) struct AllSizes {
+    pub entries: Vec<Entry>,
+    /// The sizes to choose by, in the order of the kernel's file or else of the alphabet.
+    pub sizes: Vec<String>,
+    /// The values of all other sizes.
+    pub fixed: Config,
+    pub default: Config,
+    pub allowance: Allowance,
+}
+
+pub(crate) fn all_sizes(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> Result<AllSizes> {
+    let stored = Stored::read(cache, wanted, notes)?;
+    let (allowance, Stored { name, named_file, machine, entries: all }) = (stored.allowance(wanted), stored);
+    let file = named_file.or_else(|| all.iter().rev().find_map(file_of));
+    let (mut entries, mut refusal) = (Vec::new(), None);
+    for entry in all.iter().filter(|entry| wanted.sizes_in(&entry.problem).is_some_and(|sized| entry.covers(&sized))) {
+        match fits(entry, allowance.cpus)
+            .and_then(|()| check_fresh(entry, file.as_ref(), machine == *Identity::current(), notes))
+        {
+            Ok(()) => entries.push(entry.clone()),
+            Err(error) => notes.push(format!("{}; {} is left out", refusal.insert(error), entry.title())),
+        }
+    }
+    let missing =
+        || refusal.unwrap_or(Error::failed(format!("{} has no entry for `{name}` with those sizes", machine.key())));
+    let latest = entries.last().cloned().ok_or_else(missing)?;
+    let names =
+        file.as_ref().map_or_else(|| latest.problem.iter().map(|(name, _)| name).collect(), KernelFile::size_names);
+    let sizes: Vec<String> = names.into_iter().filter(|name| !wanted.sizes.has(name)).map(String::from).collect();
+    let fixed = |entry: &Entry| {
+        wanted.sizes_in(&entry.problem).unwrap_or_default().only(|name| !sizes.iter().any(|size| size == name))
+    };
+    if let Some(other) = entries.iter().find(|entry| fixed(entry) != fixed(&latest)) {
+        return Err(Error::input(format!(
+            "`{name}` is tuned for {} and {}; choose one with --set",
+            other.problem, latest.problem
+        )));
+    }
+    let fixed = fixed(&latest);
+    let of_file = file.and_then(|file| file.space(&latest.problem, &allowance).ok()).map(|(_, default)| default);
+    let default = latest.default_then().cloned().or(of_file);
+    let default = default.ok_or_else(|| {
+        Error::failed(format!("the entries of `{name}` do not say what its default is; tune it again"))
+    })?;
+    if entries.iter().any(|entry| entry.default_then().is_some_and(|other| *other != default)) {
+        notes.push(format!("the default depends on the size, and a size without an entry gets [{default}]"));
+    }
+    entries.iter().for_each(|entry| add_caveats(entry, notes));
+    Ok(AllSizes { entries, sizes, fixed, default, allowance })
+}
+
+/// The problem that is `wanted`, if it is one that a table of the `entries` is about. `usual` has the file's sizes.
+fn problem_of_table(entries: &[Entry], wanted: &Wanted, usual: Option<&Config>) -> Option<Config> {
+    let is_named = |entry: &&Entry| usual.is_some() || entry.range.0.iter().all(|axis| wanted.sizes.has(&axis.name));
+    let tables = entries.iter().filter(|entry| !entry.range.is_empty()).filter(is_named);
+    let mut problems =
+        tables.filter_map(|entry| wanted.sizes_in(&entry.problem.clone().overlaid(usual.unwrap_or(&entry.problem))));
+    problems.next().filter(|first| problems.all(|other| other == *first))
+}
+
 /// Finds the `wanted` entry, and fails if it is missing or stale. Remarks for the user are added to `notes`.
 pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> Result<Entry> {
-    let named_file = file_named(wanted.kernel)?;
-    let name = &named_file.as_ref().map_or(wanted.kernel, |file| &file.name).to_owned();
-    let machines = cache.entries_by_machine(notes);
-    let machine =
-        wanted.machine.map_or_else(|| Ok(Identity::current().clone()), |key| machine_named(&machines, key))?;
-    let entries = machines.iter().filter(|stored| stored.machine == machine).flat_map(MachineEntries::sound);
-    let mut entries: Vec<_> = entries.filter(|entry| entry.kernel == *name).collect();
-    let named_file = named_file.or_else(|| entries.iter().find_map(file_here));
-    match &named_file {
-        Some(file) => entries = file.own_among(entries),
-        None => Entry::check_one_kernel(&Vec::from_iter(&entries))?,
-    }
+    let stored = Stored::read(cache, wanted, notes)?;
+    let (mut allowance, Stored { name, named_file, machine, mut entries }) = (stored.allowance(wanted), stored);
     let miss = |why: String| Error::failed(format!("{} has no entry for `{name}`{why}", machine.key()));
     let problems = |entries: &[Entry]| {
         let mut problems: Vec<_> = entries.iter().map(|entry| entry.problem.to_string()).collect();
@@ -86,15 +187,18 @@ pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> 
         problems.dedup();
         problems
     };
-    let (Some(any), tuned) = (entries.last(), problems(&entries)) else { return Err(miss("; tune it first".into())) };
-
-    let usual = named_file.clone().or_else(|| file_of(any)).map(|file| file.problem);
-    let has_size = |problem: &Config, (name, text): (&str, &OsString)| {
-        problem
-            .get(name)
-            .is_some_and(|value| typed::parse_as(value, &text.to_string_lossy()).is_ok_and(|typed| typed == *value))
-    };
-    entries.retain(|entry| wanted.sizes.iter().all(|size| has_size(&entry.problem, size)));
+    let tuned = problems(&entries);
+    let usual = named_file.clone().or_else(|| entries.last().and_then(file_of)).map(|file| file.problem);
+    if let Some(problem) = problem_of_table(&entries, wanted, usual.as_ref()) {
+        let usable = [entries.iter().filter(|entry| fits(entry, allowance.cpus).is_ok()).collect()];
+        let unserved =
+            || miss(format!(" that serves {problem}: it is outside the range, or the constraints rule them out"));
+        let entry = serving(&usable, &problem, &allowance).ok_or_else(unserved)?;
+        check_fresh(entry, named_file.or_else(|| file_of(entry)).as_ref(), machine == *Identity::current(), notes)?;
+        add_caveats(entry, notes);
+        return Ok(entry.clone());
+    }
+    entries.retain(|entry| wanted.sizes_in(&entry.problem).as_ref() == Some(&entry.problem));
     if let Some(usual) = usual {
         let is_given = |name: &str| wanted.sizes.has(name);
         let is_usual =
@@ -109,12 +213,9 @@ pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> 
         return Err(Error::input(format!("`{name}` is tuned for {}; choose one with --set", several.join(" and "))));
     }
 
-    let mut allowance = Allowance::current(None);
     let cpus = wanted.cpus.or(wanted.machine.is_none().then_some(allowance.cpus));
     let distance = |entry: &Entry| cpus.map_or(usize::MAX - entry.cpus, |cpus| entry.cpus.abs_diff(cpus));
-    let fits = |entry: &Entry| {
-        cpus.filter(|&cpus| cpus != entry.cpus).map_or(Ok(()), |cpus| check_threads(&entry.config, cpus))
-    };
+    let fits = |entry: &Entry| cpus.map_or(Ok(()), |cpus| fits(entry, cpus));
     let found = entries.into_iter().min_by_key(|entry| (fits(entry).is_err(), distance(entry)));
     let entry = found.ok_or_else(|| miss(format!(" with those sizes; it is tuned for {}", tuned.join(" and "))))?;
     fits(&entry).map_err(|why| miss(format!(" that suits so few CPUs: {why}")))?;
@@ -128,17 +229,21 @@ pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> 
                 file.meets_constraints(&default.overlaid(&entry.config), &entry.problem, &allowance)
             })
         };
-        if !file.is_none_or(meets) {
+        if !file.is_none_or(meets) || !entry.allows(&entry.problem, &allowance) {
             return Err(miss(format!(" that meets its constraints on {cpus} CPUs")));
         }
     }
+    add_caveats(&entry, notes);
+    Ok(entry)
+}
+
+fn add_caveats(entry: &Entry, notes: &mut Vec<String>) {
     if !entry.code.is_empty() {
         notes.push("the entry is of Python code, and only Python's `lookup` notices an edit to that".into());
     }
     if entry.evidence.check == "unverified" {
         notes.push("the entry is unverified: its run could not show that it is right".into());
     }
-    Ok(entry)
 }
 
 /// The one machine whose key or model holds `key`.

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::base::config::{Named, Value};
+use crate::base::config::{Config, Named, Value};
 use crate::base::error::{Error, Result};
-use crate::base::text::{joined, shell};
+use crate::base::text::shell;
 use crate::runtime::cache::Entry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,29 +13,50 @@ pub(crate) enum Language {
     Env,
     CHeader,
     Cmake,
+    Rust,
 }
 
 impl Named for Language {
-    const NAMES: &[(Self, &str)] =
-        &[(Self::Json, "json"), (Self::Env, "env"), (Self::CHeader, "c-header"), (Self::Cmake, "cmake")];
+    const NAMES: &[(Self, &str)] = &[
+        (Self::Json, "json"),
+        (Self::Env, "env"),
+        (Self::CHeader, "c-header"),
+        (Self::Cmake, "cmake"),
+        (Self::Rust, "rust"),
+    ];
 }
 
 /// Names are in capitals after `prefix`, except in JSON, which is the entry as the cache holds it.
 pub(crate) fn render(entry: &Entry, language: Language, prefix: &str) -> Result<String> {
-    let (comment, define): (_, fn(&str, &Value) -> String) = match language {
+    let mark = match language {
         Language::Json => return serde_json::to_string_pretty(entry).map_err(Error::failed),
-        Language::Env => ("#", |name, value| format!("{name}={}", shell(&value.to_string()))),
-        Language::CHeader => ("//", |name, value| format!("#define {name} {}", c_literal(value))),
-        Language::Cmake => ("#", |name, value| format!("set({name} {})", cmake_literal(value))),
+        // The env format has no opening comment, because `env $(...)` would take it for a command.
+        Language::Env => return definitions(&entry.config, language, prefix),
+        Language::CHeader | Language::Rust => "//",
+        Language::Cmake => "#",
     };
-    let (Entry { kernel, problem, cpus, evidence, .. }, mut lines) = (entry, Vec::new());
-    let about = format!(
-        "autotune: {kernel} ({problem}), {cpus} CPUs, {}, {}, {}",
-        evidence.verdict, evidence.check, evidence.date
-    );
-    let harmless = about.replace(|letter: char| !letter.is_ascii_alphanumeric() && !" ()=,.:_+-".contains(letter), "_");
-    let mut taken = HashMap::new();
-    for (parameter, value) in entry.config.iter() {
+    let Entry { kernel, problem, cpus, evidence, .. } = entry;
+    let about =
+        format!("{kernel} ({problem}), {cpus} CPUs, {}, {}, {}", evidence.verdict, evidence.check, evidence.date);
+    Ok(format!("{mark} {}\n{}", comment(&about), definitions(&entry.config, language, prefix)?))
+}
+
+/// The text of an export's first line. Staleness ignores a file that starts so.
+pub(super) fn comment(about: &str) -> String {
+    let is_harmless = |letter: char| letter.is_ascii_alphanumeric() || " ()=,.:_+-".contains(letter);
+    format!("autotune: {}", about.replace(|letter| !is_harmless(letter), "_"))
+}
+
+/// A line for each parameter.
+pub(super) fn definitions(config: &Config, language: Language, prefix: &str) -> Result<String> {
+    let define = |name: &str, value: &Value| match language {
+        Language::Env | Language::Json => format!("{name}={}", shell(&value.to_string())),
+        Language::CHeader => format!("#define {name} {}", c_literal(value)),
+        Language::Cmake => format!("set({name} {})", cmake_literal(value)),
+        Language::Rust => format!("pub const {name}: {} = {};", rust_type(value), rust_literal(value)),
+    };
+    let (mut lines, mut taken) = (Vec::new(), HashMap::new());
+    for (parameter, value) in config.iter() {
         let name = format!("{prefix}{}", parameter.to_uppercase());
         let is_part = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
         if name.is_empty() || !name.chars().all(is_part) || name.starts_with(|letter: char| letter.is_ascii_digit()) {
@@ -58,12 +79,23 @@ pub(crate) fn render(entry: &Entry, language: Language, prefix: &str) -> Result<
             lines.push(format!("#define {name}_WORD {text}"));
         }
     }
-    // The env format has no opening comment, because `env $(...)` would take it for a command.
-    let opening = (language != Language::Env).then(|| format!("{comment} {harmless}"));
-    Ok(joined(opening.into_iter().chain(lines), "\n"))
+    Ok(lines.join("\n"))
 }
 
-fn c_literal(value: &Value) -> String {
+pub(super) fn rust_type(value: &Value) -> &'static str {
+    match value {
+        Value::Bool(_) => "bool",
+        Value::Int(_) => "i64",
+        Value::Float(_) => "f64",
+        Value::Text(_) => "&str",
+    }
+}
+
+pub(super) fn rust_literal(value: &Value) -> String {
+    if let Value::Text(text) = value { format!("{text:?}") } else { value.to_string() }
+}
+
+pub(super) fn c_literal(value: &Value) -> String {
     let escaped = |byte: u8| match byte {
         b'"' | b'\\' | b'?' => format!("\\{}", char::from(byte)),
         b' '..=b'~' => char::from(byte).into(),
@@ -94,7 +126,6 @@ fn cmake_literal(value: &Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::config::Config;
 
     fn lines(config: Config, language: Language) -> Result<Vec<String>> {
         let entry = Entry { kernel: "a\n*/\\".into(), cpus: 2, config, ..Entry::default() };

@@ -18,7 +18,7 @@ pub(super) fn state(Context { cache, allowance }: &Context) -> Result<Finding> {
         let (place, is_read) = (path.display().to_string(), own_files.contains(&path));
         match contents {
             Ok(contents) if is_read && contents.machine == *here => {
-                slots.extend(contents.entries().flatten().map(|entry| entry.slot()));
+                slots.extend(contents.entries().flatten().map(|entry| (entry.kernel, entry.problem, entry.cpus)));
                 let damage = contents.entries().filter_map(Result::err);
                 warnings
                     .extend(damage.map(|error| format!("an entry in {place} is damaged: {error}; mend or delete it")));

@@ -51,7 +51,7 @@ pub(crate) fn run(path: &Path, tuning: &Tuning, observer: &mut dyn Observer) -> 
     if let Some(budget) = tuning.budget.or(budget) {
         job.header.budget_s = budget.as_secs_f64();
     }
-    run_in_workers(job, &workloads, tuning, observer)
+    run_in_workers(job, &workloads, None, tuning, observer)
 }
 
 /// Reads an experiment's file. `check` is called regularly with the file's budget, and an error from it stops the work.

@@ -41,7 +41,7 @@ fn change_of_code(a: &ProblemInfo, b: &ProblemInfo) -> Option<String> {
 fn subject(header: &Header) -> Config {
     let titles = header.problems.iter().map(|problem| problem.title.as_str()).collect::<Vec<_>>().join("; ");
     let facts = Config::from([("kernel", header.kernel.as_str()), ("kernel revision", &header.revision)]);
-    facts.with("problem", titles).with("problem count", header.problems.len())
+    facts.with("range", header.range.to_string()).with("problem", titles).with("problem count", header.problems.len())
 }
 
 fn space(info: &ProblemInfo) -> Config {

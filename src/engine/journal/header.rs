@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::config::Config;
+use crate::base::range::Range;
 use crate::base::text::time;
 use crate::engine::measure::{Batch, Doubt, Failure, Status};
 use crate::engine::space::{Parameter, Shard, Space};
@@ -25,6 +26,9 @@ pub(crate) struct Header {
     pub seed: u64,
     pub budget_s: f64,
     pub problems: Vec<ProblemInfo>,
+    /// The sizes to make tables for. Each of the header's own problems is then the first of one table.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub range: Range,
     /// Whether everything ran in the caller's process, with no workers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_process: bool,
@@ -94,6 +98,7 @@ impl Header {
             seed: 0,
             budget_s: 30.0,
             problems: Vec::new(),
+            range: Range::default(),
             in_process: false,
             experiment: None,
             part: None,
@@ -132,6 +137,31 @@ pub(crate) struct ProblemInfo {
     /// What an experiment compares. The first is the baseline, whose configuration is `default`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cases: Vec<Case>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role: SizeRole,
+}
+
+/// Why a problem is in a run. Only a run over a range has problems that it does not tune.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SizeRole {
+    #[default]
+    Tuned,
+    /// A table's choice is only verified on it.
+    Awkward,
+    /// A table is raced on it, after the table has been made.
+    HeldOut,
+}
+
+impl SizeRole {
+    /// A problem's `title`, marked with this role.
+    pub(crate) fn title(self, title: &str) -> String {
+        match self {
+            Self::Tuned => title.into(),
+            Self::Awkward => format!("{title} (awkward)"),
+            Self::HeldOut => format!("{title} (held out)"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -166,6 +196,9 @@ pub(crate) struct Handling {
     pub timeout_s: Option<f64>,
     #[serde(skip)]
     pub min_time: Option<MinPlausibleTime>,
+    /// What an entry must meet wherever it serves. A space that replaces the kernel's own does not change it.
+    #[serde(skip)]
+    pub constraints: Vec<String>,
     /// A description of the GPU that the kernel runs on.
     #[serde(rename = "gpu", skip_serializing_if = "is_default")]
     pub device: Option<String>,

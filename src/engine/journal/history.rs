@@ -1,12 +1,14 @@
 //! The state of a run, rebuilt from its journal's lines. The tuner and the report both read this, and nothing else.
 
 use super::line::Line;
-use super::{Ending, Event, Header, ProblemInfo, Progress};
+use super::{Ending, Event, Header, ProblemInfo, Progress, SizeRole};
 use crate::base::config::Config;
 
 #[derive(Debug)]
 pub(crate) struct History {
+    /// Its problems include those that were added later.
     pub header: Header,
+    added: usize,
     pub budget_s: f64,
     pub spent_s: f64,
     pub notes: Vec<String>,
@@ -23,12 +25,30 @@ impl History {
         Self {
             budget_s: header.budget_s,
             header,
+            added: 0,
             spent_s: 0.0,
             notes: Vec::new(),
             problems,
             ending: None,
             disk_full_at: None,
         }
+    }
+
+    /// The header as the journal's first line has it.
+    pub(super) fn opening_header(&self) -> Header {
+        Header { problems: self.header.problems[..self.problems.len() - self.added].into(), ..self.header.clone() }
+    }
+
+    /// The problems that the run set out to tune, rather than to test a table on. Those of a range are put in order.
+    pub(crate) fn tuned(&self) -> Vec<(&ProblemInfo, &Progress)> {
+        let mut tuned: Vec<_> = self.problems().filter(|(info, _)| info.role == SizeRole::Tuned).collect();
+        let (range, problems) = (&self.header.range, &self.header.problems);
+        let table =
+            |info: &ProblemInfo| problems.iter().position(|first| range.fixed(&first.key) == range.fixed(&info.key));
+        if !range.is_empty() {
+            tuned.sort_by(|(a, _), (b, _)| table(a).cmp(&table(b)).then(a.key.volume().total_cmp(&b.key.volume())));
+        }
+        tuned
     }
 
     pub(crate) fn problems(&self) -> impl Iterator<Item = (&ProblemInfo, &Progress)> {
@@ -38,11 +58,12 @@ impl History {
     /// Refuses a line that does not fit the earlier ones, so that readers can trust every number and index.
     pub(super) fn apply(&mut self, line: Line) -> Result<(), &'static str> {
         self.spent_s = seconds(line.at_s)?;
-        if let (Some(index), Event::Probed { written, touched, .. }) = (line.problem, &line.event)
-            && let Some(provenance) = self.header.problems.get_mut(index).and_then(|info| info.provenance.as_mut())
-        {
-            provenance.mark_written(written);
-            provenance.touched.clone_from(touched);
+        // Problems share builds, so only the first to be probed may see what a build writes.
+        if let Event::Probed { written, touched, .. } = &line.event {
+            for provenance in self.header.problems.iter_mut().flat_map(|info| &mut info.provenance) {
+                provenance.mark_written(written);
+                provenance.touched.extend_from_slice(touched);
+            }
         }
         match (line.problem, line.event) {
             (Some(index), event) => self.problems.get_mut(index).ok_or("it names an unknown problem")?.apply(event)?,
@@ -53,6 +74,13 @@ impl History {
                 // The new session repeats any note that still applies.
                 self.notes.clear();
                 self.problems.iter_mut().for_each(|problem| problem.left_out = None);
+            }
+            (None, Event::Added { mut info }) => {
+                let first = self.header.problems.first().filter(|_| !self.header.range.is_empty());
+                info.provenance = first.ok_or("it adds a problem to a run without a range")?.provenance.clone();
+                self.header.problems.push(*info);
+                self.problems.push(Progress::default());
+                self.added += 1;
             }
             (None, Event::Noted { note }) => self.notes.push(note),
             (None, Event::Ended { ending, disk_full_at }) => {

@@ -4,11 +4,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Outcome, Round};
+use super::{Digest, Outcome, ProblemInfo, Round};
 use crate::base::config::Config;
 use crate::engine::measure::{Batch, Doubt, Failure, Floor, OnDevice};
 use crate::engine::space::Shard;
 use crate::engine::stats::Ratio;
+use crate::runtime::cache::Entry;
 
 /// A trial's place among those of its problem.
 pub(crate) type TrialId = usize;
@@ -29,12 +30,17 @@ pub(super) struct Line {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(crate) enum Event {
-    // These three are about the run, and the others about a problem.
+    // These four are about the run, and the others about a problem.
     Resumed {
         budget_s: f64,
     },
     Noted {
         note: String,
+    },
+    /// The next problem of a run over a range. It is of the same code as the first.
+    Added {
+        #[serde(rename = "size")]
+        info: Box<ProblemInfo>,
     },
     Ended {
         #[serde(flatten)]
@@ -108,6 +114,10 @@ pub(crate) enum Event {
         speedup: f64,
         speedup_low: f64,
         speedup_high: f64,
+    },
+    /// The table that begins with this problem has been stored.
+    Tabled {
+        entries: Vec<Entry>,
     },
     /// A profile of a trial, taken after the verdict.
     Observed {

@@ -9,6 +9,7 @@ use crate::engine::measure::observe::Observation;
 use crate::engine::measure::{Doubt, Failure, Floor, OnDevice};
 use crate::engine::space::Shard;
 use crate::engine::stats::{Ratio, median, trimmed_mean};
+use crate::runtime::cache::Entry;
 
 #[derive(Debug)]
 pub(crate) struct Trial {
@@ -40,6 +41,8 @@ pub(crate) struct Progress {
     pub code_bytes: BTreeMap<TrialId, u64>,
     pub outcome: Option<Outcome>,
     pub observations: BTreeMap<TrialId, Observation>,
+    /// The members of the table that begins with this problem, once it is stored.
+    pub table: Option<Vec<Entry>>,
 }
 
 impl Progress {
@@ -49,7 +52,7 @@ impl Progress {
         let sound = |round: &Round| round.iter().try_for_each(|&(trial, ms)| known(trial).and(time(ms)));
         let next = |trial: TrialId| if trial == self.trials.len() { Ok(()) } else { Err("its trial is not the next") };
         match event {
-            Event::Resumed { .. } | Event::Noted { .. } | Event::Ended { .. } => {
+            Event::Resumed { .. } | Event::Noted { .. } | Event::Added { .. } | Event::Ended { .. } => {
                 return Err("it is not about a problem");
             }
             Event::Probed { probe, .. } => {
@@ -67,6 +70,7 @@ impl Progress {
                 self.borrowed.insert(trial, (shard, relative_time));
                 self.trials.push(Trial { config, pairs: Vec::new(), failure });
             }
+            Event::Tabled { entries } => self.table = Some(entries),
             Event::Searched => self.is_searched = true,
             Event::Failed { trial, failure } => known(trial).map(|()| self.trials[trial].failure = Some(failure))?,
             Event::Sized { trial, code_bytes } => {

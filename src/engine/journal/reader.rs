@@ -22,9 +22,9 @@ pub(crate) fn read(folder: &Path) -> Result<History> {
     parse(&path, &bytes).map(|(history, _)| history)
 }
 
-/// What every journal starts with.
+/// What every journal starts with. The version comes next.
 pub(super) fn opening() -> String {
-    format!("{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")
+    format!("{{\"format\":\"{FORMAT}\",\"version\":")
 }
 
 /// Whether there is nothing, or only the torn start of a header.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::difference::difference;
 use super::line::Line;
 use super::reader::{is_unbegun, opening, parse};
-use super::{Event, FILE_NAME, Header, History};
+use super::{Event, FILE_NAME, Handling, Header, History, VERSION, VERSION_WITHOUT_RANGE};
 use crate::base::encoding::is_utf16;
 use crate::base::error::{Error, Result};
 use crate::base::files::{check_plain, folder_of};
@@ -34,13 +34,14 @@ impl Journal {
         file.read_to_end(&mut bytes).map_err(unusable)?;
         let (history, kept, added) = if is_unbegun(&bytes) {
             let fields = serde_json::to_string(&header).map_err(Error::failed)?;
-            (History::new(header), 0, format!("{}{}\n", opening(), &fields[1..]))
+            let version = if header.range.is_empty() { VERSION_WITHOUT_RANGE } else { VERSION };
+            (History::new(header), 0, format!("{}{version},{}\n", opening(), &fields[1..]))
         } else if is_utf16(&bytes) {
             return Err(refused("was saved again as UTF-16; save it as UTF-8 to continue the run"));
         } else {
             let (mut history, torn) = parse(&path, &bytes)?;
             let kept = bytes.len() - torn;
-            if let Some(difference) = difference(&history.header, &header) {
+            if let Some(difference) = difference(&history.opening_header(), &header) {
                 return Err(refused(&format!("is the journal of another run: {difference}")));
             }
             for (recorded, wanted) in history.header.problems.iter_mut().zip(header.problems) {
@@ -64,6 +65,11 @@ impl Journal {
 
     pub(crate) fn history(&self) -> &History {
         &self.history
+    }
+
+    /// Says how to handle a problem that was added to the header.
+    pub(crate) fn set_handling(&mut self, problem: usize, handling: Handling) {
+        self.history.header.problems[problem].handling = handling;
     }
 
     pub(crate) fn into_history(self) -> History {

@@ -14,6 +14,7 @@ use super::run::surroundings::KernelLocation;
 use super::space::{SpaceFile, Vetted};
 use crate::base::config::{Config, Value};
 use crate::base::error::Result;
+use crate::base::range::Range;
 use crate::runtime::cache::{Cache, Entry, Origin};
 use crate::runtime::machine::Allowance;
 
@@ -41,8 +42,14 @@ pub(crate) trait KernelSpec {
     fn check_problem(&self, values: &NamedValues) -> Result<()>;
 
     /// The problems to tune, in order of work: the one that `values` describe or, if they give no size, a suite.
+    /// With a range, each is the first problem of a table.
     fn suite(&self, values: &NamedValues, _notes: &mut Vec<String>) -> Result<Vec<NamedValues>> {
         self.check_problem(values).and(Ok(vec![values.clone()]))
+    }
+
+    /// The sizes for which the kernel is to get tables, if `values` leave any open.
+    fn range(&self, _values: &NamedValues) -> Range {
+        Range::default()
     }
 
     /// The problem that `entry` was tuned on, if it can be rebuilt from the entry's key.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::{Error, Result};
 
 /// A problem as people type it. The values are not `String`s, because a path need not be valid Unicode.
+/// A name that comes several times has a list of values, which only tuning accepts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NamedValues(Vec<(String, OsString)>);
 
@@ -61,7 +62,7 @@ impl NamedValues {
 
 impl<Name: AsRef<str>, Text: Into<OsString>> FromIterator<(Name, Text)> for NamedValues {
     fn from_iter<I: IntoIterator<Item = (Name, Text)>>(pairs: I) -> Self {
-        pairs.into_iter().fold(Self::default(), |values, (name, text)| values.with(name.as_ref(), text))
+        Self(pairs.into_iter().map(|(name, text)| (name.as_ref().into(), text.into())).collect())
     }
 }
 

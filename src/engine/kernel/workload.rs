@@ -123,10 +123,10 @@ impl WorkerSpec {
         Self { per_process: self.per_process_of(config), ..self.clone() }
     }
 
-    /// A worker for this spec, which is its problem number 0. It is not started yet.
+    /// A worker for this spec. It is not started yet.
     pub(crate) fn worker(&self, interrupt: Arc<AtomicBool>, clock: Clock) -> Result<Processes, Failure> {
         let message = serde_json::to_value(self).map_err(Failure::crashed)?;
-        let mut worker = Processes::new([WORKER.into()], vec![message], interrupt, clock);
+        let mut worker = Processes::new([WORKER.into()], Box::new(move |_| message.clone()), interrupt, clock);
         let secret = |(name, value): &(String, Template)| Some((name.clone(), value.text(&self.per_process).ok()?));
         worker.secrets = self.secrets.iter().filter_map(secret).collect();
         Ok(worker)

@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::tuned::{Facts, Tuned};
+use super::tuned::{RunFacts, TunedSizes};
+use crate::base::config::Config;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::engine::measure::{Harness, Worker, responder};
+use crate::engine::measure::{Failure, Harness, Message, Worker, responder};
 
 static ROLE: Mutex<Option<Role>> = Mutex::new(None);
 
@@ -24,10 +26,11 @@ struct WantedRun {
     /// The results of the tuner's earlier runs. The worker returns these instead of tuning again.
     earlier: VecDeque<EarlierResult>,
     title: String,
+    problem: Config,
 }
 
 /// A run's result. An error is stored as whether it was bad input, and its message.
-type EarlierResult = Result<Facts, (bool, String)>;
+type EarlierResult = Result<RunFacts, (bool, String)>;
 
 /// Makes every later [`Tuner`](crate::Tuner) measure in worker processes. Call it first in `main`.
 ///
@@ -54,33 +57,40 @@ pub fn isolate() {
 }
 
 /// In the tuning process, calls `tune`, passing the first message for workers if [`isolate`] was called. In a worker,
-/// returns the result of an earlier run, or else serves this run and exits.
-pub(super) fn tune_or_serve<H: Harness>(
+/// returns the result of an earlier run, or else serves one problem of this run and exits.
+pub(super) fn tune_or_serve<H: Harness, F: FnMut(&Config) -> Result<H, Failure>>(
     title: &str,
-    harness: H,
-    tune: impl FnOnce(H, Option<serde_json::Value>) -> Result<Tuned>,
-) -> Result<Tuned> {
+    mut harness: F,
+    tune: impl FnOnce(F, Option<Message>) -> Result<TunedSizes>,
+) -> Result<TunedSizes> {
     let mut held = role();
     if let Some(Role::Worker(_, wanted)) = &mut *held
         && let Some(past) = wanted.earlier.pop_front()
     {
         return past
-            .map(Tuned)
+            .map(TunedSizes)
             .map_err(|(is_input, why)| if is_input { Error::input(why) } else { Error::failed(why) });
     }
     if let Some(Role::Worker(worker, wanted)) = held.take_if(|role| matches!(role, Role::Worker(..))) {
         drop(held);
         let wrong_run =
             || Error::failed(format!("started again, the program came to `{title}` and not to `{}`", wanted.title));
-        let served = worker.serve(Some(responder(harness)).filter(|_| title == wanted.title).ok_or_else(wrong_run));
+        let made = || harness(&wanted.problem).map(responder).map_err(|failure| Error::failed(failure.detail));
+        let served = worker.serve((title == wanted.title).then(made).unwrap_or_else(|| Err(wrong_run())));
         quit(&served.err().unwrap_or_else(wrong_run));
     }
-    let wanted = match &*held {
-        Some(Role::Tuner(earlier)) => Some(WantedRun { earlier: earlier.clone(), title: title.into() }),
+    let message = match &*held {
+        Some(Role::Tuner(earlier)) => {
+            let (earlier, title) = (earlier.clone(), title.to_owned());
+            let wanted = move |key: &Config| {
+                json!(WantedRun { earlier: earlier.clone(), title: title.clone(), problem: key.clone() })
+            };
+            Some(Box::new(wanted) as Message)
+        }
         _ => None,
     };
     drop(held);
-    let result = tune(harness, wanted.map(serde_json::to_value).transpose().map_err(Error::failed)?);
+    let result = tune(harness, message);
     if let Some(Role::Tuner(earlier)) = &mut *role() {
         earlier.push_back(
             result

@@ -5,6 +5,7 @@ mod isolation;
 mod task;
 mod tuned;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,16 +13,21 @@ use closure::Closure;
 pub use isolation::isolate;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-pub use tuned::Tuned;
+#[cfg(feature = "cli")]
+pub(crate) use task::Linked;
+pub use tuned::{Tuned, TunedSizes};
 
 use super::journal::Work;
 use super::measure::answer::Tolerance;
-use super::measure::{Clock, Harness, InProcess, Kernel, PlainHarness, Processes};
+use super::measure::{Clock, Failure, Harness, InProcess, Kernel, PlainHarness, Processes};
 use super::run::Tuning;
+use super::run::sizes::MAX_PROBLEMS;
 use super::search::Method;
 use super::space::Parameter;
 use crate::base::config::{Config, Named, Value};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::range::{Axis, Range};
+use crate::base::text::joined;
 
 /// Tunes a kernel of your own, writes a report, and stores the winner for [`lookup`](crate::lookup) to find.
 ///
@@ -74,7 +80,9 @@ pub struct Tuner {
     parameters: Vec<Parameter>,
     constraints: Vec<String>,
     default: Config,
-    problem: Config,
+    /// The values of each size that has no range.
+    lists: Vec<(String, Vec<Value>)>,
+    range: Range,
     work: Work,
     tolerance: Tolerance,
     strategy: Option<String>,
@@ -90,7 +98,8 @@ impl Tuner {
             parameters: Vec::new(),
             constraints: Vec::new(),
             default: Config::default(),
-            problem: Config::default(),
+            lists: Vec::new(),
+            range: Range::default(),
             work: Work::default(),
             tolerance: Tolerance::default(),
             strategy: None,
@@ -118,7 +127,23 @@ impl Tuner {
 
     /// A named size of the problem. The sizes are part of the entry's key.
     pub fn problem(self, name: &str, size: impl Into<Value>) -> Self {
-        Self { problem: self.problem.with(name, size), ..self }
+        self.sizes(name, [size])
+    }
+
+    /// Several values of a size, for [`tune_each`](Self::tune_each). Several lists give every combination.
+    pub fn sizes(mut self, name: &str, sizes: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        self.lists.retain(|(listed, _)| listed != name);
+        // One more than the limit is enough to refuse an endless list.
+        self.lists.push((name.into(), sizes.into_iter().take(MAX_PROBLEMS + 1).map(Into::into).collect()));
+        self
+    }
+
+    /// States that the kernel is right at each of these `sizes` that meets its constraints. The tuner picks the ones
+    /// to measure, and stores a [`Table`](crate::Table) that serves them all. Up to three sizes may have a range.
+    pub fn range(mut self, name: &str, sizes: RangeInclusive<usize>) -> Self {
+        let [low, high] = [sizes.start(), sizes.end()].map(|&size| size.try_into().unwrap_or(i64::MAX));
+        self.range.0.push(Axis { name: name.into(), low, high });
+        self
     }
 
     /// Sets the kernel's revision. Change it with the kernel, so that a run need not beat an older entry.
@@ -198,9 +223,41 @@ impl Tuner {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn tune<S: DeserializeOwned, T: Serialize>(&self, call: impl FnMut(&S) -> T) -> Result<Tuned> {
-        let first = |Parameter { name, values }: &Parameter| Some((name.clone(), values.first()?.clone()));
-        let default = self.parameters.iter().filter_map(first).collect::<Config>().overlaid(&self.default);
-        self.run_harness(Closure::new(call, default, self.tolerance))
+        self.run_one(Closure::new(call, self.default_config(), self.tolerance))
+    }
+
+    /// Like [`tune`](Self::tune), for lists and ranges of sizes. `setup` is not timed. It gets one problem, as a struct
+    /// of yours or as a [`Config`], and returns the call to time. It is called again whenever the tuner returns to a
+    /// size, and must make the same inputs each time.
+    ///
+    /// ```no_run
+    /// #[derive(serde::Deserialize)]
+    /// struct Problem {
+    ///     n: u64,
+    /// }
+    ///
+    /// #[derive(serde::Deserialize)]
+    /// struct Settings {
+    ///     chunk: usize,
+    /// }
+    ///
+    /// let tuner = autotune::Tuner::new("total").range("n", 100..=1_000_000).parameter("chunk", [4, 64, 1024]);
+    /// let tuned = tuner.tune_each(|problem: &Problem| {
+    ///     let values = Vec::from_iter(0..problem.n);
+    ///     move |settings: &Settings| values.chunks(settings.chunk).map(|chunk| chunk.iter().sum::<u64>()).sum::<u64>()
+    /// })?;
+    /// println!("{tuned}");
+    /// # Ok::<(), autotune::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn tune_each<P: DeserializeOwned, S: DeserializeOwned, T: Serialize, F: FnMut(&S) -> T>(
+        &self,
+        mut setup: impl FnMut(&P) -> F,
+    ) -> Result<TunedSizes> {
+        let closure = |call| Closure::new(call, self.default_config(), self.tolerance);
+        self.run_harnesses(|problem| problem.read().map(|problem| closure(setup(&problem))).map_err(Failure::build))
     }
 
     /// Tunes `kernel`.
@@ -209,22 +266,57 @@ impl Tuner {
     /// If the description is not valid, the default configuration fails, or the report or the cache cannot be written.
     /// Any other variant's failure is a row in the report.
     pub fn run<K: Kernel>(&self, kernel: K) -> Result<Tuned> {
-        self.run_harness(PlainHarness(kernel))
+        self.run_one(PlainHarness(kernel))
     }
 
-    fn run_harness<H: Harness>(&self, harness: H) -> Result<Tuned> {
-        isolation::tune_or_serve(&format!("{} {}", self.name, self.problem), harness, |harness, for_workers| {
+    /// Like [`run`](Self::run), for lists and ranges of sizes. `setup` makes the kernel of one problem, as it makes the
+    /// call for [`tune_each`](Self::tune_each).
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn run_each<P: DeserializeOwned, K: Kernel>(&self, mut setup: impl FnMut(&P) -> K) -> Result<TunedSizes> {
+        self.run_harnesses(|problem| {
+            problem.read().map(|problem| PlainHarness(setup(&problem))).map_err(Failure::build)
+        })
+    }
+
+    fn default_config(&self) -> Config {
+        let first = |Parameter { name, values }: &Parameter| Some((name.clone(), values.first()?.clone()));
+        self.parameters.iter().filter_map(first).collect::<Config>().overlaid(&self.default)
+    }
+
+    fn has_several_sizes(&self) -> bool {
+        !self.range.is_empty() || self.lists.iter().any(|(_, values)| values.len() > 1)
+    }
+
+    fn run_one<H: Harness>(&self, harness: H) -> Result<Tuned> {
+        if self.has_several_sizes() {
+            return Err(Error::input(
+                "this tuner has several sizes; call `tune_each` or `run_each`, which set each one up",
+            ));
+        }
+        let mut harness = Some(harness);
+        self.run_harnesses(|_| harness.take().ok_or_else(|| Failure::build("it has one problem"))).map(TunedSizes::only)
+    }
+
+    fn run_harnesses<H: Harness>(&self, harness: impl FnMut(&Config) -> Result<H, Failure>) -> Result<TunedSizes> {
+        let sizes = self.lists.iter().map(|(name, values)| format!("{name}={}", joined(values, "|")));
+        let title = format!("{} {}{}", self.name, joined(sizes, ","), self.range);
+        isolation::tune_or_serve(&title, harness, |harness, for_workers| {
             let tuning = self.tuning()?;
-            let (mut job, interrupt, clock) =
-                (self.job(&tuning, H::VERIFIED)?, tuning.interrupt.clone(), tuning.clock.clone());
-            job.header.in_process = for_workers.is_none();
-            Tuned::of(match for_workers {
-                None => job.run(&tuning, &mut (), |_| Ok(InProcess::new(harness, interrupt, clock)))?,
+            let (interrupt, clock) = (tuning.interrupt.clone(), tuning.clock.clone());
+            let linked = task::Linked {
+                tuner: self,
+                verified: H::VERIFIED,
+                in_process: for_workers.is_none(),
+                describe: &|_| (),
+            };
+            match for_workers {
+                None => linked.run(&tuning, &mut (), InProcess::new(harness, interrupt, clock)),
                 Some(message) => {
-                    let workers = Processes::new(std::env::args_os().skip(1), vec![message], interrupt, clock);
-                    job.run(&tuning, &mut (), |_| Ok(workers))?
+                    linked.run(&tuning, &mut (), Processes::new(std::env::args_os().skip(1), message, interrupt, clock))
                 }
-            })
+            }
         })
     }
 

@@ -1,47 +1,104 @@
 //! Turning a [`Tuner`]'s settings into a job.
 
-use super::Tuner;
-use crate::base::config::Value;
+use super::{TunedSizes, Tuner};
+use crate::base::config::{Config, Value};
 use crate::base::error::{Error, Result};
+use crate::base::expression::Condition;
+use crate::base::text::joined;
 use crate::base::typed;
 use crate::engine::journal::{Handling, ProblemInfo};
+use crate::engine::measure::Executor;
 use crate::engine::measure::min_time::{self, Peaks};
+use crate::engine::run::sizes::combinations;
 use crate::engine::run::staleness::Stale;
 use crate::engine::run::surroundings::{KernelLocation, surroundings};
 use crate::engine::run::{Job, Tuning};
 use crate::engine::space::{self, Space, SpaceFile};
-use crate::engine::tuner::Task;
+use crate::engine::tuner::{Observer, Problems, Task};
 use crate::runtime::cache::{Cache, Claim, Entry};
+use crate::runtime::machine::Allowance;
 
-impl Tuner {
-    /// The job of tuning this kernel. It is `verified` if its outputs can be checked.
-    pub(crate) fn job(&self, tuning: &Tuning, verified: bool) -> Result<Job> {
-        self.check()?;
+/// A kernel in the user's own program.
+pub(crate) struct Linked<'a> {
+    pub tuner: &'a Tuner,
+    /// Whether its outputs can be checked.
+    pub verified: bool,
+    pub in_process: bool,
+    /// Adds what only the kernel's language knows of a problem.
+    pub describe: &'a dyn Fn(&mut ProblemInfo),
+}
+
+/// Its problems, with what the cache held when the run began.
+struct LinkedProblems<'a> {
+    kernel: &'a Linked<'a>,
+    space: SpaceFile,
+    allowance: &'a Allowance,
+    entries: Vec<Entry>,
+}
+
+impl Linked<'_> {
+    pub(crate) fn run(
+        &self,
+        tuning: &Tuning,
+        observer: &mut dyn Observer,
+        executor: impl Executor,
+    ) -> Result<TunedSizes> {
+        let tuner = self.tuner;
+        tuner.check()?;
         let (allowance, mut notes) = surroundings(KernelLocation::Linked);
-        let variables = space::variables(&self.problem, &allowance);
-        let space = SpaceFile::of_values(&self.parameters, &self.constraints, &self.default)?.resolve(&variables)?;
-
-        let title =
-            if self.problem.is_empty() { self.name.clone() } else { self.problem.to_string().replace(',', ", ") };
-        let mut info = ProblemInfo::new(title, self.problem.clone(), self.usage(), space.default_config(), &space);
-        let min_time =
-            min_time::of_work(self.work, Peaks::default()).unwrap_or_else(|| min_time::of_empty_call(&|| None));
-        info.handling =
-            Handling { stateful: true, unverified: !verified, min_time: Some(min_time), ..Handling::default() };
-        info.work = self.work;
-
-        let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), &self.name);
-        let mut entries = claim.cache.entries_of(&self.name);
+        let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), &tuner.name);
+        let mut entries = claim.cache.entries_of(&tuner.name);
         // Ignore entries of a kernel file that only took this name from its file name. That is a different kernel.
         entries.retain(|entry| !entry.provenance.as_ref().is_some_and(|provenance| provenance.unnamed));
+        let space = SpaceFile::of_values(&tuner.parameters, &tuner.constraints, &tuner.default)?;
+        let problems = LinkedProblems { kernel: self, space, allowance: &allowance, entries };
+
+        let mut tasks = Vec::new();
+        for listed in combinations(&tuner.lists)? {
+            // A mistake in the space would otherwise look like a range in which no size meets the constraints.
+            let first = tuner.range.start(&listed, &|key| problems.allows(key));
+            let first = first.or_else(|error| problems.task(&tuner.range.largest(&listed)).and(Err(error)))?;
+            tasks.push(problems.noted_task(&first, &mut notes)?);
+        }
+        let job = Job::new(&tuner.name, &tuner.revision, tasks, &allowance, tuning);
+        let mut job = job.seeded_from(&claim.cache).storing(claim).noting(notes);
+        (job.header.in_process, job.header.range) = (self.in_process, tuner.range.clone());
+        TunedSizes::of(job.run(tuning, observer, Some(&problems), |_| Ok(executor))?)
+    }
+}
+
+impl LinkedProblems<'_> {
+    fn noted_task(&self, key: &Config, notes: &mut Vec<String>) -> Result<Task> {
+        let (Linked { tuner, verified, describe, .. }, space) =
+            (self.kernel, self.space.resolve(&space::variables(key, self.allowance))?);
+        let title = if key.is_empty() { tuner.name.clone() } else { key.title() };
+        let mut info = ProblemInfo::new(title, key.clone(), tuner.usage(key), space.default_config(), &space);
+        let min_time =
+            min_time::of_work(tuner.work, Peaks::default()).or_else(|| Some(min_time::of_empty_call(&|| None)));
+        let constraints = tuner.constraints.clone();
+        info.handling =
+            Handling { stateful: true, unverified: !verified, min_time, constraints, ..Handling::default() };
+        info.work = tuner.work;
+        describe(&mut info);
         let mut task = Task::new(info, space.clone());
-        task.learn_from(&entries, allowance.cpus, |entry| self.staleness(entry, &space), &mut notes);
-        Ok(Job::new(&self.name, &self.revision, vec![task], &allowance, tuning)
-            .seeded_from(&claim.cache)
-            .storing(claim)
-            .noting(notes))
+        task.learn_from(&self.entries, self.allowance, |entry| tuner.staleness(entry, &space), notes);
+        Ok(task)
+    }
+}
+
+impl Problems for LinkedProblems<'_> {
+    fn allows(&self, key: &Config) -> bool {
+        let tuner = self.kernel.tuner;
+        let known = space::variables(key, self.allowance).with_all(&tuner.default_config());
+        Condition::new(&tuner.constraints, &known, &[]).is_some()
     }
 
+    fn task(&self, key: &Config) -> Result<Task> {
+        self.noted_task(key, &mut Vec::new())
+    }
+}
+
+impl Tuner {
     fn check(&self) -> Result<()> {
         self.name_check.clone()?;
         if let Some(budget) = self.tuning.budget {
@@ -52,7 +109,13 @@ impl Tuner {
                 return Err(Error::input(format!("{name} must be a finite number of at least 0, not {amount}")));
             }
         }
-        let sizes = self.problem.iter().map(|(name, value)| (name, std::slice::from_ref(value)));
+        if self.has_several_sizes() && self.work != Default::default() {
+            return Err(Error::input("`bytes` and `operations` describe one size, so leave them out for several"));
+        } else if !self.range.is_empty() {
+            self.range.check()?;
+        }
+        let listed = self.lists.iter().map(|(name, values)| (name.as_str(), &values[..]));
+        let sizes = listed.chain(self.range.0.iter().map(|axis| (axis.name.as_str(), &[][..])));
         let mut taken = Vec::from(space::RESERVED_NAMES);
         for (name, values) in sizes.chain(self.parameters.iter().map(|each| (each.name.as_str(), &each.values[..]))) {
             space::claim_name(name, &mut taken).map_err(|why| Error::input(format!("`{name}`: {why}")))?;
@@ -72,6 +135,7 @@ impl Tuner {
             reasons.push(Stale::Changed("revision".into()));
         }
         reasons.extend(Stale::of_default(entry, &default));
+        reasons.extend(Stale::of_table(entry, &self.range, &self.constraints));
         let has_other_names = entry.config.iter().any(|(name, _)| default.get(name).is_none());
         if has_other_names || !space.point(&default.overlaid(&entry.config)).is_some_and(|point| space.contains(&point))
         {
@@ -80,9 +144,16 @@ impl Tuner {
         reasons
     }
 
-    fn usage(&self) -> String {
-        let sizes: String =
-            self.problem.iter().map(|(name, size)| format!(".with({name:?}, {})", size.literal())).collect();
-        format!("let settings: Settings = autotune::lookup({:?}, autotune::Config::default(){sizes});", self.name)
+    fn usage(&self, key: &Config) -> String {
+        let sizes =
+            joined(self.range.fixed(key).iter().map(|(name, size)| format!(".with({name:?}, {})", size.literal())), "");
+        let arguments = format!("{:?}, autotune::Config::default(){sizes}", self.name);
+        match &self.range.names()[..] {
+            [] => format!("let settings: Settings = autotune::lookup({arguments});"),
+            names => format!(
+                "let table = autotune::Lookup::new({arguments}).table::<Settings>(&{names:?});\nlet settings = table.choose(&[{}]);",
+                names.join(", ")
+            ),
+        }
     }
 }

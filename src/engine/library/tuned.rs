@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::engine::journal::{Ending, Verdict};
+use crate::engine::journal::{Ending, ProblemInfo, Progress, TableResult, Verdict};
 use crate::engine::report;
-use crate::engine::report::verdict::sentence;
+use crate::engine::report::verdict::{bracketed, in_words, sentence};
 use crate::engine::run::Run;
 use crate::engine::stats::Ratio;
 
@@ -28,10 +28,11 @@ use crate::engine::stats::Ratio;
 /// }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Tuned(pub(super) Facts);
+pub struct Tuned(Facts);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Facts {
+struct Facts {
+    problem: Config,
     config: Config,
     speedup: Option<Ratio>,
     median_ms: Option<f64>,
@@ -42,23 +43,9 @@ pub(super) struct Facts {
 }
 
 impl Tuned {
-    pub(crate) fn of(Run { out, history }: Run) -> Result<Self> {
-        if let Some(Ending::Failed(why)) = &history.ending {
-            return Err(Error::failed(why));
-        }
-        let (info, progress) = (&history.header.problems[0], &history.problems[0]);
-        let best = progress.best().map(|(trial, _)| trial);
-        let mut lines = vec![sentence(info, progress, |settings| format!("[{settings}]"))];
-        lines.extend(history.notes.iter().chain(&progress.left_out).map(|note| format!("Note: {note}.")));
-        lines.push(format!("Report: {}", out.join(report::PAGE).display()));
-        Ok(Self(Facts {
-            config: best.map_or(&info.default, |trial| &progress.trials[trial].config).clone(),
-            speedup: progress.outcome.map(|outcome| outcome.speedup),
-            median_ms: best.and_then(|trial| progress.median_ms(trial)),
-            is_verified: progress.doubt(info).is_none(),
-            out: out.into(),
-            text: lines.join("\n"),
-        }))
+    /// The sizes that it was tuned for.
+    pub fn problem(&self) -> &Config {
+        &self.0.problem
     }
 
     /// Whether [`config`](Self::config) beats the default.
@@ -103,6 +90,92 @@ impl Tuned {
 }
 
 impl Display for Tuned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.text)
+    }
+}
+
+/// The result of a [`Tuner`](crate::Tuner) for several sizes. It prints as the command's result does.
+///
+/// ```
+/// fn announce(tuned: &autotune::TunedSizes) {
+///     for result in tuned.results() {
+///         println!("{} gets {}", result.problem(), result.config());
+///     }
+///     if let (Some(configs), Some(loss)) = (tuned.table_configs(), tuned.worst_loss()) {
+///         println!("{configs} configurations serve the range, and take at most {loss:.2} times the best time");
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct TunedSizes(pub(super) RunFacts);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct RunFacts {
+    /// There is at least one.
+    results: Vec<Facts>,
+    table_configs: Option<usize>,
+    worst_loss: Option<f64>,
+    text: String,
+}
+
+impl TunedSizes {
+    pub(crate) fn of(Run { out, history }: Run) -> Result<Self> {
+        if let Some(Ending::Failed(why)) = &history.ending {
+            return Err(Error::failed(why));
+        }
+        let left_out =
+            history.problems().filter_map(|(info, progress)| Some((&info.title, progress.left_out.as_ref()?)));
+        let notes =
+            history.notes.iter().cloned().chain(left_out.map(|(title, why)| format!("{title} is left out: {why}")));
+        let mut ending: Vec<_> = notes.map(|note| format!("Note: {note}.")).collect();
+        ending.push(format!("Report: {}", out.join(report::PAGE).display()));
+        let with_ending = |text: String| [text, ending.join("\n")].join("\n");
+        let facts = |(info, progress): (&ProblemInfo, &Progress)| {
+            let best = progress.best().map(|(trial, _)| trial);
+            Facts {
+                problem: info.key.clone(),
+                config: best.map_or(&info.default, |trial| &progress.trials[trial].config).clone(),
+                speedup: progress.outcome.map(|outcome| outcome.speedup),
+                median_ms: best.and_then(|trial| progress.median_ms(trial)),
+                is_verified: progress.doubt(info).is_none(),
+                out: out.clone().into(),
+                text: with_ending(sentence(info, progress, bracketed)),
+            }
+        };
+        let tables = history.tables();
+        let table = TableResult::worst_of(&tables);
+        Ok(Self(RunFacts {
+            results: history.tuned().into_iter().map(facts).collect(),
+            table_configs: table.map(|table| table.configs.len()),
+            worst_loss: table.and_then(|table| Some(table.worst()?.loss.value)),
+            text: with_ending(in_words(&history)),
+        }))
+    }
+
+    /// One result for each problem, from the smallest. A problem that the budget left out is unconfirmed.
+    pub fn results(&self) -> Vec<Tuned> {
+        self.0.results.iter().cloned().map(Tuned).collect()
+    }
+
+    /// The number of distinct configurations in the table, if a range was tuned and its table was stored. Of several
+    /// tables, this and [`worst_loss`](Self::worst_loss) describe the one that loses most.
+    pub fn table_configs(&self) -> Option<usize> {
+        self.0.table_configs
+    }
+
+    /// The table's time over the best time, on the worst of the sizes that it was raced on but not tuned for.
+    pub fn worst_loss(&self) -> Option<f64> {
+        self.0.worst_loss
+    }
+
+    /// The result of a run that had one problem.
+    pub(crate) fn only(mut self) -> Tuned {
+        Tuned(self.0.results.swap_remove(0))
+    }
+}
+
+impl Display for TunedSizes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.text)
     }

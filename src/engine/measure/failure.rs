@@ -68,6 +68,13 @@ pub(crate) enum Status {
     Implausible,
 }
 
+impl Status {
+    /// Whether it shows a fault in the variant's code, and not only that it is slow or does not suit one problem.
+    pub(crate) fn is_a_defect(self) -> bool {
+        matches!(self, Self::Crashed | Self::Wrong)
+    }
+}
+
 impl Named for Status {
     const NAMES: &[(Self, &str)] = &[
         (Self::BuildFailed, "build_failed"),

@@ -5,24 +5,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::clock::Clock;
-use super::{Executor, Fault, Harness, Reply, Request, Runner};
+use super::{Executor, Failure, Fault, Harness, Reply, Request, Runner};
+use crate::base::config::Config;
 
 /// Blocks of samples get this pause instead of a fresh process, so that they do not share one burst of noise.
 const PAUSE: Duration = Duration::from_millis(50);
 
-pub(crate) struct InProcess<H: Harness> {
-    runner: Runner<H>,
+/// It holds the harness of one problem at a time.
+pub(crate) struct InProcess<H: Harness, F> {
+    /// Makes the harness of the problem with this key.
+    harness: F,
+    running: Option<(usize, Runner<H>)>,
     interrupt: Arc<AtomicBool>,
     clock: Clock,
 }
 
-impl<H: Harness> InProcess<H> {
-    pub(crate) fn new(harness: H, interrupt: Arc<AtomicBool>, clock: Clock) -> Self {
-        Self { runner: Runner::new(harness), interrupt, clock }
+impl<H: Harness, F: FnMut(&Config) -> Result<H, Failure>> InProcess<H, F> {
+    pub(crate) fn new(harness: F, interrupt: Arc<AtomicBool>, clock: Clock) -> Self {
+        Self { harness, running: None, interrupt, clock }
     }
 }
 
-impl<H: Harness> Executor for InProcess<H> {
+impl<H: Harness, F: FnMut(&Config) -> Result<H, Failure>> Executor for InProcess<H, F> {
     fn now(&self) -> Duration {
         self.clock.now()
     }
@@ -31,18 +35,25 @@ impl<H: Harness> Executor for InProcess<H> {
         self.clock.suspended()
     }
 
-    fn start(&mut self, _: usize, deadline: Duration) -> Result<(), Fault> {
-        self.runner.forget_variants();
+    fn start(&mut self, problem: usize, key: &Config, deadline: Duration) -> Result<(), Fault> {
+        // The harness of another problem is dropped first, to free its memory.
+        let mut runner = match self.running.take().filter(|(running, _)| *running == problem) {
+            Some((_, runner)) => runner,
+            None => Runner::new((self.harness)(key).map_err(Fault::Failed)?),
+        };
+        runner.forget_variants();
+        self.running = Some((problem, runner));
         std::thread::sleep(PAUSE.min(deadline.saturating_sub(self.now())));
         if self.now() < deadline { Ok(()) } else { Err(Fault::Late) }
     }
 
     fn is_running(&self) -> bool {
-        true
+        self.running.is_some()
     }
 
     fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault> {
-        let reply = (self.now() < deadline).then(|| self.runner.answer(request));
+        let is_in_time = self.now() < deadline;
+        let reply = self.running.as_mut().filter(|_| is_in_time).map(|(_, runner)| runner.answer(request));
         if self.interrupt.load(Ordering::Relaxed) {
             return Err(Fault::Interrupted);
         }

@@ -43,13 +43,15 @@ pub(crate) use in_process::InProcess;
 pub use kernel::Kernel;
 pub(crate) use kernel::{Floor, OnDevice};
 pub(crate) use measurement::{Measurement, TIME, WALL_TIME};
-pub(crate) use process::Processes;
+pub(crate) use process::{Message, Processes};
 pub(crate) use protocol::{Batch, Reply, Request};
 #[cfg(feature = "cli")]
 pub(crate) use runner::Responder;
 pub(crate) use runner::{Runner, responder};
 pub(crate) use secrets::Secrets;
 pub(crate) use worker::Worker;
+
+use crate::base::config::Config;
 
 /// Why a request got no reply.
 #[derive(Debug)]
@@ -71,8 +73,8 @@ pub(crate) trait Executor {
         Duration::ZERO
     }
 
-    /// Replaces the process with a fresh one that is ready to run problem number `problem`.
-    fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault>;
+    /// Replaces the process with a fresh one that is ready to run problem number `problem`, whose key is `key`.
+    fn start(&mut self, problem: usize, key: &Config, deadline: Duration) -> Result<(), Fault>;
 
     /// Whether a worker is running. There is none after a crash or a missed deadline.
     fn is_running(&self) -> bool;

@@ -16,16 +16,20 @@ use super::clock::Clock;
 use super::protocol::{Reply, Request};
 use super::worker::{MARK, TUNER};
 use super::{Executor, Failure, Fault, Secrets, Status, process_tree, program};
+use crate::base::config::Config;
 
 /// The tuner sleeps while a worker times, and wakes only this often to look for Ctrl-C.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How much of a dead worker's standard error is kept, from its end.
 const STDERR_TAIL_BYTES: usize = 1500;
 
+/// Gives the first message to a worker for the problem with this key. The worker sets its kernel up from that.
+pub(crate) type Message = Box<dyn Fn(&Config) -> serde_json::Value>;
+
 /// An [`Executor`] of real processes and the real clock.
 pub(crate) struct Processes {
     command: Vec<OsString>,
-    specs: Vec<serde_json::Value>,
+    message: Message,
     interrupt: Arc<AtomicBool>,
     clock: Clock,
     child: Option<Child>,
@@ -35,24 +39,24 @@ pub(crate) struct Processes {
 }
 
 impl Processes {
-    /// Workers are this program with `arguments`. Each rebuilds its kernel from one of the `specs`.
+    /// Workers are this program with `arguments`.
     pub(crate) fn new(
         arguments: impl IntoIterator<Item = OsString>,
-        specs: Vec<serde_json::Value>,
+        message: Message,
         interrupt: Arc<AtomicBool>,
         clock: Clock,
     ) -> Self {
-        Self::of_command(program::for_child().into_iter().chain(arguments).collect(), specs, interrupt, clock)
+        Self::of_command(program::for_child().into_iter().chain(arguments).collect(), message, interrupt, clock)
     }
 
     /// Like [`Self::new`], but workers are started with `command`.
     pub(crate) fn of_command(
         command: Vec<OsString>,
-        specs: Vec<serde_json::Value>,
+        message: Message,
         interrupt: Arc<AtomicBool>,
         clock: Clock,
     ) -> Self {
-        Self { command, specs, interrupt, clock, child: None, was_killed: false, secrets: Secrets::default() }
+        Self { command, message, interrupt, clock, child: None, was_killed: false, secrets: Secrets::default() }
     }
 
     /// Stops the worker until it is resumed, so that its threads take no time from another worker.
@@ -64,6 +68,12 @@ impl Processes {
     #[cfg(feature = "cli")]
     pub(crate) fn resume(&self) {
         self.child.iter().for_each(|child| process_tree::set_paused(child.process.id(), false));
+    }
+
+    /// Starts a worker whose message does not depend on a key.
+    #[cfg(feature = "cli")]
+    pub(crate) fn launch(&mut self, deadline: Duration) -> Result<(), Fault> {
+        self.start(0, &Config::default(), deadline)
     }
 
     fn exchange(&mut self, message: &impl Serialize, deadline: Duration) -> Result<Reply, Fault> {
@@ -110,12 +120,12 @@ impl Executor for Processes {
         self.clock.suspended()
     }
 
-    fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault> {
+    fn start(&mut self, _: usize, key: &Config, deadline: Duration) -> Result<(), Fault> {
         // End the old worker first, to free its memory.
         (self.child, self.was_killed) = (None, false);
         self.child =
             Some(Child::spawn(&self.command).map_err(|error| crashed(format!("a worker could not start: {error}")))?);
-        self.exchange(&self.specs[problem].clone(), deadline).map(drop).inspect_err(|_| self.child = None)
+        self.exchange(&(self.message)(key), deadline).map(drop).inspect_err(|_| self.child = None)
     }
 
     fn is_running(&self) -> bool {
@@ -208,8 +218,8 @@ mod tests {
     fn started(script: &str) -> Processes {
         let script = format!("read kernel; echo chatter; echo '{MARK}{{\"Ok\":\"Done\"}}'; read request; {script}");
         let command = ["sh", "-c", &script].map(OsString::from).into();
-        let mut executor = Processes::of_command(command, vec![0.into()], Arc::default(), Clock::start());
-        executor.start(0, Duration::MAX).unwrap();
+        let mut executor = Processes::of_command(command, Box::new(|_| 0.into()), Arc::default(), Clock::start());
+        executor.start(0, &Config::default(), Duration::MAX).unwrap();
         executor
     }
 

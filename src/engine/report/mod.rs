@@ -20,6 +20,8 @@ pub(crate) mod summary;
 mod svg;
 #[cfg(feature = "cli")]
 pub(crate) mod t4;
+mod table;
+mod table_plots;
 mod tables;
 mod tuning;
 pub(crate) mod verdict;
@@ -66,7 +68,8 @@ fn distinct<T: PartialEq + Copy>(items: impl Iterator<Item = T>) -> Vec<T> {
 pub(crate) fn writes(name: &str) -> bool {
     [PAGE, TRIALS, SAMPLES, CASES].contains(&name)
         || name.strip_suffix(".svg").and_then(|stem| stem.split_once('-')).is_some_and(|(plot, number)| {
-            ["progress", "effects", "cases"].contains(&plot) && number.starts_with(|first: char| first.is_ascii_digit())
+            ["progress", "effects", "cases", "winners", "speed"].contains(&plot)
+                && number.starts_with(|first: char| first.is_ascii_digit())
         })
 }
 

@@ -150,7 +150,7 @@ impl Page {
 }
 
 fn is_unverified(history: &History) -> bool {
-    history.problems().any(|(info, progress)| progress.doubt(info).is_some())
+    history.tuned().into_iter().any(|(info, progress)| progress.doubt(info).is_some())
 }
 
 /// The first lines of `text`, as one cell.

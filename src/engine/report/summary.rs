@@ -5,7 +5,9 @@ use serde_json::{Value as Json, json};
 use super::experiment::{Finding, findings};
 use super::verdict::challenger;
 use crate::base::config::Named;
-use crate::engine::journal::{ProblemInfo, Progress, check};
+use crate::engine::journal::{HeldOut, ProblemInfo, Progress, TableResult, check};
+use crate::engine::stats::Ratio;
+use crate::runtime::cache::Rule;
 
 /// `config` is what is stored or, if unconfirmed, what looked best. `challenger` met the default, stored or not.
 pub(crate) fn of_tuning(info: &ProblemInfo, progress: &Progress) -> Json {
@@ -30,6 +32,45 @@ pub(crate) fn of_tuning(info: &ProblemInfo, progress: &Progress) -> Json {
         summary["device"] = json!(device);
     }
     summary
+}
+
+pub(crate) fn of_table(table: &TableResult) -> Json {
+    let held_out = |size: &HeldOut| {
+        let [config, best] = [size.choice, size.best].map(|trial| &size.progress.trials[trial].config);
+        with_ratios(
+            json!({ "problem": size.info.key, "config": config, "best": best }),
+            [("loss", Some(size.loss)), ("gain", Some(size.gain))],
+        )
+    };
+    let summary = json!({
+        "problem": table.fixed,
+        "range": table.range,
+        "configs": table.configs.len(),
+        "rules": table.rules.iter().map(|rule| of_rule(rule, json!(rule.entry.config))).collect::<Json>(),
+        "held_out": table.held_out.iter().map(held_out).collect::<Json>(),
+    });
+    with_ratios(
+        summary,
+        [
+            ("worst_loss", table.worst().map(|size| size.loss)),
+            ("typical_loss", table.typical_loss()),
+            ("gain", table.gain()),
+        ],
+    )
+}
+
+pub(crate) fn of_rule(rule: &Rule, config: Json) -> Json {
+    json!({ "sizes": rule.sizes, "constraints": rule.condition.texts(), "config": config })
+}
+
+/// Adds each ratio under its name, and its bounds under that name with `_low` and `_high`.
+fn with_ratios<const N: usize>(mut object: Json, ratios: [(&str, Option<Ratio>); N]) -> Json {
+    for (name, ratio) in ratios {
+        object[name] = json!(ratio.map(|ratio| ratio.value));
+        object[format!("{name}_low")] = json!(ratio.map(|ratio| ratio.low));
+        object[format!("{name}_high")] = json!(ratio.map(|ratio| ratio.high));
+    }
+    object
 }
 
 pub(crate) fn of_experiment(info: &ProblemInfo, progress: &Progress) -> Json {

@@ -31,7 +31,11 @@ impl Canvas {
 
     /// A labelled line `across` at each tick of an upright `scale`.
     pub(super) fn levels(&mut self, scale: &Scale, across: Range<f64>) {
-        for (at, label) in scale.ticks() {
+        self.labelled_levels(scale.ticks(), across);
+    }
+
+    pub(super) fn labelled_levels(&mut self, levels: impl Iterator<Item = (f64, String)>, across: Range<f64>) {
+        for (at, label) in levels {
             self.line("grid", [(across.start, at), (across.end, at)]);
             self.text("end", (across.start - 8.0, at + 4.0), &label);
         }
@@ -70,7 +74,6 @@ impl Canvas {
         self.0 += "</g>\n";
     }
 
-    #[cfg(feature = "cli")]
     pub(super) fn coloured_bar(&mut self, colour: &str, corner: Point, width: f64, height: f64) {
         self.0 += &format!("<g fill=\"{colour}\">");
         self.bar("", corner, width, height);

@@ -2,23 +2,29 @@
 
 use super::page::{Page, with_interval};
 use super::problem::{Section, floor_share};
-use super::verdict::sentence;
+use super::verdict::{of_table, sentence};
 use super::{SAMPLES, TRIALS, interval};
 use crate::base::config::Named;
 use crate::base::text::{block, code, count, listed, markdown, time};
-use crate::engine::journal::{DEFAULT, History, KernelKind, MergedShard, ProblemInfo, Progress, Verdict};
+use crate::engine::journal::{DEFAULT, History, KernelKind, MergedShard, ProblemInfo, Progress, TableResult, Verdict};
 
 /// What to do about the verdict comes before the evidence for it.
 pub(super) fn render(history: &History) -> Page {
     let (mut page, is_suite) = (Page::default(), history.problems.len() > 1);
-    page.opening(history);
+    let tables = history.tables();
+    page.opening(history, &tables);
     page.usage(history);
+    tables.iter().zip(1..).for_each(|(table, number)| page.range(history, table, number));
+    if !tables.is_empty() {
+        page.say("## The sizes that were tuned");
+        page.overview(history);
+    }
     page.warnings(history);
     page.machine(history);
     page.shards(history);
-    for ((info, progress), number) in
-        history.problems().zip(1..).filter(|((_, progress), _)| !progress.trials.is_empty())
-    {
+    // The many sizes of a range are each searched too briefly to deserve a section.
+    let in_detail = history.problems().zip(1..).filter(|_| history.header.range.is_empty());
+    for ((info, progress), number) in in_detail.filter(|((_, progress), _)| !progress.trials.is_empty()) {
         if is_suite {
             page.say(format!("## {}", markdown(&info.title)));
             page.say(sentence(info, progress, code));
@@ -35,34 +41,41 @@ pub(super) fn render(history: &History) -> Page {
 }
 
 impl Page {
-    fn opening(&mut self, history: &History) {
+    fn opening(&mut self, history: &History, tables: &[TableResult]) {
         let kernel = markdown(&history.header.kernel);
         if let [(info, progress)] = history.problems().collect::<Vec<_>>()[..] {
             let problem = if info.key.is_empty() { String::new() } else { format!(" on {}", markdown(&info.title)) };
             self.say(format!("# Tuning {kernel}{problem}"));
             self.say(format!("**{}**", sentence(info, progress, code)));
-        } else {
+        } else if tables.is_empty() {
             self.say(format!("# Tuning {kernel}"));
             self.say(format!("**{}**", overall(history)));
-            let row = |(info, progress): (&ProblemInfo, &Progress)| {
-                let outcome = progress.outcome;
-                let verdict = if progress.left_out.is_some() { "left out" } else { progress.verdict().name() };
-                let speedup = match outcome {
-                    Some(outcome) if outcome.stored == DEFAULT => "the default is stored".into(),
-                    _ => with_interval(outcome.map(|outcome| outcome.speedup)),
-                };
-                let takes =
-                    outcome.and_then(|outcome| progress.median_ms(outcome.stored)).map(time).unwrap_or_default();
-                let floor =
-                    floor_share(progress).map(|(share, _)| format!("{:.0}%", 100.0 * share)).unwrap_or_default();
-                [markdown(&info.title), verdict.into(), speedup, takes, floor, progress.trials.len().to_string()]
-            };
-            self.table(
-                ["Problem", "Verdict", "Speed-up (95% interval)", "Time", "Of the machine's limit", "Trials"],
-                history.problems().map(row),
-            );
+            self.overview(history);
+        } else {
+            self.say(format!("# Tuning {kernel}"));
+            for table in tables {
+                self.say(format!("**For {}: {}**", markdown(&table.title()), markdown(&of_table(history, table))));
+            }
         }
         self.caveats(history);
+    }
+
+    fn overview(&mut self, history: &History) {
+        let row = |(info, progress): (&ProblemInfo, &Progress)| {
+            let outcome = progress.outcome;
+            let verdict = if progress.left_out.is_some() { "left out" } else { progress.verdict().name() };
+            let speedup = match outcome {
+                Some(outcome) if outcome.stored == DEFAULT => "the default is stored".into(),
+                _ => with_interval(outcome.map(|outcome| outcome.speedup)),
+            };
+            let takes = outcome.and_then(|outcome| progress.median_ms(outcome.stored)).map(time).unwrap_or_default();
+            let floor = floor_share(progress).map(|(share, _)| format!("{:.0}%", 100.0 * share)).unwrap_or_default();
+            [markdown(&info.title), verdict.into(), speedup, takes, floor, progress.trials.len().to_string()]
+        };
+        self.table(
+            ["Problem", "Verdict", "Speed-up (95% interval)", "Time", "Of the machine's limit", "Trials"],
+            history.tuned().into_iter().map(row),
+        );
     }
 
     fn shards(&mut self, history: &History) {
@@ -86,12 +99,17 @@ impl Page {
                 self.say("A shard stores nothing. `autotune merge`, given the folders of all, confirms and stores.");
             }
             None => self.say("Nothing was stored, so programs get what they got before."),
+            Some((info, _)) if info.usage.ends_with(" --all") => {
+                self.say("This prints a function that chooses by size; the other formats are `rust` and `json`:");
+                self.say(block("sh", &info.usage));
+            }
             Some((info, _)) if info.kind() == KernelKind::File => {
                 self.say("This prints the entry for a build to use; the other formats are `cmake`, `env` and `json`:");
                 self.say(block("sh", &info.usage));
             }
             Some((info, _)) => {
                 let which = match history.problems.len() {
+                    _ if !history.header.range.is_empty() => "the table".into(),
                     1 => "the entry".into(),
                     _ => format!("the entry for {}, like the others,", markdown(&info.title)),
                 };
@@ -105,7 +123,10 @@ impl Page {
 /// The verdict of a suite in a sentence.
 fn overall(history: &History) -> String {
     let with = |verdict: Verdict| {
-        history.problems().filter(move |(_, progress)| progress.left_out.is_none() && progress.verdict() == verdict)
+        history
+            .tuned()
+            .into_iter()
+            .filter(move |(_, progress)| progress.left_out.is_none() && progress.verdict() == verdict)
     };
     let wins = with(Verdict::Faster).filter_map(|(info, progress)| Some((info, progress.outcome?.speedup)));
     let best = wins.max_by(|a, b| a.1.value.total_cmp(&b.1.value)).map(|(info, speedup)| {
@@ -128,7 +149,7 @@ fn overall(history: &History) -> String {
         .map(|(number, fate)| format!("{number} {} {fate}", if *number == 1 { "is" } else { "are" }));
     format!(
         "Of {}, {}.{}",
-        count(history.problems.len() as u64, "problem"),
+        count(history.tuned().len() as u64, "problem"),
         listed(&parts.collect::<Vec<_>>()),
         best.unwrap_or_default()
     )

@@ -3,9 +3,10 @@
 use super::interval;
 use crate::base::config::Config;
 use crate::base::text::{count, joined, time};
-use crate::engine::journal::{DEFAULT, ProblemInfo, Progress, TrialId, Verdict};
+use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TableResult, TrialId, Verdict};
 use crate::engine::measure::Doubt;
 use crate::engine::stats::Ratio;
+use crate::runtime::cache::Rule;
 
 pub(super) fn challenger(progress: &Progress) -> Option<(TrialId, Ratio)> {
     let trial = progress.outcome.and(progress.plan)?.challenger?;
@@ -16,6 +17,34 @@ pub(super) fn challenger(progress: &Progress) -> Option<(TrialId, Ratio)> {
 pub(super) fn changes(info: &ProblemInfo, config: &Config) -> String {
     let changed = config.iter().filter(|(name, value)| info.default.get(name) != Some(value));
     joined(changed.map(|(name, value)| format!("{name}={value}")), ", ")
+}
+
+/// Marks up a list of settings for a terminal.
+pub(crate) fn bracketed(settings: &str) -> String {
+    format!("[{settings}]")
+}
+
+/// The result of a tuning run for a terminal: each table that it stored, and the verdict of each problem in none.
+pub(crate) fn in_words(history: &History) -> String {
+    let (tables, mut lines) = (history.tables(), Vec::new());
+    for (info, progress) in history.tuned().into_iter().filter(|(_, progress)| progress.left_out.is_none()) {
+        if tables.iter().all(|table| table.fixed != history.header.range.fixed(&info.key)) {
+            lines.push(format!("{}\n  {}", info.title, sentence(info, progress, bracketed)));
+        }
+    }
+    for table in &tables {
+        lines.push(format!("{}\n  {}", table.title(), of_table(history, table)));
+        let row =
+            |rule: &Rule| format!("    {}: {}", TableResult::condition(rule), bracketed(&rule.entry.config.title()));
+        lines.extend(table.rules.iter().map(row));
+    }
+    lines.join("\n")
+}
+
+/// A table's verdict. It is unverified if the result for any of its sizes is.
+pub(super) fn of_table(history: &History, table: &TableResult) -> String {
+    let own = history.tuned().into_iter().filter(|(info, _)| table.range.fixed(&info.key) == table.fixed);
+    table.sentences() + &own.map(|(info, progress)| unverified(info, progress)).max().unwrap_or_default()
 }
 
 /// The verdict as a sentence. `quote` marks up a list of settings.

@@ -3,6 +3,7 @@
 mod cached_sources;
 pub(crate) mod folder;
 pub(crate) mod scratch;
+pub(crate) mod sizes;
 pub(crate) mod staleness;
 pub(crate) mod surroundings;
 
@@ -16,12 +17,13 @@ use folder::{check_unused, create_folder, now};
 use scratch::Scratch;
 
 use super::journal::{Ending, Header, History, Journal};
-use super::measure::{Clock, Executor};
+use super::measure::{Clock, Executor, Status};
 use super::report;
 use super::search::Method;
-use super::tuner::{Observer, Store, Task, TuningLoop};
+use super::tuner::{Observer, Problems, Store, Task, TuningLoop};
 use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
+use crate::base::range::Range;
 use crate::base::text::count;
 use crate::runtime::cache::{Claim, Entry};
 use crate::runtime::machine::{Allowance, Identity, Topology};
@@ -80,6 +82,7 @@ impl Job {
             seed: tuning.seed.unwrap_or(0),
             budget_s: tuning.budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64(),
             problems: Vec::new(),
+            range: Range::default(),
             in_process: false,
             experiment: None,
             part: None,
@@ -111,10 +114,12 @@ impl Job {
     }
 
     /// Runs the job and writes its report. `executor` is given the folder for builds, and creates the executor.
+    /// `problems` is used only if the header has a range.
     pub(crate) fn run<E: Executor>(
         mut self,
         tuning: &Tuning,
         observer: &mut dyn Observer,
+        problems: Option<&dyn Problems>,
         executor: impl FnOnce(&Path) -> Result<E>,
     ) -> Result<Run> {
         let max_rounds = max_rounds()?;
@@ -145,7 +150,8 @@ impl Job {
         let scratch = Scratch::at(&out.join(SCRATCH))?;
         let mut executor = executor(scratch.path())?;
         let store: &mut dyn Store = if let Some(claim) = &mut self.claim { claim } else { &mut () };
-        let tuner = TuningLoop { executor: &mut executor, journal: &mut journal, observer, store, max_rounds };
+        let range = problems.filter(|_| !self.header.range.is_empty());
+        let tuner = TuningLoop { executor: &mut executor, journal: &mut journal, observer, store, max_rounds, range };
         let tuned = tuner.run(&self.shards, &self.tasks, budget, &self.notes);
         drop(executor);
         drop(scratch);
@@ -182,8 +188,16 @@ impl Store for Claim {
         self.store_or_find_rival(&dated_now(entry))
     }
 
-    fn withdraw(&mut self, failed: Entry, status: &str) -> Result<bool> {
-        self.cache.withdraw(&dated_now(failed), status)
+    fn entries(&self) -> Vec<Entry> {
+        self.replaceable()
+    }
+
+    fn store_table(&mut self, entries: Vec<Entry>, stale: &[Entry]) -> Result<Vec<Config>> {
+        self.store_all(entries.into_iter().map(dated_now).collect(), stale)
+    }
+
+    fn withdraw(&mut self, failed: Entry, status: Status) -> Result<bool> {
+        self.cache.withdraw(&dated_now(failed), status.name(), status.is_a_defect())
     }
 
     fn has_withdrawn(&self, entry: &Entry) -> bool {

@@ -3,9 +3,11 @@
 use std::fmt::{self, Display};
 
 use crate::base::config::Config;
+use crate::base::range::{Axis, Range};
 use crate::base::text::joined;
 use crate::engine::tuner::Task;
-use crate::runtime::cache::Entry;
+use crate::runtime::cache::{Entry, Evidence, serving};
+use crate::runtime::machine::Allowance;
 
 /// Why an entry no longer holds.
 #[derive(Debug)]
@@ -26,6 +28,17 @@ impl Stale {
         let has_changed = entry.default_then().is_some_and(|earlier| default.clone().overlaid(earlier) != *default);
         has_changed.then(|| Self::Changed("default".into()))
     }
+
+    /// Whether a table's member would serve sizes that the kernel's `range` and `constraints` may now rule out.
+    pub(crate) fn of_table(entry: &Entry, range: &Range, constraints: &[String]) -> Option<Self> {
+        let is_inside =
+            |own: &Axis| range.axis(&own.name).is_some_and(|axis| axis.holds(own.low) && axis.holds(own.high));
+        if !entry.range.0.iter().all(is_inside) {
+            return Some(Self::Changed("range".into()));
+        }
+        (!entry.range.is_empty() && entry.constraints != constraints)
+            .then(|| Self::Changed("list of constraints".into()))
+    }
 }
 
 impl Display for Stale {
@@ -39,18 +52,26 @@ impl Display for Stale {
 }
 
 impl Task {
-    /// Takes the incumbent from a user's kernel's `entries`. If the entry for this problem and
-    /// these `cpus` is stale, it adds a note in place of the incumbent.
+    /// Takes the incumbent from a user's kernel's `entries`. If the entry that serves this problem on these CPUs is
+    /// stale, it adds a note in place of the incumbent.
     pub(crate) fn learn_from(
         &mut self,
         entries: &[Entry],
-        cpus: usize,
+        allowance: &Allowance,
         staleness: impl FnOnce(&Entry) -> Vec<Stale>,
         notes: &mut Vec<String>,
     ) {
-        let exact = entries.iter().find(|entry| entry.problem == self.info.key && entry.cpus == cpus);
-        let Some(entry) = exact else { return };
-        let reasons = staleness(entry);
+        let (key, here) =
+            (&self.info.key, [entries.iter().filter(|entry| entry.cpus == allowance.cpus).collect::<Vec<_>>()]);
+        let exact = || here[0].iter().copied().find(|entry| entry.problem == *key);
+        let Some(mut entry) = serving(&here, key, allowance).or_else(exact).cloned() else { return };
+        self.is_nearest = entry.problem != *key;
+        if self.is_nearest {
+            // The default may depend on the size, so the one that the entry beat says nothing here.
+            let evidence = Evidence { date: entry.evidence.date, ..Evidence::default() };
+            entry = Entry { problem: key.clone(), default: None, evidence, ..entry };
+        }
+        let reasons = staleness(&entry);
         if reasons.is_empty() {
             self.incumbent = Some(self.info.default.clone().overlaid(&entry.config));
         } else {

@@ -5,7 +5,7 @@ use crate::base::config::{Config, Value};
 use crate::base::document::{NOWHERE, Quote, Source, Span, unknown};
 use crate::base::error::{Error, Result};
 use crate::base::expression::{Variables, is_name};
-use crate::runtime::machine::{Allowance, Topology};
+use crate::runtime::machine::Allowance;
 
 pub(crate) const MAX_PARAMETERS: usize = 256;
 pub(super) const MAX_CONSTRAINTS: usize = 1024;
@@ -93,7 +93,5 @@ pub(crate) fn claim_name<'a>(name: &'a str, taken: &mut Vec<&'a str>) -> Result<
 
 /// The names that the expressions of a user's kernel may use.
 pub(crate) fn variables(problem: &Config, allowance: &Allowance) -> Variables {
-    let counts = Topology::current(&allowance.mask).thread_counts(allowance.threads());
-    let machine = Variables::default().with("cpus", allowance.cpus).with_list("thread_counts", counts);
-    problem.iter().fold(machine, |variables, (name, value)| variables.with(name, value.clone()))
+    allowance.variables(true).with_all(problem)
 }

@@ -61,7 +61,7 @@ impl Costs {
         self.start + (self.contestants * rounds as f64 + self.preamble) * self.sample + self.recheck + 0.03
     }
 
-    fn least_confirmation(self) -> f64 {
+    pub(super) fn least_confirmation(self) -> f64 {
         if self.confirms { DRIFT * MIN_PROCESSES as f64 * self.process(2) } else { 0.0 }
     }
 
@@ -81,7 +81,12 @@ impl Costs {
         [race_end - RACE_SHARE / (1.0 - CONFIRM_SHARE) * (race_end - now), race_end].map(|time| time.max(searched))
     }
 
-    fn scaled(self, factor: f64) -> Self {
+    /// A problem's claim on spare time. A costlier one gets more, though less than in proportion.
+    pub(super) fn weight(self) -> f64 {
+        self.trial().powf(0.6)
+    }
+
+    pub(super) fn scaled(self, factor: f64) -> Self {
         Self { verify: self.verify * factor, sample: self.sample * factor, ..self }
     }
 }
@@ -102,11 +107,15 @@ pub(super) fn choose(session: &mut Session, tasks: &[Task]) -> Result<Vec<(usize
         let fits = |session: &Session, costs: Costs| {
             chosen.is_empty() || promised + costs.least_useful() <= session.time_left()
         };
+        let latest = |session: &Session| {
+            if chosen.is_empty() { f64::INFINITY } else { session.now() + (session.time_left() - promised) / 2.0 }
+        };
         // Do not probe a problem that clearly cannot fit. Overheads inflate the estimate, so test a quarter of it.
         let guess = chosen.last().map(|&(last, costs)| costs.scaled(task.work / tasks[last].work));
         let costs = match guess.filter(|guess| !fits(session, guess.scaled(0.25))) {
             Some(guess) => guess,
-            None => match probe::run(session, task) {
+            // A huge problem must not use up the time that is promised to the others.
+            None => match session.until(latest(session), |session| probe::run(session, task)) {
                 Err(Stop::OutOfTime) => {
                     let enough = round_up(20.0 * session.now());
                     session
@@ -133,11 +142,10 @@ pub(super) fn choose(session: &mut Session, tasks: &[Task]) -> Result<Vec<(usize
     Ok(chosen)
 }
 
-/// The time for the first of the remaining problems. Each gets its minimum. Costlier ones get more of what is left,
-/// though less than in proportion.
+/// The time for the first of the remaining problems. Each gets its minimum, and shares in what is left.
 pub(super) fn share(time_left: f64, remaining: &[Costs]) -> f64 {
     let spare = time_left - remaining.iter().map(|costs| costs.least_useful()).sum::<f64>();
-    let weight = |costs: &Costs| costs.trial().powf(0.6);
+    let weight = |costs: &Costs| costs.weight();
     let share = remaining[0].least_useful() + spare * weight(&remaining[0]) / remaining.iter().map(weight).sum::<f64>();
     share.clamp(0.0, time_left)
 }

@@ -5,8 +5,9 @@ use super::session::{Session, Stop};
 use super::{Task, confirm, screen};
 use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
+use crate::base::range::Range;
 use crate::engine::journal::{Outcome, check};
-use crate::engine::measure::Failure;
+use crate::engine::measure::{Failure, Status};
 use crate::runtime::cache::{Entry, Evidence, Provenance};
 
 /// The cache as a run uses it. A run that stores nothing has `()`.
@@ -16,8 +17,19 @@ pub(crate) trait Store {
         Ok(None)
     }
 
+    /// The entries of the run's kernel that storing a table may replace.
+    fn entries(&self) -> Vec<Entry> {
+        Vec::new()
+    }
+
+    /// Stores the members of a table and removes the `stale` entries, all at once. Returns the problems that were
+    /// stored: an entry that another run has stored in the meantime stays.
+    fn store_table(&mut self, entries: Vec<Entry>, _stale: &[Entry]) -> Result<Vec<Config>> {
+        Ok(entries.into_iter().map(|entry| entry.problem).collect())
+    }
+
     /// Takes the configuration of the entry that failed out of use, and says whether it was in use.
-    fn withdraw(&mut self, _failed: Entry, _status: &str) -> Result<bool> {
+    fn withdraw(&mut self, _failed: Entry, _: Status) -> Result<bool> {
         Ok(false)
     }
 
@@ -32,8 +44,6 @@ impl Store for () {}
 /// Stores the verdict, and returns what was stored. If another run stored an entry in the meantime, that entry becomes
 /// the incumbent and the confirmation is repeated against it.
 pub(super) fn run(session: &mut Session, mut outcome: Outcome, costs: Costs, end: f64) -> Result<Outcome, Stop> {
-    let remedy = "The journal has the samples, so --resume with the same --out stores the verdict";
-    let with_remedy = |error| Error::failed(format!("{error}. {remedy}"));
     while let Some(rival) = session.store.store(verdict(session, outcome)).map_err(with_remedy)? {
         let title = &session.info().title;
         session.note(format!("another run stored an entry for {title} meanwhile, which stays unless it is beaten"))?;
@@ -41,6 +51,10 @@ pub(super) fn run(session: &mut Session, mut outcome: Outcome, costs: Costs, end
         outcome = confirm::run(session, incumbent, costs, end)?;
     }
     Ok(outcome)
+}
+
+pub(super) fn with_remedy(error: Error) -> Error {
+    Error::failed(format!("{error}. The journal has the samples, so --resume with the same --out stores the verdict"))
 }
 
 /// Stores an earlier session's verdict again if the cache has lost it, and otherwise says what has become of it.
@@ -58,14 +72,14 @@ pub(super) fn restore(session: &mut Session, task: &Task, outcome: Outcome) -> R
 /// Production must not go on loading a configuration that has failed, however the run ends.
 pub(super) fn withdraw(session: &mut Session, config: Config, failure: &Failure) -> Result<(), Stop> {
     let status = failure.status.name();
-    if !session.store.withdraw(entry(session, config), status)? {
+    if !session.store.withdraw(entry(session, config), failure.status)? {
         return Ok(());
     }
     let title = &session.info().title;
     session.note(format!("the stored configuration for {title} is now `{status}`, so its entry is withdrawn"))
 }
 
-fn verdict(session: &Session, outcome: Outcome) -> Entry {
+pub(super) fn verdict(session: &Session, outcome: Outcome) -> Entry {
     let progress = session.progress();
     let evidence = Evidence {
         verdict: outcome.verdict().name().into(),
@@ -80,7 +94,7 @@ fn verdict(session: &Session, outcome: Outcome) -> Entry {
     Entry { evidence, ..entry(session, progress.trials[outcome.stored].config.clone()) }
 }
 
-fn entry(session: &Session, config: Config) -> Entry {
+pub(super) fn entry(session: &Session, config: Config) -> Entry {
     let (header, info) = (&session.history().header, session.info());
     Entry {
         kernel: header.kernel.clone(),
@@ -92,5 +106,7 @@ fn entry(session: &Session, config: Config) -> Entry {
         provenance: info.provenance.clone().map(Provenance::settled),
         default: Some(info.default.clone()),
         code: info.code.clone(),
+        constraints: info.handling.constraints.clone(),
+        range: Range::default(),
     }
 }

@@ -15,6 +15,20 @@ const WORTHWHILE_ROUNDS: usize = 8;
 
 /// Confirms by `end` if it can. The fewest rounds may run past that, up to the run's own deadline.
 pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: f64) -> Result<Outcome, Stop> {
+    among(session, incumbent, &|progress, incumbent| race::challengers(progress, incumbent).collect(), costs, end)
+}
+
+/// Gives the trials that may challenge an incumbent. The first that passes its checks does.
+type Challengers<'a> = &'a dyn Fn(&Progress, TrialId) -> Vec<TrialId>;
+
+/// Like `run`, with a choice of challengers that is not the race's.
+pub(super) fn among(
+    session: &mut Session,
+    incumbent: TrialId,
+    challengers: Challengers,
+    costs: Costs,
+    end: f64,
+) -> Result<Outcome, Stop> {
     loop {
         // An incumbent that fails has lost its place.
         let incumbent = if session.works(incumbent) { incumbent } else { DEFAULT };
@@ -23,7 +37,7 @@ pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: 
         };
         let plan = match session.progress().plan.filter(holds) {
             Some(plan) => plan,
-            None => plan(session, incumbent, costs, end)?,
+            None => plan(session, incumbent, challengers, costs, end)?,
         };
         match plan.processes.saturating_sub(session.progress().finished.len()) {
             0 => return Ok(decide(session.progress(), plan)),
@@ -37,7 +51,13 @@ pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: 
     }
 }
 
-fn plan(session: &mut Session, incumbent: TrialId, costs: Costs, end: f64) -> Result<Confirmation, Stop> {
+fn plan(
+    session: &mut Session,
+    incumbent: TrialId,
+    challengers: Challengers,
+    costs: Costs,
+    end: f64,
+) -> Result<Confirmation, Stop> {
     // Recording a plan ends the search even for a resumed run, so record none that there is no time to carry out.
     if session.time_left() < 0.5 * MIN_PROCESSES as f64 * costs.process(1) {
         return Err(Stop::OutOfTime);
@@ -45,7 +65,7 @@ fn plan(session: &mut Session, incumbent: TrialId, costs: Costs, end: f64) -> Re
     let mut doubt = verify_alone(session, incumbent)?;
     let incumbent = if session.works(incumbent) { incumbent } else { DEFAULT };
     let mut challenger = None;
-    for trial in race::challengers(session.progress(), incumbent).collect::<Vec<_>>() {
+    for trial in challengers(session.progress(), incumbent) {
         let own_doubt = verify_alone(session, trial)?;
         if !session.works(trial) {
             continue;

@@ -144,6 +144,7 @@ mod tests {
         }
         (
             Task {
+                is_nearest: false,
                 sources: vec![crate::engine::search::Source::of([(&config(78), Some(1.0))]).into()],
                 ..Task::new(info, space)
             },

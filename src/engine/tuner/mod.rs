@@ -12,6 +12,7 @@ mod guide;
 mod merge;
 mod probe;
 mod race;
+mod range;
 #[cfg(feature = "cli")]
 mod recheck;
 mod sample;
@@ -29,13 +30,14 @@ use std::time::Duration;
 
 use budget::Costs;
 pub(crate) use commit::Store;
+pub(crate) use range::Problems;
 #[cfg(feature = "cli")]
 pub(crate) use recheck::{Recheck, recheck};
 use session::{Session, Stop};
 
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::engine::journal::{DEFAULT, Ending, Event, History, Journal, Outcome, ProblemInfo};
+use crate::engine::journal::{DEFAULT, Ending, Event, History, Journal, Outcome, ProblemInfo, SizeRole};
 use crate::engine::measure::Executor;
 use crate::engine::search::Source;
 use crate::engine::space::Space;
@@ -45,8 +47,10 @@ use crate::engine::space::Space;
 pub(crate) struct Task {
     pub info: ProblemInfo,
     pub space: Space,
-    /// What the cache holds for exactly this problem.
+    /// What the cache holds for exactly this problem or, failing that, what a table chooses for it.
     pub incumbent: Option<Config>,
+    /// Whether the incumbent was tuned for another size of a table.
+    pub is_nearest: bool,
     /// Times from outside this run that guide the search, the most relevant first.
     pub sources: Vec<Arc<Source>>,
     /// Roughly proportional to the time of a call, among the tasks of a run.
@@ -58,7 +62,7 @@ pub(crate) struct Task {
 impl Task {
     /// A run's only task, of which the cache knows nothing.
     pub(crate) fn new(info: ProblemInfo, space: Space) -> Self {
-        Self { info, space, incumbent: None, sources: Vec::new(), work: 1.0, obstacle: None }
+        Self { info, space, incumbent: None, is_nearest: false, sources: Vec::new(), work: 1.0, obstacle: None }
     }
 }
 
@@ -87,6 +91,8 @@ pub(crate) struct TuningLoop<'a> {
     pub store: &'a mut dyn Store,
     /// The user's cap on the rounds of a race and of each confirming process. It is at least 1.
     pub max_rounds: usize,
+    /// The problems to choose from, if the run is over a range.
+    pub range: Option<&'a dyn Problems>,
 }
 
 impl TuningLoop<'_> {
@@ -96,10 +102,11 @@ impl TuningLoop<'_> {
     /// # Errors
     /// Only if the journal cannot be written. Any other trouble is the journal's ending.
     pub(crate) fn run(self, shards: &[History], tasks: &[Task], budget: Duration, notes: &[String]) -> Result<()> {
-        let mut session = Session::new(self, budget)?;
+        let (range, mut session) = (self.range, Session::new(self, budget)?);
         let noted = notes.iter().try_for_each(|note| session.note(note.clone()));
-        let worked = noted.and_then(|()| match session.history().header.experiment {
-            Some(_) => sweep::run(&mut session, tasks),
+        let worked = noted.and_then(|()| match range {
+            Some(problems) => range::run(&mut session, tasks, problems),
+            None if session.history().header.experiment.is_some() => sweep::run(&mut session, tasks),
             None => tune_all(&mut session, tasks, shards),
         });
         let (ending, disk_full_at) = match worked {
@@ -174,7 +181,9 @@ fn tune_one(session: &mut Session, task: &Task, shards: &[History], costs: Costs
         if shards.is_empty() {
             // One slow variant must not use up the time that the verdict needs.
             session.at_the_latest(race_end, |session| screen::search(session, task, costs, screen_end))?;
-            check_breadth(session, task, costs)?;
+            if task.info.role == SizeRole::Tuned {
+                check_breadth(session, task, costs)?;
+            }
         } else {
             merge::gather(session, shards, costs, [screen_end, race_end])?;
         }

@@ -17,7 +17,11 @@ pub(super) fn run(session: &mut Session, task: &Task) -> Result<Probe, Stop> {
         Some(probe) => probe,
         None => first_look(session, task)?,
     };
-    if task.info.handling.min_time.is_some() && session.min_time().is_none() {
+    // A range may well begin with sizes that are too small to time.
+    if task.info.handling.min_time.is_some()
+        && session.min_time().is_none()
+        && session.history().header.range.is_empty()
+    {
         let remedy = "give it more work, or have it print its own time for `metric`";
         session.note(format!("most of the time of {} goes on starting a process; {remedy}", task.info.title))?;
     }

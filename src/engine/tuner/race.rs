@@ -28,7 +28,7 @@ pub(super) fn challengers(progress: &Progress, incumbent: TrialId) -> impl Itera
 
 /// Races until one variant is left or until `end`. The default is timed too, but only as the report's reference.
 pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: f64) -> Result<(), Stop> {
-    let room = (((end - session.now()) / (ROUNDS_TO_AFFORD * costs.sample)) as usize).clamp(2, MAX_ENTRANTS);
+    let room = room(session, costs, end);
     let progress = session.progress();
     // After a resume, the earlier race's survivors and the best of the rest start a new race on equal terms.
     let mut ranked = challengers(progress, incumbent);
@@ -36,7 +36,22 @@ pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: 
     let mut others: Vec<_> = ranked.filter_map(|trial| Some((progress.score(trial)?, trial))).collect();
     others.sort_by(|a, b| a.0.total_cmp(&b.0));
     field.extend(others.into_iter().map(|(_, trial)| trial).take(room - room / 2));
+    among(session, field, 1.0, costs, end)
+}
 
+/// How many variants the time up to `end` is enough for.
+pub(super) fn room(session: &Session, costs: Costs, end: f64) -> usize {
+    (((end - session.now()) / (ROUNDS_TO_AFFORD * costs.sample)) as usize).clamp(2, MAX_ENTRANTS)
+}
+
+/// Races the `field`. A variant is dropped once it is shown to take more than `margin` times the leader's time.
+pub(super) fn among(
+    session: &mut Session,
+    mut field: Vec<TrialId>,
+    margin: f64,
+    costs: Costs,
+    end: f64,
+) -> Result<(), Stop> {
     // Even a capped race must last long enough to drop the slower entrants.
     let max_rounds = session.max_rounds.clamp(MIN_ROUNDS + 1, MAX_ROUNDS);
     let mut rounds = 0;
@@ -57,16 +72,16 @@ pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: 
         }
         field.retain(|&trial| session.works(trial));
         if rounds >= MIN_ROUNDS {
-            drop_the_slower(session.progress(), &mut field);
+            drop_the_slower(session.progress(), &mut field, margin);
         }
     }
     Ok(())
 }
 
-fn drop_the_slower(progress: &Progress, field: &mut Vec<TrialId>) {
+fn drop_the_slower(progress: &Progress, field: &mut Vec<TrialId>, margin: f64) {
     if let Some(leader) = progress.race_ranking().into_iter().find(|trial| field.contains(trial)) {
         field.retain(|&trial| {
-            trial == leader || progress.raced_speedup(leader, trial).is_none_or(|lead| lead.low <= 1.0)
+            trial == leader || progress.raced_speedup(leader, trial).is_none_or(|lead| lead.low <= margin)
         });
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn recheck(
     [aim, limit]: [Duration; 2],
     max_rounds: usize,
 ) -> Result<Recheck> {
-    let tuner = TuningLoop { executor, journal, observer: &mut (), store: &mut (), max_rounds };
+    let tuner = TuningLoop { executor, journal, observer: &mut (), store: &mut (), max_rounds, range: None };
     match race(&mut Session::new(tuner, limit)?, task, stored, aim.as_secs_f64()) {
         Ok(recheck) => Ok(recheck),
         Err(Stop::OutOfTime) => Ok(Recheck::OutOfTime),

@@ -11,7 +11,7 @@ use super::disk_space::DiskSpace;
 use super::{Observer, Stage, Store, TuningLoop, commit, timeouts};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::engine::journal::{Event, History, Journal, ProblemInfo, Progress, TrialId};
+use crate::engine::journal::{Event, Handling, History, Journal, Probe, ProblemInfo, Progress, TrialId};
 use crate::engine::measure::{Executor, Failure, Fault, Reply, Request, Status};
 
 /// The share of the budget, and the most seconds, kept for writing the reports.
@@ -56,7 +56,7 @@ pub(super) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(super) fn new(tuner: TuningLoop<'a>, budget: Duration) -> Result<Self> {
-        let TuningLoop { executor, journal, observer, store, max_rounds } = tuner;
+        let TuningLoop { executor, journal, observer, store, max_rounds, .. } = tuner;
         let (history, budget_s) = (journal.history(), budget.as_secs_f64());
         let (earlier_s, resumed) = (history.spent_s, history.spent_s > 0.0 || history.budget_s != budget_s);
         let rng = Xoshiro256PlusPlus::seed_from_u64(history.header.seed ^ earlier_s.to_bits());
@@ -90,24 +90,34 @@ impl<'a> Session<'a> {
         (self.deadline - self.now()).max(0.0)
     }
 
+    /// Does `work`, which runs out of time at `end` at the latest.
+    pub(super) fn until<T>(&mut self, end: f64, work: impl FnOnce(&mut Self) -> Result<T, Stop>) -> Result<T, Stop> {
+        let deadline = self.deadline;
+        self.deadline = deadline.min(end);
+        let result = work(self);
+        self.deadline = deadline;
+        result
+    }
+
     /// Does `work`, cutting it short at `end`.
     pub(super) fn at_the_latest(
         &mut self,
         end: f64,
         work: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let deadline = self.deadline;
-        self.deadline = deadline.min(end);
-        let result = work(self);
-        self.deadline = deadline;
-        match result {
-            Err(Stop::OutOfTime) if end < deadline => Ok(()),
+        match self.until(end, work) {
+            Err(Stop::OutOfTime) if end < self.deadline => Ok(()),
             result => result,
         }
     }
 
     pub(super) fn turn_to(&mut self, problem: usize) {
         (self.problem, self.best) = (problem, 1.0);
+    }
+
+    /// Sets how the present problem is handled, which the journal does not keep.
+    pub(super) fn set_handling(&mut self, handling: Handling) {
+        self.journal.set_handling(self.problem, handling);
     }
 
     pub(super) fn problem(&self) -> usize {
@@ -173,9 +183,9 @@ impl<'a> Session<'a> {
         if self.time_left() == 0.0 {
             return Err(Stop::OutOfTime);
         }
-        let deadline = self.on_executor_clock(self.deadline);
-        let started = self.executor.start(self.problem, deadline);
-        match if self.executor.was_killed() { self.executor.start(self.problem, deadline) } else { started } {
+        let (key, deadline) = (self.info().key.clone(), self.on_executor_clock(self.deadline));
+        let started = self.executor.start(self.problem, &key, deadline);
+        match if self.executor.was_killed() { self.executor.start(self.problem, &key, deadline) } else { started } {
             Ok(()) => self.running = Some(self.problem),
             Err(Fault::Failed(failure)) => {
                 return Err(
@@ -188,13 +198,19 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// The present problem's probe, with the longest build of any. Its own may have been done for another problem.
+    fn probe(&self) -> Option<Probe> {
+        let builds = self.history().problems.iter().filter_map(|progress| Some(progress.probe?.build_s));
+        Some(Probe { build_s: builds.fold(0.0, f64::max), ..self.progress().probe? })
+    }
+
     /// Compiles `configs` together, unless all are compiled already. Only a failure of the first is reported.
     pub(super) fn compile(&mut self, configs: &[Config]) -> Measured<()> {
         let is_done = |config: &Config| self.compiled.contains(&(self.problem, config.clone()));
         if self.info().handling.compilers == 0 || configs.iter().all(is_done) {
             return Ok(Ok(()));
         }
-        let timeout = timeouts::to_compile(self.progress().probe, self.time_left())
+        let timeout = timeouts::to_compile(self.probe(), self.time_left())
             .and_then(|limit| Duration::try_from_secs_f64(limit).ok());
         let compiled = self.exchange(Request::Compile(configs.to_vec(), timeout), f64::INFINITY)?;
         self.compiled.extend(compiled.is_ok().then(|| (self.problem, configs[0].clone())));
@@ -207,7 +223,7 @@ impl<'a> Session<'a> {
         {
             return Ok(Err(failure));
         }
-        let allowed = timeouts::to_answer(&request, self.info(), self.progress().probe, self.best, self.time_left());
+        let allowed = timeouts::to_answer(&request, self.info(), self.probe(), self.best, self.time_left());
         self.exchange(request, allowed)
     }
 

@@ -125,11 +125,15 @@ impl Kernel for Simulated {
     }
 }
 
+type BySize = Box<dyn Fn(&Config) -> Vec<Behaviour>>;
+
 pub(super) struct SimulatedExecutor {
     machine: Rc<RefCell<Machine>>,
     behaviours: Vec<Behaviour>,
     /// How many times longer than its behaviour says a call takes, for each problem.
     pub scales: Vec<f64>,
+    /// Gives the behaviours on each problem, in place of those that all share.
+    pub by_size: Option<BySize>,
     pub interrupt_at_s: f64,
     runner: Option<Runner<Simulated>>,
 }
@@ -149,6 +153,7 @@ impl SimulatedExecutor {
             machine,
             behaviours: behaviours.to_vec(),
             scales: vec![1.0],
+            by_size: None,
             interrupt_at_s: f64::INFINITY,
             runner: None,
         }
@@ -175,10 +180,11 @@ impl Executor for SimulatedExecutor {
         Duration::from_secs_f64(self.machine.borrow().now_s)
     }
 
-    fn start(&mut self, problem: usize, deadline: Duration) -> Result<(), Fault> {
+    fn start(&mut self, problem: usize, key: &Config, deadline: Duration) -> Result<(), Fault> {
         self.machine.borrow_mut().pass(START_S);
         self.machine.borrow_mut().processes += 1;
-        let (machine, behaviours, scale) = (self.machine.clone(), self.behaviours.clone(), self.scales[problem]);
+        let behaviours = self.by_size.as_ref().map_or(self.behaviours.clone(), |behaviours| behaviours(key));
+        let (machine, scale) = (self.machine.clone(), self.scales.get(problem).copied().unwrap_or(1.0));
         self.runner = Some(Runner::new(Simulated {
             machine,
             behaviours,

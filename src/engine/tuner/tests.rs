@@ -68,6 +68,7 @@ impl Scenario {
             observer: &mut (),
             store: &mut self.stored,
             max_rounds: self.max_rounds,
+            range: None,
         };
         tuner.run(&[], &self.tasks, Duration::from_secs(budget_s), &[]).unwrap();
         assert!(self.history().spent_s <= budget_s as f64, "the deadline was missed");

@@ -151,6 +151,7 @@ impl ProblemFacts {
     ) -> Workload {
         let from = |source: Source| (origin.source() == source).then(|| known.clone());
         let task = Task {
+            is_nearest: false,
             info,
             space,
             incumbent: from(Source::Tuned),

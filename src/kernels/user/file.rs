@@ -2,18 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use super::sizes;
 use crate::base::config::{Config, Named, Value};
 use crate::base::document::{Item, Quote, Source, unknown};
 use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::files::folder_of;
+use crate::base::range::Range;
 use crate::base::typed;
 use crate::engine::kernel::{KernelSpec, NamedValues};
 use crate::engine::space::{self, Formula, Scope, Space, SpaceFile, variables};
 use crate::kernels::registry::check_name;
 use crate::runtime::machine::Allowance;
 
-pub(super) const KEYS: [&str; 7] = ["revision", "problem", "awkward", "work", "command", "function", "cuda"];
+pub(super) const KEYS: [&str; 8] = ["revision", "problem", "range", "awkward", "work", "command", "function", "cuda"];
 /// The keys that `[command]` and `[function]` have in common.
 pub(super) const COMMON_KEYS: [&str; 10] =
     ["sources", "build", "build_env", "build_jobs", "build_timeout", "compiler", "env", "timeout", "rtol", "atol"];
@@ -42,8 +44,10 @@ pub(crate) struct KernelFile {
     pub path: PathBuf,
     pub name: String,
     pub revision: String,
-    /// The default problem sizes, which `--set` overrides.
+    /// The sizes for a command that takes one problem: the first of each list, and the largest of each range.
     pub problem: Config,
+    pub(super) lists: Vec<(String, Vec<Value>)>,
+    pub(super) range: Range,
 }
 
 impl KernelFile {
@@ -77,19 +81,22 @@ impl KernelFile {
             return Err(table.error(format!("a kernel is a [{}] or a [{}], not both", one.name(), other.name())));
         }
         root.optional("problem", SpaceFile::check_no_constraints)?;
+        root.optional("range", SpaceFile::check_no_constraints)?;
+        let (lists, range) = (sizes::lists(&root)?, sizes::range(&root)?);
         let mut taken = Vec::from(space::RESERVED_NAMES);
         if kind == Some(Kind::Cuda) {
             taken.extend(OF_GPU);
         }
-        for (key, _) in root.entries_of("problem")?.iter().chain(root.entries_of("parameters")?) {
+        for (key, _) in
+            root.entries_of("problem")?.iter().chain(root.entries_of("range")?).chain(root.entries_of("parameters")?)
+        {
             space::claim_name(&key.text, &mut taken).map_err(|why| root.source.error(&key.span, why))?;
         }
         let name =
             space.name().map_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into(), String::from);
         let revision = root.optional("revision", Item::value)?.map(|revision| revision.to_string()).unwrap_or_default();
-        let sizes = root.entries_of("problem")?.iter().map(|(key, item)| Ok((key.text.as_str(), item.size_or_text()?)));
-        let problem = sizes.collect::<Result<_>>()?;
-        Ok(Self { kind, root, space, path, name, revision, problem })
+        let problem = range.largest(&lists.iter().map(|(name, values)| (name, values[0].clone())).collect());
+        Ok(Self { kind, root, space, path, name, revision, problem, lists, range })
     }
 
     /// The sizes in `problem` that the file declares, without any values that describe a GPU.

@@ -9,6 +9,7 @@ mod launch;
 mod provenance;
 mod reach;
 mod recipe;
+mod sizes;
 mod sources;
 mod spec;
 mod step;

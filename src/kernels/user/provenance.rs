@@ -73,6 +73,7 @@ impl KernelFile {
         let (mut reasons, default): (Vec<_>, _) =
             (changes.into_iter().map(Stale::Changed).collect(), space.default_config());
         reasons.extend(Stale::of_default(entry, &default));
+        reasons.extend(Stale::of_table(entry, &self.range, &self.constraints(&entry.problem, &default, allowance)));
         let config = default.overlaid(&entry.config);
         // An unlisted value may come from `--space`, so it is allowed unless the file's parameters have changed.
         let was_removed = earlier.parameters != now.parameters && space.point(&config).is_none();

@@ -9,11 +9,12 @@ use super::{command, function, workload};
 use crate::base::config::{Config, Value};
 use crate::base::document::{Source, unknown};
 use crate::base::error::{Error, Result};
+use crate::base::range::Range;
 use crate::base::typed;
 use crate::engine::kernel::{Choice, Computed, Context, KernelId, KernelSpec, NamedValues, WorkerSpec, Workload};
 use crate::engine::measure::{Responder, responder};
 use crate::engine::run::staleness::Stale;
-use crate::engine::run::surroundings::KernelLocation;
+use crate::engine::run::surroundings::{KernelLocation, surroundings};
 use crate::engine::space::Vetted;
 use crate::runtime::cache::{Entry, Lookup, Origin};
 use crate::runtime::device::Gpu;
@@ -64,6 +65,21 @@ impl KernelSpec for KernelFile {
         self.problem_with(values).map(drop)
     }
 
+    fn suite(&self, values: &NamedValues, _: &mut Vec<String>) -> Result<Vec<NamedValues>> {
+        let (range, allowance) = (self.range(values), surroundings(self.location()).0);
+        let default_at = |sizes: &Config| self.configure(&self.values_of(sizes), "default", &allowance);
+        let first = |listed: &Config| {
+            // A mistake in the file would otherwise look like a range in which no size meets the constraints.
+            let mistake = || self.key(&self.values_of(listed)).and_then(|key| self.space(&key, &allowance)).err();
+            range.start(listed, &|sizes| default_at(sizes).is_ok()).map_err(|error| mistake().unwrap_or(error))
+        };
+        self.listed_problems(values)?.iter().map(|listed| Ok(self.values_of(&first(listed)?))).collect()
+    }
+
+    fn range(&self, values: &NamedValues) -> Range {
+        self.range_without(values)
+    }
+
     fn problem_of(&self, entry: &Entry) -> Option<NamedValues> {
         let sizes = self.sizes(&entry.problem);
         let is_complete = sizes.iter().count() == self.problem.iter().count();
@@ -71,7 +87,7 @@ impl KernelSpec for KernelFile {
     }
 
     fn awkward_problems(&self, spec: &WorkerSpec) -> Result<Vec<(String, NamedValues)>> {
-        let titled = |key: &Config| (self.sizes(key).to_string().replace(',', ", "), self.values_of(key));
+        let titled = |key: &Config| (self.sizes(key).title(), self.values_of(key));
         let recipe: Recipe = self.recipe_of(spec)?;
         Ok(recipe.awkward_recipes()?.iter().map(|other| titled(&other.problem)).collect())
     }

@@ -40,17 +40,18 @@ pub(super) fn prepare(
     let provenance = provenance::of(&recipe, &own_space)?;
     notes.extend(unused(&recipe, &own_space));
 
-    let mut title = if sizes.is_empty() { file.name.clone() } else { sizes.to_string().replace(',', ", ") };
+    let mut title = if sizes.is_empty() { file.name.clone() } else { sizes.title() };
     title.extend(gpu.iter().map(|gpu| format!(", on {}", gpu.model)));
     let space = context.space.map_or_else(|| Ok(own_space.clone()), |other| narrowed(file, other, &variables))?;
     let mut info = ProblemInfo::new(title, key.clone(), usage(file, &key), default, &space);
     info.handling = handling(&recipe, Handling { min_time, ..gpu.as_ref().map(gpu::handling).unwrap_or_default() });
+    info.handling.constraints = file.constraints(&key, &info.default, allowance);
     (info.work, info.provenance) = (work, Some(provenance.clone()));
 
-    let mut task = Task::new(info, space);
+    let mut task = Task { work: work.operations.or(work.bytes).unwrap_or(1.0), ..Task::new(info, space) };
     let entries = file.own_among(context.cache.entries_of(&file.name));
     let staleness = |entry: &_| file.staleness(entry, &provenance, &own_space, allowance);
-    task.learn_from(&entries, allowance.cpus, staleness, notes);
+    task.learn_from(&entries, allowance, staleness, notes);
     let (memory, dump_names, secrets) = match &recipe.target {
         AnyTarget::Command(_) => {
             let names = ["expected", "actual"].map(|name| [file_name(name, "npy"), file_name(name, "txt")]);
@@ -103,8 +104,11 @@ pub(super) fn stated_work(
     Ok((work, min_time::of_work(work, peaks)))
 }
 
-/// The command that prints the entry for `key`.
+/// The command that prints the entry for `key` or, if the file has several sizes, for all of them.
 fn usage(file: &KernelFile, key: &Config) -> String {
+    if !file.range.is_empty() || file.lists.iter().any(|(_, values)| values.len() > 1) {
+        return format!("autotune cache export --kernel {} --format c-header --all", typable(&file.name));
+    }
     let named = key.iter().filter(|(name, _)| file.problem.get(name).is_some() || ["gpu", "driver"].contains(name));
     let sizes: String = named.map(|(name, value)| format!(" --set {}", typable(&format!("{name}={value}")))).collect();
     format!("autotune cache export --kernel {}{sizes} --format c-header", typable(&file.name))

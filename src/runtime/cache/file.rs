@@ -11,6 +11,7 @@ use super::provenance::Provenance;
 use super::withdrawal::Withdrawal;
 use crate::base::config::Config;
 use crate::base::encoding;
+use crate::base::range::Range;
 use crate::runtime::machine::Identity;
 
 const FORMAT: &str = "autotune-cache";
@@ -54,12 +55,23 @@ pub(crate) struct Entry {
     /// The digests of a Python kernel's functions, by name.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
     pub code: Config,
+    /// The constraints of a user's kernel, which a look-up checks again at its own sizes and CPUs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub constraints: Vec<String>,
+    /// The other sizes that it may serve, as a member of a table.
+    #[serde(default, skip_serializing_if = "Range::is_empty")]
+    pub range: Range,
 }
 
 impl Entry {
     /// What a message calls it.
     pub(crate) fn title(&self) -> String {
         if self.problem.is_empty() { "the entry".into() } else { format!("the entry for {}", self.problem) }
+    }
+
+    /// Whether `problem` is its own, or is in its range.
+    pub(crate) fn covers(&self, problem: &Config) -> bool {
+        self.range.covers(&self.problem, problem)
     }
 
     /// Whether the two belong to different kernels that share a name, because a kernel file sets no `name`.
@@ -70,9 +82,10 @@ impl Entry {
 
 #[cfg(feature = "tuner")]
 impl Entry {
-    /// The key that is unique among a machine's entries, except between kernels that share a name.
-    pub(crate) fn slot(&self) -> (String, Config, usize) {
-        (self.kernel.clone(), self.problem.clone(), self.cpus)
+    /// The key that is unique among a machine's entries, except between kernels that share a name. A table keeps
+    /// its member when that problem is tuned alone, since the member serves other sizes too.
+    pub(crate) fn slot(&self) -> (String, Config, usize, bool) {
+        (self.kernel.clone(), self.problem.clone(), self.cpus, self.range.is_empty())
     }
 
     pub(super) fn is_of_the_same_code(&self, other: &Self) -> bool {

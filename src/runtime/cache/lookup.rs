@@ -1,5 +1,6 @@
 //! Choosing an entry, and saying why. Nothing here writes, prints, locks or fails.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::file::{Contents, Entry, Unusable};
@@ -18,6 +19,11 @@ pub(crate) trait Subject {
 
     /// How unlike the stored problem `other` is, or why it is too unlike to be of use.
     fn distance(&self, other: &Config) -> Result<f64, String>;
+
+    /// Like `distance`, for a kernel whose entries may serve more than their own problem.
+    fn distance_of(&self, entry: &Entry) -> Result<f64, String> {
+        self.distance(&entry.problem)
+    }
 
     /// Refuses an entry that this release cannot run, or that is not for the caller, whatever its problem.
     fn accept(&self, entry: &Entry, allowance: &Allowance) -> Result<()>;
@@ -102,15 +108,18 @@ impl Cache {
         let mut remarks = snapshot.remarks.clone();
         let mut candidates = Vec::new();
         for (place, entry) in snapshot.entries().filter(|(_, entry)| entry.kernel == subject.kernel()) {
-            let distance = subject.distance(&entry.problem);
-            let cpu_distance = (entry.cpus.max(1) as f64 / cpus as f64).log2().abs();
-            let remoteness = distance.as_ref().unwrap_or(&f64::INFINITY) + cpu_distance;
+            let distance = subject.distance_of(entry);
+            let remoteness = distance.as_ref().unwrap_or(&f64::INFINITY) + entry.cpu_distance(cpus);
             candidates.push((remoteness, entry.problem.distance(&key), distance, entry, place));
         }
         candidates.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        let mut refusals = HashSet::new();
         let best = candidates.into_iter().find(|(.., distance, entry, _)| {
             let usable = subject.accept(entry, allowance);
-            if let (Ok(_), Err(error)) = (distance, &usable) {
+            // The many entries of a table are often refused for one reason.
+            if let (Ok(_), Err(error)) = (distance, &usable)
+                && refusals.insert(error.to_string())
+            {
                 remarks.push(format!("{} cannot be used: {error}", entry.title()));
             }
             usable.is_ok()
@@ -131,7 +140,7 @@ impl Cache {
             None => (None, Source::Default, self.why_no_entry(subject.kernel())),
         };
         if source != Source::Tuned {
-            let is_wanted = |failed: &Entry| failed.kernel == subject.kernel() && failed.problem == key;
+            let is_wanted = |failed: &Entry| failed.kernel == subject.kernel() && failed.covers(&key);
             let withdrawal = snapshot.withdrawn.iter().rfind(|withdrawal| is_wanted(&withdrawal.entry));
             remarks.extend(withdrawal.map(|Withdrawal { entry, status }| {
                 format!("its entry was withdrawn on {}, when a run found it `{status}`", entry.evidence.date)

@@ -11,8 +11,10 @@ mod origin;
 mod other_machines;
 mod own;
 mod provenance;
+mod rules;
 #[cfg(feature = "tuner")]
 mod store;
+mod table;
 #[cfg(all(test, feature = "tuner"))]
 mod tests;
 #[cfg(feature = "cli")]
@@ -39,6 +41,9 @@ pub use own::{Lookup, lookup};
 pub(crate) use provenance::Provenance;
 #[cfg(feature = "cli")]
 pub(crate) use provenance::{NOTHING, without_secrets};
+#[cfg(feature = "tuner")]
+pub(crate) use rules::{Rule, rules, serving};
+pub use table::Table;
 #[cfg(feature = "cli")]
 pub(crate) use transfer::{Merged, export_of, read_export};
 

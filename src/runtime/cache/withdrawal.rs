@@ -25,11 +25,13 @@ impl Withdrawal {
 
 #[cfg(feature = "tuner")]
 impl super::Cache {
-    /// Withdraws the entries with the configuration that `failed`, and says whether there were any.
-    pub(crate) fn withdraw(&self, failed: &Entry, status: &str) -> crate::base::error::Result<bool> {
+    /// Withdraws the entries with the configuration that `failed`, and says whether there were any. After a
+    /// `defect`, that includes each member of a table whose range holds the problem.
+    pub(crate) fn withdraw(&self, failed: &Entry, status: &str, defect: bool) -> crate::base::error::Result<bool> {
         // A run fills in the parameters that an entry lacks.
         let has_failed = |entry: &Entry| {
-            (&entry.problem, &failed.config) == (&failed.problem, &failed.config.clone().overlaid(&entry.config))
+            (entry.problem == failed.problem || defect && entry.covers(&failed.problem))
+                && failed.config == failed.config.clone().overlaid(&entry.config)
                 && !entry.shares_name_with(failed)
         };
         let withdrawn = |mut entry: Entry| {

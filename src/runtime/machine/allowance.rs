@@ -4,7 +4,8 @@ use std::path::Path;
 
 use once_cell::race::OnceBox;
 
-use super::{affinity, cgroup};
+use super::{Topology, affinity, cgroup};
+use crate::base::expression::Variables;
 
 /// More threads than any one machine can use.
 pub(crate) const MAX_THREADS: usize = 4096;
@@ -31,6 +32,12 @@ impl Allowance {
         static QUOTA: OnceBox<Option<usize>> = OnceBox::new();
         let quota = *QUOTA.get_or_init(|| Box::new(cgroup::cpu_quota(Path::new("/"))));
         Self::new(affinity::process_mask(), quota, max_threads, &|name| std::env::var(name).ok())
+    }
+
+    /// What the expressions of a user's kernel may know of the machine. The thread counts take a while to find.
+    pub(crate) fn variables(&self, with_thread_counts: bool) -> Variables {
+        let counts = with_thread_counts.then(|| Topology::current(&self.mask).thread_counts(self.threads()));
+        Variables::default().with("cpus", self.cpus).with_list("thread_counts", counts.unwrap_or_default())
     }
 
     pub(crate) fn new(

@@ -58,7 +58,6 @@ impl Topology {
     }
 
     /// The thread counts worth trying, up to `most`: powers of two, and each count that just fills a part of the machine.
-    #[cfg(feature = "tuner")]
     pub(crate) fn thread_counts(&self, most: usize) -> Vec<usize> {
         let mut counts: Vec<usize> = (0..=most.ilog2()).map(|power| 1 << power).chain([most]).collect();
         if let Some(first) = self.cpus.first() {

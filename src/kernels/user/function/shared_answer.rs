@@ -52,7 +52,7 @@ fn ask_default(FunctionHarness { spec, recipe, .. }: &FunctionHarness) -> Result
     let mut spec = spec.running(&recipe.default);
     spec.secrets = recipe.target.secrets();
     let mut worker = spec.worker(Default::default(), Clock::default())?;
-    match worker.start(0, Duration::MAX).and_then(|()| worker.ask(Request::ShareAnswer, Duration::MAX)) {
+    match worker.launch(Duration::MAX).and_then(|()| worker.ask(Request::ShareAnswer, Duration::MAX)) {
         Ok(_) => Ok(()),
         Err(Fault::Failed(failure)) => Err(failure),
         Err(Fault::Late | Fault::Interrupted) => Err(Failure::crashed("the default gave no answer")),

@@ -1,0 +1,110 @@
+//! What a report says of a table: which sizes get which configuration, and how it did on sizes that were held out.
+
+use super::page::{Page, with_interval};
+use super::verdict::changes;
+use super::{interval, table_plots};
+use crate::base::config::Config;
+use crate::base::text::{code, count, markdown, time};
+use crate::engine::journal::{DEFAULT, HeldOut, History, TableResult, TrialId};
+use crate::engine::stats::Ratio;
+use crate::runtime::cache::Rule;
+
+impl TableResult<'_> {
+    pub(crate) fn title(&self) -> String {
+        self.range.title(&self.fixed)
+    }
+
+    /// The number by which pages and plots call `config`, from 1.
+    pub(super) fn number(&self, config: &Config) -> usize {
+        self.configs.iter().position(|known| *known == config).map_or(0, |place| place + 1)
+    }
+
+    /// The table's verdict, in a few sentences.
+    pub(super) fn sentences(&self) -> String {
+        let opening = format!("This run stored a table of {}.", count(self.configs.len() as u64, "configuration"));
+        let Some(((worst, typical), gain)) = self.worst().zip(self.typical_loss()).zip(self.gain()) else {
+            return opening + " It was not raced on any size that was not tuned, so its loss is unknown.";
+        };
+        let figure = |ratio: Ratio| format!("{:.2} times", ratio.value);
+        format!(
+            "{opening} On {} that took no part in making it, it is {} as fast as the default (95% interval {}). \
+             It typically takes {} as long as the best that a brief search found ({}), and at worst {} ({}), at {}.",
+            count(self.held_out.len() as u64, "size"),
+            figure(gain),
+            interval(gain),
+            figure(typical),
+            interval(typical),
+            figure(worst.loss),
+            interval(worst.loss),
+            self.sizes(&worst.info.key),
+        )
+    }
+
+    /// The sizes of `problem` that vary in the table.
+    fn sizes(&self, problem: &Config) -> String {
+        problem.only(|name| self.range.axis(name).is_some()).title()
+    }
+
+    /// The sizes of `rule`, and the constraints that they must meet.
+    pub(super) fn condition(rule: &Rule) -> String {
+        match &rule.condition.texts()[..] {
+            [] => rule.sizes.to_string(),
+            constraints => format!("{}, if {}", rule.sizes, constraints.join(" and ")),
+        }
+    }
+}
+
+impl Page {
+    /// `number` tells the plots of several tables apart.
+    pub(super) fn range(&mut self, history: &History, table: &TableResult, number: usize) {
+        self.say(format!("## The table for {}", markdown(&table.title())));
+        let row = |rule: &Rule| {
+            let config = &rule.entry.config;
+            [markdown(&TableResult::condition(rule)), table.number(config).to_string(), code(&config.title())]
+        };
+        self.table(["Sizes", "Number", "Configuration"], table.rules.iter().map(row));
+        if table.rules.iter().any(|rule| !rule.condition.always_holds()) {
+            self.say_once(
+                "The first row that applies decides. A size to which none applies gets the caller's default.",
+            );
+        }
+        self.say(format!(
+            "Each configuration was also verified on awkward sizes that it serves, {} in all.",
+            count(table.awkward_sizes as u64, "size")
+        ));
+        self.plot(format!("winners-{number}.svg"), "The configuration for each size", table_plots::winners(table));
+        self.plot(format!("speed-{number}.svg"), "Speed against size", table_plots::speed(history, table));
+        if table.held_out.is_empty() {
+            return;
+        }
+        self.say("### Sizes that were held out");
+        self.say_once(
+            "These sizes were picked after the table was stored. Each was searched briefly, and then the table's choice met \
+             the default and the search's winner in fresh samples. A longer search might find a better one. The worst of \
+             several noisy losses tends to look worse than it is.",
+        );
+        let mut sizes: Vec<&HeldOut> = table.held_out.iter().collect();
+        sizes.sort_by(|a, b| a.info.key.volume().total_cmp(&b.info.key.volume()));
+        let row = |&HeldOut { info, progress, choice, best, loss, gain }: &HeldOut| {
+            let name = |trial: TrialId| match (trial, table.number(&progress.trials[trial].config)) {
+                (DEFAULT, 0) => "the default".into(),
+                (_, 0) => markdown(&changes(info, &progress.trials[trial].config)),
+                (_, number) => number.to_string(),
+            };
+            let takes = progress.median_ms(choice).map(time).unwrap_or_default();
+            let [gain, loss] = [gain, loss].map(|ratio| with_interval(Some(ratio)));
+            [
+                markdown(&table.sizes(&info.key)),
+                name(choice),
+                takes,
+                gain,
+                loss,
+                name(best),
+                progress.trials.len().to_string(),
+            ]
+        };
+        let header =
+            ["Size", "Choice", "Time", "Speed-up over the default", "Time over the best's", "The best", "Trials"];
+        self.table(header, sizes.into_iter().map(row));
+    }
+}

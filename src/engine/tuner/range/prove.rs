@@ -1,0 +1,195 @@
+//! Verifying and confirming the picks, and storing them as a table.
+
+use super::TableRun;
+use crate::base::config::{Config, Named};
+use crate::base::error::Error;
+use crate::engine::journal::{DEFAULT, Event, Outcome, SizeRole, TrialId};
+use crate::engine::measure::{Failure, Status};
+use crate::engine::tuner::session::Stop;
+use crate::engine::tuner::{commit, confirm, screen};
+use crate::runtime::cache::{Entry, rules, serving};
+
+impl TableRun<'_, '_> {
+    /// Stores a table in which no configuration has failed, and returns its members.
+    pub(super) fn prove(&mut self) -> Result<Vec<Entry>, Stop> {
+        let (kept, stale) = self.earlier_entries();
+        loop {
+            self.spread_failures()?;
+            let table_of = |run: &Self, configs: &[Config]| -> Vec<Entry> {
+                let own = configs.iter().enumerate().map(|(at, config)| run.entry(run.key(at), config));
+                let kept = kept.iter().filter(|entry| !run.failed.contains(&entry.config));
+                own.chain(
+                    kept.map(|entry| Entry { range: entry.range.clone(), ..run.entry(&entry.problem, &entry.config) }),
+                )
+                .collect()
+            };
+            // Verify the picks before they are confirmed, since verifying costs far less.
+            let picks = self.picks();
+            if !self.passes_on_awkward_sizes(&table_of(self, &picks))? {
+                continue;
+            }
+            let outcomes = self.confirm(&picks)?;
+            let winner = |(at, outcome): (usize, &Outcome)| self.progress(at).trials[outcome.stored].config.clone();
+            let table = table_of(self, &outcomes.iter().enumerate().map(winner).collect::<Vec<_>>());
+            if !self.spread_failures()? && self.passes_on_awkward_sizes(&table)? {
+                let failed = kept.iter().filter(|entry| self.failed.contains(&entry.config));
+                self.store(&outcomes, &stale.iter().chain(failed).cloned().collect::<Vec<_>>())?;
+                self.session.turn_to(self.first.0);
+                self.session.record(Event::Tabled { entries: table.clone() })?;
+                return Ok(table);
+            }
+        }
+    }
+
+    /// The entries of other runs at sizes that this one has not tuned: those that stay in the table, and the stale ones.
+    fn earlier_entries(&mut self) -> (Vec<Entry>, Vec<Entry>) {
+        self.session.turn_to(self.first.0);
+        let (own, declared) = (commit::entry(self.session, Config::default()), &self.session.history().header.range);
+        let mut entries = self.session.store.entries();
+        entries.retain(|entry| {
+            let is_of_this_table = !entry.range.is_empty() && entry.range.fixed(&entry.problem) == self.fixed;
+            (is_of_this_table || declared.covers(&own.problem, &entry.problem))
+                && entry.cpus == own.cpus
+                && !entry.shares_name_with(&own)
+                && (0..self.tuned.len()).all(|at| *self.key(at) != entry.problem)
+        });
+        let is_fresh = |entry: &Entry| self.problems.task(&entry.problem).is_ok_and(|task| task.incumbent.is_some());
+        let (mut kept, stale): (Vec<_>, _) = entries.into_iter().partition(is_fresh);
+        kept.retain(|entry| !entry.range.is_empty());
+        (kept, stale)
+    }
+
+    fn confirm(&mut self, picks: &[Config]) -> Result<Vec<Outcome>, Stop> {
+        let (mut outcomes, all) = (Vec::new(), Vec::from_iter(0..self.tuned.len()));
+        self.share_time(&all, self.proving_end(), |run, at, end| {
+            // The search may have had no time for it.
+            run.tuned[at].task.incumbent.iter().try_for_each(|config| screen::ensure(run.session, config).map(drop))?;
+            let (incumbent, pick) = (run.incumbent(at), run.progress(at).find(&picks[at]));
+            let challenger = Vec::from_iter(pick.filter(|trial| ![DEFAULT, incumbent].contains(trial)));
+            // An earlier session may have stored its verdict, which is the incumbent now.
+            outcomes.push(match confirm::reached(run.progress(at)).filter(|outcome| outcome.stored == incumbent) {
+                Some(outcome) => outcome,
+                None => confirm::among(run.session, incumbent, &|_, _| challenger.clone(), run.tuned[at].costs, end)?,
+            });
+            Ok(())
+        })?;
+        Ok(outcomes)
+    }
+
+    fn store(&mut self, outcomes: &[Outcome], stale: &[Entry]) -> Result<(), Stop> {
+        let mut entries = Vec::new();
+        for (size, &outcome) in self.tuned.iter().zip(outcomes) {
+            self.session.turn_to(size.problem);
+            entries.push(Entry { range: self.range.clone(), ..commit::verdict(self.session, outcome) });
+        }
+        entries.retain(|entry| !self.session.store.has_withdrawn(entry));
+        let stored = self.session.store.store_table(entries, stale).map_err(commit::with_remedy)?;
+        for (size, &outcome) in self.tuned.iter().zip(outcomes) {
+            self.session.turn_to(size.problem);
+            if stored.contains(&size.task.info.key) {
+                self.session.record(Event::decided(outcome))?;
+            } else {
+                let title = &size.task.info.title;
+                self.session.note(format!(
+                    "another run has stored or withdrawn an entry for {title} meanwhile, and that stands"
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Verifies each configuration of `table` on awkward sizes that it would serve. It stops at the first that fails.
+    fn passes_on_awkward_sizes(&mut self, table: &[Entry]) -> Result<bool, Stop> {
+        for (key, config) in self.awkward_sizes(table) {
+            let task = self.turn_to(&key, SizeRole::Awkward)?;
+            self.probe(task, f64::INFINITY)?;
+            let trial = match self.session.progress().find(&config) {
+                Some(trial) => trial,
+                None => {
+                    // A best score of 0 stops the timing after one pair.
+                    let trial = screen::screen(self.session, config, 0.0)?;
+                    confirm::verify_alone(self.session, trial).map(|_| trial)?
+                }
+            };
+            if !self.serves(trial)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// For each configuration, one size of each awkward kind among those that it serves.
+    fn awkward_sizes(&self, table: &[Entry]) -> Vec<(Config, Config)> {
+        let (places, mut found) = ([Vec::from_iter(table)], Vec::<(usize, Config, &Config)>::new());
+        for rule in rules(&places, &self.fixed, &self.range.names(), &self.allowance).into_iter().rev() {
+            let config = &rule.entry.config;
+            let is_served = |key: &Config| {
+                self.allows(config, key)
+                    && serving(&places, key, &self.allowance).is_some_and(|entry| entry.config == *config)
+                    && self.problems.allows(key)
+            };
+            // A constraint on divisibility may rule all the others out, so one more is simply any size that it serves.
+            let any = rule.sizes.near(&rule.sizes.between(|_| 0.5), &self.fixed, false, &is_served);
+            for (kind, key) in rule.sizes.awkward(&self.fixed).into_iter().chain([any]).enumerate() {
+                let is_new =
+                    |key: &Config| !found.iter().any(|other| other.2 == config && (other.0 == kind || other.1 == *key));
+                let is_untuned = |key: &Config| table.iter().all(|entry| entry.problem != *key);
+                found.extend(
+                    key.filter(|key| is_new(key) && is_untuned(key) && is_served(key)).map(|key| (kind, key, config)),
+                );
+            }
+        }
+        found.into_iter().map(|(_, key, config)| (key, config.clone())).collect()
+    }
+
+    /// Whether the table's `trial` works on the present problem. If not, it is ruled out at every size.
+    pub(super) fn serves(&mut self, trial: TrialId) -> Result<bool, Stop> {
+        let trial = &self.session.progress().trials[trial];
+        // A variant is timed only after it has passed its check, and a small size may be too quick to time.
+        let Some(failure) = trial.failure.as_ref().filter(|failure| failure.status != Status::Implausible) else {
+            return Ok(true);
+        };
+        let (config, failure) =
+            (trial.config.clone(), failure.clone().within(format!("with {}", self.session.info().key)));
+        if self.rule_out(&config, &failure)? {
+            return Ok(false);
+        }
+        Err(Error::failed(format!(
+            "[{config}] is the default at some size, but is `{}` {}",
+            failure.status.name(),
+            failure.detail
+        ))
+        .into())
+    }
+
+    /// Rules out every configuration that was wrong or crashed at any size. Returns whether that changed anything.
+    pub(super) fn spread_failures(&mut self) -> Result<bool, Stop> {
+        let (history, mut failures) = (self.session.history(), Vec::new());
+        for (info, progress) in
+            history.problems().filter(|(info, _)| history.header.range.fixed(&info.key) == self.fixed)
+        {
+            for trial in &progress.trials {
+                let failure = trial.failure.clone().filter(|failure| failure.status.is_a_defect());
+                failures.extend(
+                    failure.map(|failure| (trial.config.clone(), failure.within(format!("with {}", info.key)))),
+                );
+            }
+        }
+        failures.iter().try_fold(false, |changed, (config, failure)| Ok(self.rule_out(config, failure)? || changed))
+    }
+
+    /// Fails `config` at each tuned size. Returns whether the table could have held it until now.
+    fn rule_out(&mut self, config: &Config, failure: &Failure) -> Result<bool, Stop> {
+        let mut changed = self.failed.insert(config.clone());
+        for size in &self.tuned {
+            self.session.turn_to(size.problem);
+            if let Some(trial) =
+                self.session.progress().find(config).filter(|&trial| trial != DEFAULT && self.session.works(trial))
+            {
+                self.session.record(Event::Failed { trial, failure: failure.clone() })?;
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+}

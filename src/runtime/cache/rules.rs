@@ -1,0 +1,178 @@
+//! Which entry of a user's kernel serves which sizes. Every look-up, table, export and report gets that from here.
+//!
+//! An entry without a range serves only its own problem. Entries with a range form a table, and divide the range into
+//! cells, one around each of their problems. Where the entry of a cell breaks a constraint, the next nearest serves.
+
+use super::Entry;
+use crate::base::config::{Config, Value};
+use crate::base::expression::{Condition, Variables};
+use crate::base::range::{Axis, Range};
+use crate::runtime::machine::Allowance;
+
+/// An entry, and the sizes for which it may be chosen. The first rule of a list that applies to a size decides it.
+pub(crate) struct Rule<'a> {
+    pub entry: &'a Entry,
+    pub sizes: Range,
+    pub condition: Condition,
+}
+
+/// The entry that serves `problem`, of some that are in order of precedence.
+pub(crate) fn serving<'a>(places: &[Vec<&'a Entry>], problem: &Config, allowance: &Allowance) -> Option<&'a Entry> {
+    rules(places, problem, &[], allowance).first().map(|rule| rule.entry)
+}
+
+/// The rules for the problems that have the `fixed` values and any whole numbers for `sizes`. `places` has the entries
+/// of each place, in order of precedence. The entries for the most similar number of CPUs come first.
+pub(crate) fn rules<'a>(
+    places: &[Vec<&'a Entry>],
+    fixed: &Config,
+    sizes: &[&str],
+    allowance: &Allowance,
+) -> Vec<Rule<'a>> {
+    let mut groups: Vec<Vec<&Entry>> = Vec::new();
+    for entries in places {
+        let mut tables: Vec<Vec<&Entry>> = Vec::new();
+        for &entry in entries {
+            match tables.iter_mut().find(|table| are_of_one_table(table[0], entry)) {
+                Some(table) => table.push(entry),
+                None if entry.range.is_empty() => groups.push(vec![entry]),
+                None => tables.push(vec![entry]),
+            }
+        }
+        groups.append(&mut tables);
+    }
+    groups.sort_by(|a, b| a[0].cpu_distance(allowance.cpus).total_cmp(&b[0].cpu_distance(allowance.cpus)));
+
+    let mut constraints = groups.iter().flatten().flat_map(|entry| &entry.constraints);
+    let known = allowance.variables(constraints.any(|text| text.contains("thread_counts"))).with_all(fixed);
+    let query = Query { fixed, sizes, known };
+    groups.iter().flat_map(|group| query.rules(group)).collect()
+}
+
+fn are_of_one_table(a: &Entry, b: &Entry) -> bool {
+    let same_axes =
+        a.range.0.len() == b.range.0.len() && a.range.0.iter().all(|axis| b.range.axis(&axis.name).is_some());
+    a.cpus == b.cpus && same_axes && a.range.fixed(&a.problem) == b.range.fixed(&b.problem)
+}
+
+impl Entry {
+    /// How many doublings lie between its number of CPUs and `cpus`.
+    pub(super) fn cpu_distance(&self, cpus: usize) -> f64 {
+        (self.cpus.max(1) as f64 / cpus as f64).log2().abs()
+    }
+
+    /// Whether the configuration meets its constraints on `problem`.
+    pub(crate) fn allows(&self, problem: &Config, allowance: &Allowance) -> bool {
+        let known = allowance.variables(self.constraints.iter().any(|text| text.contains("thread_counts")));
+        self.condition(&known.with_all(problem), &[]).is_some()
+    }
+
+    fn condition(&self, known: &Variables, sizes: &[&str]) -> Option<Condition> {
+        Condition::new(&self.constraints, &known.clone().with_all(&self.config), sizes)
+    }
+}
+
+struct Query<'a> {
+    fixed: &'a Config,
+    sizes: &'a [&'a str],
+    known: Variables,
+}
+
+impl Query<'_> {
+    /// The rules of one table, or of one entry that is in none.
+    fn rules<'a>(&self, table: &[&'a Entry]) -> Vec<Rule<'a>> {
+        let mut merged: Vec<(Range, Vec<Rule>)> = Vec::new();
+        for (cell, owner) in cells(table) {
+            let Some(mut sizes) = self.part_of(&cell, owner) else { continue };
+            let choices = self.choices(table, owner, &sizes);
+            let is_alike = |others: &[Rule]| {
+                others.len() == choices.len()
+                    && others.iter().zip(&choices).all(|(a, b)| a.entry.config == b.entry.config && a.sizes == b.sizes)
+            };
+            let join =
+                |sizes: &Range, (other, rules): &(Range, Vec<Rule>)| sizes.joined(other).filter(|_| is_alike(rules));
+            while let Some((at, union)) =
+                merged.iter().enumerate().find_map(|(at, cell)| Some((at, join(&sizes, cell)?)))
+            {
+                merged.remove(at);
+                sizes = union;
+            }
+            merged.push((sizes, choices));
+        }
+        merged.sort_by_key(|(sizes, _)| sizes.0.iter().map(|axis| axis.low).collect::<Vec<_>>());
+        let mut rules = Vec::new();
+        for (sizes, choices) in merged {
+            rules.extend(
+                choices.into_iter().filter_map(|rule| Some(Rule { sizes: sizes.within(&rule.sizes)?, ..rule })),
+            );
+        }
+        rules
+    }
+
+    /// The entries to try in the cell of `owner`, which has these `sizes`. Each comes with its whole range.
+    fn choices<'a>(&self, table: &[&'a Entry], owner: &Entry, sizes: &Range) -> Vec<Rule<'a>> {
+        let mut nearest: Vec<_> = table.iter().map(|&entry| (entry.problem.distance(&owner.problem), entry)).collect();
+        nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut choices: Vec<Rule> = Vec::new();
+        for (_, entry) in nearest {
+            let is_new =
+                choices.iter().all(|rule| rule.entry.config != entry.config || rule.entry.range != entry.range);
+            let Some(range) = self.part_of(&entry.range, entry).filter(|_| is_new) else { continue };
+            let Some(condition) = entry.condition(&self.known, self.sizes) else { continue };
+            let is_last = condition.always_holds() && sizes.within(&range).as_ref() == Some(sizes);
+            choices.push(Rule { entry, sizes: range, condition });
+            if is_last {
+                break;
+            }
+        }
+        choices
+    }
+
+    /// Of the problems that are `entry`'s with sizes from `range`, those that are asked for.
+    fn part_of(&self, range: &Range, entry: &Entry) -> Option<Range> {
+        let axis = |name: &&str| match (range.axis(name), entry.problem.get(name)?) {
+            (Some(axis), _) => Some(axis.clone()),
+            (None, &Value::Int(size)) => Some(Axis { name: (*name).into(), low: size, high: size }),
+            _ => None,
+        };
+        let axes: Vec<Axis> = self.sizes.iter().map(axis).collect::<Option<_>>()?;
+        let example = axes.iter().fold(self.fixed.clone(), |problem, axis| problem.with(&axis.name, axis.low));
+        range.covers(&entry.problem, &example).then_some(Range(axes))
+    }
+}
+
+/// Divides the ranges of a table's entries among them, as a k-d tree does. Each cut is halfway between two problems
+/// on a logarithmic scale, and is made where they are farthest apart.
+fn cells<'a>(table: &[&'a Entry]) -> Vec<(Range, &'a Entry)> {
+    let whole = Range::around(table.iter().map(|entry| &entry.range));
+    let members: Vec<_> = table.iter().copied().filter(|entry| entry.covers(&entry.problem)).collect();
+    let (mut undivided, mut cells) = (vec![(whole, members)], Vec::new());
+    while let Some((range, members)) = undivided.pop() {
+        let Some((at, last)) = cut(&range, &members) else {
+            cells.extend(members.first().map(|&owner| (range, owner)));
+            continue;
+        };
+        let (below, above) = members.iter().partition(|entry| range.0[at].of(&entry.problem) <= Some(last));
+        let (mut lower, mut upper) = (range.clone(), range);
+        (lower.0[at].high, upper.0[at].low) = (last, last + 1);
+        undivided.extend([(upper, above), (lower, below)]);
+    }
+    cells
+}
+
+/// The axis to cut along and the last size before the cut, unless all the `members` are for one problem.
+fn cut(range: &Range, members: &[&Entry]) -> Option<(usize, i64)> {
+    let mut gaps = Vec::new();
+    for (at, axis) in range.0.iter().enumerate() {
+        let mut sizes: Vec<i64> = members.iter().filter_map(|entry| axis.of(&entry.problem)).collect();
+        sizes.sort_unstable();
+        sizes.dedup();
+        let [first, last] = [sizes.first()?, sizes.last()?].map(|&size| size as f64);
+        for pair in sizes.windows(2) {
+            let [below, above] = [pair[0] as f64, pair[1] as f64];
+            // Prefer the axis along which the members are spread most, so that cells do not become slivers.
+            gaps.push((last / first, above / below, at, ((below * above).sqrt() as i64).clamp(pair[0], pair[1] - 1)));
+        }
+    }
+    gaps.into_iter().max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(.., at, last)| (at, last))
+}
