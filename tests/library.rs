@@ -231,12 +231,64 @@ fn workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs() {
     );
 }
 
+/// Its best way depends on the size.
+struct BySize(u32);
+
+impl Kernel for BySize {
+    type Variant = Settings;
+
+    fn build(&mut self, config: &Config) -> Result<Settings, Failure> {
+        config.read().map_err(Failure::build)
+    }
+
+    fn poison(&mut self) {}
+
+    fn run(&mut self, settings: &Settings) -> Result<Option<Duration>, Failure> {
+        let best = if self.0 < 10 { "small" } else { "large" };
+        Ok(Some(Duration::from_millis(if settings.way == best { 4 } else { 8 })))
+    }
+
+    fn check(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Problem {
+    n: u32,
+}
+
+fn lists_and_ranges_give_each_size_its_own_winner(place: &str) {
+    let tuner = |name: &str| {
+        let tuner = Tuner::new(name).parameter("way", ["default", "small", "large"]).budget(Duration::from_secs(600));
+        tuner.cache(folder().join(place)).out(folder().join(place).join(name))
+    };
+    let table = |name: &str| Lookup::new(name, Config::default()).cache(folder().join(place)).table::<Settings>(&["n"]);
+    let listed = tuner("listed").sizes("n", [64, 4]).run_each(|problem: &Problem| BySize(problem.n)).unwrap();
+    let results = listed.results().into_iter().map(|result| format!("{} {}", result.problem(), result.config()));
+    assert_eq!(results.collect::<Vec<_>>(), ["n=4 way=small", "n=64 way=large"]);
+    assert_eq!([4, 5, 64].map(|n| table("listed").choose(&[n]).way.clone()), ["small", "", "large"]);
+
+    let ranged = tuner("ranged").range("n", 8..=12).run_each(|problem: &Problem| BySize(problem.n)).unwrap();
+    assert_eq!((ranged.table_configs(), ranged.worst_loss()), (Some(2), Some(1.0)), "{ranged}");
+    assert_eq!(
+        [7, 9, 10, 12, 13].map(|n| table("ranged").choose(&[n]).way.clone()),
+        ["", "small", "large", "large", ""]
+    );
+
+    let refusal = tuner("refused").sizes("n", [1, 2]).run(BySize(1)).unwrap_err();
+    assert!(refusal.to_string().contains("`run_each`"), "{refusal}");
+    let refusal = tuner("refused").sizes("n", 1_usize..).run_each(|problem: &Problem| BySize(problem.n)).unwrap_err();
+    assert!(refusal.to_string().contains("above 1000"), "{refusal}");
+}
+
 fn main() {
     const ISOLATED: &str = "--isolated";
     if std::env::args().any(|argument| argument == ISOLATED) {
         autotune::isolate();
         workers_catch_a_closure_that_leans_on_leftovers_and_doubt_one_that_gives_zeros();
-        return workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs();
+        workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs();
+        return lists_and_ranges_give_each_size_its_own_winner("isolated");
     }
     let _ = std::fs::remove_dir_all(folder());
     in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do();
@@ -244,6 +296,7 @@ fn main() {
     a_winner_that_another_run_stores_meanwhile_is_not_replaced_by_a_worse();
     in_process_a_closure_is_unverified_and_a_kernel_that_poisons_is_not();
     a_bad_description_is_refused();
+    lists_and_ranges_give_each_size_its_own_winner("in-process");
     assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(ISOLATED).status().unwrap().success());
     println!("test library ... ok");
 }

@@ -12,14 +12,17 @@ use serde_json::Value;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn autotune(command: &str, file: &str, budget: &str) -> Value {
-    let folder = tempfile::tempdir().unwrap();
+    autotune_in(tempfile::tempdir().unwrap().path(), command, file, budget)
+}
+
+fn autotune_in(folder: &Path, command: &str, file: &str, budget: &str) -> Value {
     let mut autotune = Command::new(env!("CARGO_BIN_EXE_autotune"));
     autotune
         .arg(command)
         .arg(Path::new(ROOT).join(file))
         .args(["--json", "--budget", budget])
         .env("AUTOTUNE_CACHE", "cache");
-    let output = autotune.current_dir(folder.path()).output().unwrap();
+    let output = autotune.current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{file}: {}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice::<Value>(&output.stdout).unwrap()["results"].take()
 }
@@ -30,6 +33,27 @@ fn the_examples_tune() {
         let result = &autotune("tune", &format!("examples/{example}/kernel.toml"), "10s")[0];
         assert!(result["trials"].as_u64() > Some(1) && result["check"] == "verified", "{example}: {result}");
     }
+}
+
+#[test]
+fn the_matrix_product_is_right_with_each_build_of_its_table() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in std::fs::read_dir(Path::new(ROOT).join("examples/sgemm")).unwrap().map(|file| file.unwrap().path()) {
+        if file.is_file() {
+            std::fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
+        }
+    }
+    let results = autotune_in(folder.path(), "tune", folder.path().join("kernel.toml").to_str().unwrap(), "90s");
+    assert!(results[0]["table"]["configs"].as_u64() >= Some(1), "{results}");
+    let mut make = Command::new("sh");
+    make.args(["-c", "make && build/multiply $(seq 1 70) 127 257 511 1025"]).current_dir(folder.path());
+    let output = make.env("AUTOTUNE", env!("CARGO_BIN_EXE_autotune")).env("AUTOTUNE_CACHE", "cache").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        printed.contains("configuration 1, 0 wrong") && printed.contains("n=1025: configuration 0, 0 wrong"),
+        "{printed}"
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 # After `autotune tune kernel.toml`, this links one build of sgemm.c for each configuration of the table.
 AUTOTUNE ?= autotune
-CFLAGS = -O3 -march=native
+CFLAGS = -O2 -march=native
 
 # The header lists the numbers of its configurations, and the preprocessor reads them out.
 numbers = $(shell echo 'SGEMM_EACH(NUMBER)' | $(CC) -E -P '-DNUMBER(number)=number' -imacros build/tuned.h -)

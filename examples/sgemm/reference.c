@@ -1,5 +1,7 @@
 #include <stddef.h>
 
+#pragma GCC optimize("O3")
+
 // The plain product. It takes the same arguments as the kernel, so that the tuner can call either.
 void sgemm_reference(size_t n, const float *a, const float *b, float *restrict c, size_t kc, size_t mc, int pack) {
     (void)kc, (void)mc, (void)pack;

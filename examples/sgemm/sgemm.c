@@ -9,6 +9,8 @@
 #define SGEMM sgemm
 #endif
 
+#define EACH(index, count) _Pragma("GCC unroll 8") for (int index = 0; index < (count); index++)
+
 enum { LANES = 8, NR = NV * LANES, MAX_KC = 512 };
 typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
 
@@ -22,27 +24,31 @@ struct strip {
 
 static size_t min(size_t a, size_t b) { return a < b ? a : b; }
 
+// Adds the last vector of each row to C, where only some of its lanes are in the strip.
+static __attribute__((noinline)) void add_edge(const struct strip *s, float *c, const vector *edge, int rows) {
+    for (size_t lane = 0; lane < s->width % LANES; lane++)
+        for (int i = 0; i < rows; i++) c[i * s->n + lane] = edge[i][lane] + (s->is_first ? 0 : c[i * s->n + lane]);
+}
+
 // It is inlined, so that `rows` and `vectors` are constants and the sums fit in registers.
 static inline __attribute__((always_inline)) void tile(const struct strip *s, size_t top, int rows, int vectors) {
-    vector sums[MR][NV] = {0};
-    const float *a = s->a + top * s->n, *b = s->b;
+    const size_t n = s->n, has_edge = s->width % LANES != 0;
+    const float *a = s->a + top * n, *b = s->b;
+    float *c = s->c + top * n;
+    vector sums[MR][NV], edge[MR];
+    EACH(i, rows) EACH(j, vectors) sums[i][j] = (vector){0};
     for (size_t k = 0; k < s->depth; k++, b += s->b_stride)
-        for (int i = 0; i < rows; i++)
-            for (int j = 0; j < vectors; j++) sums[i][j] += a[i * s->n + k] * *(const vector *)(b + j * LANES);
-#pragma GCC unroll 16
-    for (int i = 0; i < rows; i++) {
-#pragma GCC unroll 4
-        for (int j = 0; j < vectors; j++) {
-            float *c = s->c + (top + i) * s->n + j * LANES;
-            vector sum = sums[i][j];
-            if (j + 1 < vectors || s->width % LANES == 0) {
-                *(vector *)c = s->is_first ? sum : *(vector *)c + sum;
-            } else {
-#pragma GCC unroll 8
-                for (size_t lane = 0; lane < LANES - 1; lane++)
-                    if (lane < s->width % LANES) c[lane] = s->is_first ? sum[lane] : c[lane] + sum[lane];
-            }
-        }
+        EACH(i, rows) EACH(j, vectors) sums[i][j] += a[i * n + k] * ((const vector *)b)[j];
+    if (!s->is_first) {
+        EACH(i, rows) EACH(j, vectors - 1) sums[i][j] += ((vector *)(c + i * n))[j];
+        if (!has_edge) EACH(i, rows) sums[i][vectors - 1] += ((vector *)(c + i * n))[vectors - 1];
+    }
+    EACH(i, rows) EACH(j, vectors - 1) ((vector *)(c + i * n))[j] = sums[i][j];
+    if (has_edge) {
+        EACH(i, rows) edge[i] = sums[i][vectors - 1];
+        add_edge(s, c + (vectors - 1) * LANES, edge, rows);
+    } else {
+        EACH(i, rows) ((vector *)(c + i * n))[vectors - 1] = sums[i][vectors - 1];
     }
 }
 

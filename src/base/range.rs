@@ -50,7 +50,6 @@ impl Range {
             && member.differing(problem).all(|name| self.axis(name).is_some())
     }
 
-    #[cfg(feature = "tuner")]
     pub(crate) fn names(&self) -> Vec<&str> {
         self.0.iter().map(|axis| axis.name.as_str()).collect()
     }

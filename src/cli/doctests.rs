@@ -18,6 +18,7 @@ pages! {
     gauss3d "docs/gauss3d.md"
     reduce "docs/reduce.md"
     own_kernels "docs/own-kernels.md"
+    sizes "docs/sizes.md"
     cuda "docs/cuda.md"
 }
 

@@ -39,8 +39,10 @@ impl Observer for Progress {
     fn progress(&mut self, history: &History, problem: usize, stage: Stage) {
         let piped = self.bar.is_hidden();
         let pause = if piped { RELOG } else { REDRAW };
+        // A run over a range moves among its sizes too often to log each move.
+        let is_range = !history.header.range.is_empty();
         let is_recent = |(at, shown_problem, shown_stage): (Instant, usize, Stage)| {
-            (shown_problem, shown_stage) == (problem, stage) && at.elapsed() < pause
+            (is_range || (shown_problem, shown_stage) == (problem, stage)) && at.elapsed() < pause
         };
         // A problem counts as being sized up until it has its first trial.
         let is_sizing = stage == Stage::Probe || history.problems[problem].trials.is_empty();
@@ -57,8 +59,7 @@ impl Observer for Progress {
             Stage::Confirm => "confirming",
             Stage::Compare => "measuring",
         };
-        // A run over a range does not know how many problems it will have.
-        let place = if history.problems.len() > 1 && history.header.range.is_empty() {
+        let place = if history.problems.len() > 1 && !is_range {
             format!(" ({} of {})", problem + 1, history.problems.len())
         } else {
             String::new()

@@ -9,7 +9,8 @@ use super::cluster::Shards;
 use super::pool::Pool;
 use super::start_from;
 use crate::base::config::Config;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::joined;
 use crate::engine::journal::ShardInfo;
 use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose, Workload};
 use crate::engine::run::surroundings::surroundings;
@@ -74,7 +75,13 @@ impl Search {
             if !workloads.is_empty() {
                 check_preparation(tuning, None)?;
             }
-            workloads.push(kernel.workload(problem, &context, &mut notes)?);
+            let workload = kernel.workload(problem, &context, &mut notes);
+            let is_one_of_several = |error: &Error| problems.len() > 1 && error.kind() == ErrorKind::BadInput;
+            let sizes = joined(problem.iter().map(|(name, value)| format!("{name}={}", value.display())), ", ");
+            let named = |error| {
+                if is_one_of_several(&error) { Error::input(format!("{error}\nin the problem {sizes}")) } else { error }
+            };
+            workloads.push(workload.map_err(named)?);
         }
 
         let tasks = workloads.iter().map(|workload| workload.task.clone()).collect();

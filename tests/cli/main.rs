@@ -27,6 +27,8 @@ mod profile;
 mod reduce;
 mod replay;
 mod sandbox;
+#[cfg(unix)]
+mod sizes;
 mod snapshot;
 #[cfg(unix)]
 mod staleness;

@@ -85,7 +85,7 @@ impl Progress {
             Event::Raced { round } => sound(&round).map(|()| self.race.push(round))?,
             Event::Planned(plan) => {
                 plan.contestants().into_iter().try_for_each(known)?;
-                (self.plan, self.finished) = (Some(plan), Vec::new());
+                (self.plan, self.finished, self.left_out) = (Some(plan), Vec::new(), None);
             }
             Event::Confirming { process, round } => {
                 sound(&round).map(|()| self.processes.entry(process).or_default().push(round))?

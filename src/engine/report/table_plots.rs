@@ -12,6 +12,9 @@ const LEFT: f64 = 72.0;
 const RIGHT: f64 = WIDTH - 32.0;
 const TOP: f64 = 60.0;
 
+/// Gives the operations or the bytes of one call.
+type Work = fn(&ProblemInfo) -> Option<f64>;
+
 /// An axis whose values are spaced by their logarithms.
 struct LogScale {
     values: Range<f64>,
@@ -100,8 +103,7 @@ pub(super) fn speed(history: &History, table: &TableResult) -> String {
         |problem: &Config| table.range.0.iter().map(|axis| axis.of(problem).unwrap_or(1) as f64).product::<f64>();
     sizes.sort_by(|a, b| volume(&a.0.key).total_cmp(&volume(&b.0.key)));
 
-    let amounts: [(fn(&ProblemInfo) -> Option<f64>, _); 2] =
-        [(|info| info.work.operations, "Gop/s"), (|info| info.work.bytes, "GB/s")];
+    let amounts: [(Work, _); 2] = [(|info| info.work.operations, "Gop/s"), (|info| info.work.bytes, "GB/s")];
     let work = amounts.into_iter().find(|(work, _)| sizes.iter().all(|(info, ..)| work(info).is_some()));
     let lines = [true, false].map(|is_table| {
         let point = |&(info, progress, choice): &(&ProblemInfo, &Progress, TrialId)| {

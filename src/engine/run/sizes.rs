@@ -15,7 +15,7 @@ pub(crate) fn combinations(lists: &[(String, Vec<Value>)]) -> Result<Vec<Config>
             return Err(Error::input(format!("the list of `{name}` is empty; give it at least one value")));
         } else if problems.len() * values.len() > MAX_PROBLEMS {
             return Err(Error::input(format!(
-                "with that of `{name}`, the lists give more than {MAX_PROBLEMS} problems; use a range"
+                "the list of `{name}` brings the number of problems above {MAX_PROBLEMS}; use a range"
             )));
         }
         let with_each = |problem: &Config| {

@@ -20,7 +20,7 @@ pub(super) fn lists(root: &Item) -> Result<Vec<(String, Vec<Value>)>> {
         let values: Vec<Value> = list.items().iter().map(Item::size_or_text).collect::<Result<_>>()?;
         if let Some(odd) = values.iter().position(|value| discriminant(value) != discriminant(&values[0])) {
             return Err(list.items()[odd]
-                .error(format!("this is of another type than {}, the first of the list", values[0].literal())));
+                .error(format!("all values of a list must have the type of its first, {}", values[0].literal())));
         }
         lists.push((key.text.clone(), values));
         combinations(&lists).map_err(|why| list.error(why))?;
@@ -55,11 +55,6 @@ impl KernelFile {
         let mut keys: Vec<&Quote> = tables.into_iter().flatten().map(|(key, _)| key).collect();
         keys.sort_by_key(|key| key.span.start);
         keys.into_iter().map(|key| key.text.as_str()).collect()
-    }
-
-    /// The axes that remain when the `typed` sizes are given.
-    pub(super) fn range_without(&self, typed: &NamedValues) -> Range {
-        Range(self.range.0.iter().filter(|axis| !typed.has(&axis.name)).cloned().collect())
     }
 
     /// Every combination of the lists. The values that are `typed` for a size replace its list or its range.

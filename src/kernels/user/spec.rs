@@ -77,7 +77,7 @@ impl KernelSpec for KernelFile {
     }
 
     fn range(&self, values: &NamedValues) -> Range {
-        self.range_without(values)
+        Range(self.range.0.iter().filter(|axis| !values.has(&axis.name)).cloned().collect())
     }
 
     fn problem_of(&self, entry: &Entry) -> Option<NamedValues> {
@@ -89,7 +89,19 @@ impl KernelSpec for KernelFile {
     fn awkward_problems(&self, spec: &WorkerSpec) -> Result<Vec<(String, NamedValues)>> {
         let titled = |key: &Config| (self.sizes(key).title(), self.values_of(key));
         let recipe: Recipe = self.recipe_of(spec)?;
-        Ok(recipe.awkward_recipes()?.iter().map(|other| titled(&other.problem)).collect())
+        let mut keys: Vec<Config> = recipe.awkward_recipes()?.into_iter().map(|other| other.problem).collect();
+        // The kernel must also be right at its other listed sizes, and throughout its range.
+        let range = self.range(&spec.problem);
+        for listed in self.listed_problems(&spec.problem)? {
+            for sizes in range.awkward(&listed).into_iter().flatten() {
+                let key = recipe.problem.clone().overlaid(&sizes);
+                let is_new = key != recipe.problem && !keys.contains(&key);
+                keys.extend(
+                    Some(key).filter(|key| is_new && self.meets_constraints(&spec.default, key, &recipe.allowance)),
+                );
+            }
+        }
+        Ok(keys.iter().map(titled).collect())
     }
 
     fn workload(&self, problem: &NamedValues, context: &Context, notes: &mut Vec<String>) -> Result<Workload> {

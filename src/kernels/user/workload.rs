@@ -48,7 +48,7 @@ pub(super) fn prepare(
     info.handling.constraints = file.constraints(&key, &info.default, allowance);
     (info.work, info.provenance) = (work, Some(provenance.clone()));
 
-    let mut task = Task { work: work.operations.or(work.bytes).unwrap_or(1.0), ..Task::new(info, space) };
+    let mut task = Task::new(info, space);
     let entries = file.own_among(context.cache.entries_of(&file.name));
     let staleness = |entry: &_| file.staleness(entry, &provenance, &own_space, allowance);
     task.learn_from(&entries, allowance, staleness, notes);

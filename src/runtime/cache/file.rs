@@ -88,7 +88,7 @@ impl Entry {
         (self.kernel.clone(), self.problem.clone(), self.cpus, self.range.is_empty())
     }
 
-    pub(super) fn is_of_the_same_code(&self, other: &Self) -> bool {
+    pub(crate) fn is_of_the_same_code(&self, other: &Self) -> bool {
         let is_same_source = match (&self.provenance, &other.provenance) {
             (Some(own), Some(theirs)) => own.changes(theirs).is_empty(),
             (own, theirs) => own == theirs,

@@ -2,12 +2,16 @@
 //!
 //! An entry without a range serves only its own problem. Entries with a range form a table, and divide the range into
 //! cells, one around each of their problems. Where the entry of a cell breaks a constraint, the next nearest serves.
+//! A neighbour comes first if a constraint kept it from competing at the cell's own problem.
 
 use super::Entry;
 use crate::base::config::{Config, Value};
 use crate::base::expression::{Condition, Variables};
 use crate::base::range::{Axis, Range};
 use crate::runtime::machine::Allowance;
+
+/// An entry is a neighbour of those whose problems are at most this many doublings away.
+const NEIGHBOURHOOD: f64 = 1.5;
 
 /// An entry, and the sizes for which it may be chosen. The first rule of a list that applies to a size decides it.
 pub(crate) struct Rule<'a> {
@@ -81,10 +85,11 @@ struct Query<'a> {
 impl Query<'_> {
     /// The rules of one table, or of one entry that is in none.
     fn rules<'a>(&self, table: &[&'a Entry]) -> Vec<Rule<'a>> {
+        let mut members = None;
         let mut merged: Vec<(Range, Vec<Rule>)> = Vec::new();
         for (cell, owner) in cells(table) {
             let Some(mut sizes) = self.part_of(&cell, owner) else { continue };
-            let choices = self.choices(table, owner, &sizes);
+            let choices = self.choices(members.get_or_insert_with(|| self.members(table)), owner, &sizes);
             let is_alike = |others: &[Rule]| {
                 others.len() == choices.len()
                     && others.iter().zip(&choices).all(|(a, b)| a.entry.config == b.entry.config && a.sizes == b.sizes)
@@ -109,15 +114,21 @@ impl Query<'_> {
         rules
     }
 
+    fn members<'a>(&self, table: &[&'a Entry]) -> Vec<Member<'a>> {
+        let names = table[0].range.names();
+        let known = self.known.clone().with_all(&table[0].problem);
+        let member = |&entry: &&'a Entry| {
+            let sizes = table[0].range.0.iter().map(|axis| axis.of(&entry.problem).unwrap_or(0) as usize).collect();
+            Member { entry, sizes, condition: entry.condition(&known, &names) }
+        };
+        table.iter().map(member).collect()
+    }
+
     /// The entries to try in the cell of `owner`, which has these `sizes`. Each comes with its whole range.
-    fn choices<'a>(&self, table: &[&'a Entry], owner: &Entry, sizes: &Range) -> Vec<Rule<'a>> {
-        let mut nearest: Vec<_> = table.iter().map(|&entry| (entry.problem.distance(&owner.problem), entry)).collect();
-        nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut choices: Vec<Rule> = Vec::new();
-        for (_, entry) in nearest {
-            let is_new =
-                choices.iter().all(|rule| rule.entry.config != entry.config || rule.entry.range != entry.range);
-            let Some(range) = self.part_of(&entry.range, entry).filter(|_| is_new) else { continue };
+    fn choices<'a>(&self, members: &[Member<'a>], owner: &Entry, sizes: &Range) -> Vec<Rule<'a>> {
+        let mut choices = Vec::new();
+        for entry in preferred(members, owner) {
+            let Some(range) = self.part_of(&entry.range, entry) else { continue };
             let Some(condition) = entry.condition(&self.known, self.sizes) else { continue };
             let is_last = condition.always_holds() && sizes.within(&range).as_ref() == Some(sizes);
             choices.push(Rule { entry, sizes: range, condition });
@@ -139,6 +150,38 @@ impl Query<'_> {
         let example = axes.iter().fold(self.fixed.clone(), |problem, axis| problem.with(&axis.name, axis.low));
         range.covers(&entry.problem, &example).then_some(Range(axes))
     }
+}
+
+/// An entry of a table, with its problem's sizes and what its constraints ask of any sizes.
+struct Member<'a> {
+    entry: &'a Entry,
+    sizes: Vec<usize>,
+    condition: Option<Condition>,
+}
+
+impl Member<'_> {
+    fn is_allowed_at(&self, other: &Self) -> bool {
+        self.condition.as_ref().is_some_and(|condition| condition.holds(&other.sizes))
+    }
+}
+
+/// One entry for each configuration, in the order to try them near `owner`.
+fn preferred<'a>(members: &[Member<'a>], owner: &Entry) -> Vec<&'a Entry> {
+    let mut nearest: Vec<_> =
+        members.iter().map(|member| (member.entry.problem.distance(&owner.problem), member)).collect();
+    nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut order: Vec<&Member> = Vec::new();
+    for (distance, member) in nearest {
+        let is_alike =
+            |other: &&Member| other.entry.config == member.entry.config && other.entry.range == member.entry.range;
+        // A tile of 32 that won at n=96 is better at n=128 than the tile of 8 that won at n=120, where 32 was not allowed.
+        let is_beaten =
+            |other: &&Member| distance <= NEIGHBOURHOOD && other.is_allowed_at(member) && !member.is_allowed_at(other);
+        if !order.iter().any(is_alike) {
+            order.insert(order.iter().position(is_beaten).unwrap_or(order.len()), member);
+        }
+    }
+    order.into_iter().map(|member| member.entry).collect()
 }
 
 /// Divides the ranges of a table's entries among them, as a k-d tree does. Each cut is halfway between two problems

@@ -140,10 +140,7 @@ impl Page {
             ("Caches".into(), caches(machine)),
             ("Made by".into(), format!("autotune {}, {}", env!("CARGO_PKG_VERSION"), profile.date)),
         ];
-        let settings = profile
-            .variants
-            .iter()
-            .map(|variant| (variant.label.clone(), variant.config.to_string().replace(',', ", ")));
+        let settings = profile.variants.iter().map(|variant| (variant.label.clone(), variant.config.title()));
         self.table(
             ["Fact", "Value"],
             facts.into_iter().chain(settings).map(|(name, value)| [markdown(&name), markdown(&value)]),

@@ -1,13 +1,15 @@
 //! Tuning over a range of sizes, which ends in a table.
 //!
-//! 1. `explore` picks sizes and searches each, with more sizes where the winner changes.
-//! 2. `choose` races the leaders of all sizes at each of them, and picks the fewest that are good enough everywhere.
-//! 3. `prove` verifies each pick on awkward sizes and confirms it, and then stores the table.
-//! 4. `held_out` races the table on sizes that took no part in making it.
+//! 1. `climb` probes a few sizes from end to end, and finds how far the budget reaches.
+//! 2. `explore` searches each, and adds more, above all where the winner changes.
+//! 3. `choose` races the leaders of all sizes at each of them, and picks the fewest that are good enough everywhere.
+//! 4. `prove` verifies each pick on awkward sizes and confirms it, and then stores the table.
+//! 5. `held_out` races the table on sizes that took no part in making it.
 //!
 //! Each size is a problem of the journal, so a resumed run finds its earlier work there.
 
 mod choose;
+mod climb;
 mod explore;
 mod held_out;
 mod prove;
@@ -102,12 +104,22 @@ impl TableRun<'_, '_> {
         self.climb()?;
         self.explore()?;
         self.race()?;
+        self.check_breadth()?;
         loop {
             let table = self.prove()?;
             if self.hold_out(&table)? {
                 return Ok(());
             }
         }
+    }
+
+    /// Judges by the size with the median number of trials whether enough was tried.
+    fn check_breadth(&mut self) -> Result<(), Stop> {
+        let mut sizes = self.unsettled();
+        sizes.sort_by_key(|&at| self.progress(at).trials.len());
+        let Some(size) = sizes.get(sizes.len() / 2).map(|&at| &self.tuned[at]) else { return Ok(()) };
+        self.session.turn_to(size.problem);
+        super::check_breadth(self.session, &size.task, size.costs)
     }
 
     fn title(&self) -> String {

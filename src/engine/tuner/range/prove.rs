@@ -5,6 +5,7 @@ use crate::base::config::{Config, Named};
 use crate::base::error::Error;
 use crate::engine::journal::{DEFAULT, Event, Outcome, SizeRole, TrialId};
 use crate::engine::measure::{Failure, Status};
+use crate::engine::run::staleness::Stale;
 use crate::engine::tuner::session::Stop;
 use crate::engine::tuner::{commit, confirm, screen};
 use crate::runtime::cache::{Entry, rules, serving};
@@ -46,21 +47,29 @@ impl TableRun<'_, '_> {
         self.session.turn_to(self.first.0);
         let (own, declared) = (commit::entry(self.session, Config::default()), &self.session.history().header.range);
         let mut entries = self.session.store.entries();
+        let is_of_this_table =
+            |entry: &Entry| !entry.range.is_empty() && entry.range.fixed(&entry.problem) == self.fixed;
+        let tuned = || (0..self.tuned.len()).map(|at| self.key(at));
         entries.retain(|entry| {
-            let is_of_this_table = !entry.range.is_empty() && entry.range.fixed(&entry.problem) == self.fixed;
-            (is_of_this_table || declared.covers(&own.problem, &entry.problem))
+            let overlaps = declared.covers(&own.problem, &entry.problem) || tuned().any(|key| entry.covers(key));
+            (is_of_this_table(entry) || overlaps)
                 && entry.cpus == own.cpus
                 && !entry.shares_name_with(&own)
-                && (0..self.tuned.len()).all(|at| *self.key(at) != entry.problem)
+                && tuned().all(|key| *key != entry.problem)
         });
-        let is_fresh = |entry: &Entry| self.problems.task(&entry.problem).is_ok_and(|task| task.incumbent.is_some());
+        // A task has an incumbent if its entry is fresh. But an entry for that problem alone may hide a table's.
+        let is_fresh = |entry: &Entry| {
+            self.problems.task(&entry.problem).is_ok_and(|task| task.incumbent.is_some())
+                && (entry.range.is_empty() || entry.is_of_the_same_code(&own))
+                && (!is_of_this_table(entry) || Stale::of_table(entry, declared, &own.constraints).is_none())
+        };
         let (mut kept, stale): (Vec<_>, _) = entries.into_iter().partition(is_fresh);
-        kept.retain(|entry| !entry.range.is_empty());
+        kept.retain(is_of_this_table);
         (kept, stale)
     }
 
     fn confirm(&mut self, picks: &[Config]) -> Result<Vec<Outcome>, Stop> {
-        let (mut outcomes, all) = (Vec::new(), Vec::from_iter(0..self.tuned.len()));
+        let (mut outcomes, all) = (Vec::new(), (0..self.tuned.len()).collect::<Vec<_>>());
         self.share_time(&all, self.proving_end(), |run, at, end| {
             // The search may have had no time for it.
             run.tuned[at].task.incumbent.iter().try_for_each(|config| screen::ensure(run.session, config).map(drop))?;

@@ -95,13 +95,15 @@ impl Range {
         };
         let round = |axis: &Axis, size: i64| multiple(axis, size, 1 << (size / 4).max(1).ilog2());
         let exact = changed(&|axis, size| size.clamp(axis.low, axis.high))?;
-        let steps = (2..=REACH).chain((7..=40).map(|bits| 1 << bits));
-        let mut others: Vec<Config> =
-            steps.filter_map(|step| changed(&|axis, size| multiple(axis, size, step))).collect();
-        others.extend((-REACH..=REACH).filter_map(|offset| changed(&|_, size| size + offset)));
-        others.sort_by(|a, b| a.distance(&exact).total_cmp(&b.distance(&exact)));
-        others.dedup();
-        changed(&round).filter(|_| prefers_round).into_iter().chain([exact]).chain(others).find(allows)
+        changed(&round).filter(|_| prefers_round).into_iter().chain([exact.clone()]).find(allows).or_else(|| {
+            let steps = (2..=REACH).chain((7..=40).map(|bits| 1 << bits));
+            let multiples = steps.filter_map(|step| changed(&|axis, size| multiple(axis, size, step)));
+            let beside = (-REACH..=REACH).filter_map(|offset| changed(&|_, size| size + offset));
+            let mut others: Vec<_> = multiples.chain(beside).map(|other| (other.distance(&exact), other)).collect();
+            others.sort_by(|a, b| a.0.total_cmp(&b.0));
+            others.dedup();
+            others.into_iter().map(|(_, other)| other).find(allows)
+        })
     }
 
     /// One problem for each kind of awkward size, or `None` where an axis has none of that kind.

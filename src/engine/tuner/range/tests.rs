@@ -67,7 +67,7 @@ impl Scenario {
         let mut executor = SimulatedExecutor::new(&[], journal.history().header.seed);
         let (kernel, axes) = (self.kernel, self.range.0.clone());
         executor.by_size =
-            Some(Box::new(move |key| kernel(&Vec::from_iter(axes.iter().map(|axis| axis.of(key).unwrap())))));
+            Some(Box::new(move |key| kernel(&axes.iter().map(|axis| axis.of(key).unwrap()).collect::<Vec<_>>())));
         executor.interrupt_at_s = interrupt_at_s;
         let tuner = TuningLoop {
             executor: &mut executor,
@@ -184,13 +184,16 @@ fn two_dimensions_are_divided_too() {
 fn a_small_budget_names_the_sizes_that_it_leaves_out_and_a_larger_one_adds_them() {
     let kernel: Kernel = |sizes| [2.0, 1.0].map(|factor| Takes(factor * (sizes[0] as f64 / 100.0).powi(2))).into();
     let scenario = Scenario::new(kernel, 1, 4096);
-    let mut journal = scenario.run(0, 60);
+    let mut journal = scenario.run(0, 80);
     let history = journal.history();
     let left_out: Vec<_> =
         history.problems().filter(|(_, progress)| progress.left_out.is_some()).map(|(info, _)| &info.title).collect();
     assert!(left_out.contains(&&"n=4096".into()), "{left_out:?}");
     assert_eq!(history.notes, ["the table serves only n from 16 to 1351, since the budget cannot hold larger sizes"]);
     assert_eq!([1351, 1352].map(|n| scenario.choice(&journal, &[n])), [Some(1), None]);
+    let entries = history.problems[0].table.clone();
+    scenario.resume(&mut journal, 80, f64::INFINITY);
+    assert_eq!(journal.history().problems[0].table, entries);
     scenario.resume(&mut journal, 3000, f64::INFINITY);
     assert_eq!(scenario.choice(&journal, &[4096]), Some(1));
 }
