@@ -253,14 +253,14 @@ error: the list of `n` is empty; give it at least one value
   |     ^^
 
 $ autotune tune mixed.toml
-error: this is of another type than 1, the first of the list
+error: all values of a list must have the type of its first, 1
  --> mixed.toml:3:9
   |
 3 | n = [1, 'big']
   |         ^^^^^
 
 $ autotune tune many.toml
-error: with that of `k`, the lists give more than 1000 problems; use a range
+error: the list of `k` brings the number of problems above 1000; use a range
  --> many.toml:4:5
   |
 4 | k = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40]
@@ -333,6 +333,7 @@ cannot compare an integer with a string
   |
 2 | constraints = ['tile < n']
   |                 ^^^^^^^^
+in the problem n=8*8
 
 $ autotune tune good.toml --shard 1/2
 error: a range cannot be sharded, since its sizes are picked as the run goes; list sizes with --set
