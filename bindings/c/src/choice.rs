@@ -1,4 +1,4 @@
-//! What the caller wishes of a configuration, and what it got.
+//! The options that choose a configuration, and what was chosen.
 
 use std::ffi::{CString, c_char};
 
@@ -49,13 +49,13 @@ pub struct autotune_origin {
 }
 
 #[derive(Default)]
-pub(crate) struct Wishes<'a> {
+pub(crate) struct Options<'a> {
     pub cache: Option<&'a str>,
     pub config: Option<Config>,
     pub max_threads: Option<usize>,
 }
 
-impl Wishes<'_> {
+impl Options<'_> {
     pub(crate) unsafe fn read(options: *const autotune_options) -> Result<Self> {
         if options.is_null() {
             return Ok(Self::default());
@@ -82,22 +82,22 @@ pub(crate) fn check_reserved(name: &str, reserved: &[u64]) -> Result {
 }
 
 /// The two kernels' builders have these methods in common, and no trait.
-macro_rules! granted {
-    ($wishes:expr, $builder:expr) => {{
-        let (wishes, mut builder) = ($wishes, $builder);
-        if let Some(folder) = wishes.cache {
+macro_rules! with_options {
+    ($options:expr, $builder:expr) => {{
+        let (options, mut builder) = ($options, $builder);
+        if let Some(folder) = options.cache {
             builder = builder.cache(folder);
         }
-        if let Some(config) = wishes.config {
+        if let Some(config) = options.config {
             builder = builder.config(config);
         }
-        if let Some(threads) = wishes.max_threads {
+        if let Some(threads) = options.max_threads {
             builder = builder.max_threads(threads);
         }
         builder
     }};
 }
-pub(crate) use granted;
+pub(crate) use with_options;
 
 /// Named values as `name=value,name=value` or, where a value's type or commas call for it, as a JSON object.
 pub(crate) fn config(text: &str) -> Result<Config> {

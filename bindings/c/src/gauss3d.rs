@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use autotune::{Element, Gauss3d, Gauss3dBuilder, Mode};
 
-use crate::choice::{Choice, Wishes, autotune_options, autotune_origin, check_reserved, granted};
+use crate::choice::{Choice, Options, autotune_options, autotune_origin, check_reserved, with_options};
 use crate::status::{Result, autotune_status, bad_input, guarded};
 use crate::{
     AUTOTUNE_DTYPE_F32, AUTOTUNE_DTYPE_F64, AUTOTUNE_DTYPE_I16, AUTOTUNE_DTYPE_U8, AUTOTUNE_DTYPE_U16, autotune_dtype,
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn autotune_gauss3d_create(
     unsafe {
         pointer::create("plan", plan, || {
             let problem = pointer::one("problem", problem)?;
-            let builder = granted!(Wishes::read(options)?, builder(problem)?);
+            let builder = with_options!(Options::read(options)?, builder(problem)?);
             let shape = &problem.shape[..problem.ndim];
             let is_derivative = (0..problem.ndim).any(|axis| problem.order[axis] > 0 && problem.sigma[axis] > 0.0);
             match problem.dtype {

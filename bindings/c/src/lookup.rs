@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char};
 
 use autotune::{Config, Lookup, Value};
 
-use crate::choice::{self, Choice, Wishes, autotune_options, autotune_origin};
+use crate::choice::{self, Choice, Options, autotune_options, autotune_origin};
 use crate::pointer;
 use crate::status::{Result, autotune_status, bad_input, c_string, guarded, no_value};
 
@@ -42,7 +42,7 @@ pub unsafe extern "C" fn autotune_lookup(
             if let Some(revision) = pointer::optional_text("revision", revision)? {
                 lookup = lookup.revision(revision);
             }
-            let Wishes { cache, config: None, max_threads: None } = Wishes::read(options)? else {
+            let Options { cache, config: None, max_threads: None } = Options::read(options)? else {
                 return Err(bad_input("of `options`, a look-up takes only `cache`"));
             };
             if let Some(folder) = cache {

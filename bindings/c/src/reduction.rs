@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use autotune::op::{self, Operation};
 use autotune::{Integer, Number, Reduction};
 
-use crate::choice::{Choice, Wishes, autotune_options, autotune_origin, granted};
+use crate::choice::{Choice, Options, autotune_options, autotune_origin, with_options};
 use crate::status::{Result, autotune_status, bad_input, guarded, no_value};
 use crate::{AUTOTUNE_DTYPE_F32, AUTOTUNE_DTYPE_F64, AUTOTUNE_DTYPE_I32, AUTOTUNE_DTYPE_I64, autotune_dtype, pointer};
 
@@ -56,7 +56,7 @@ type Run = dyn Fn(*const c_void, *const c_void, usize) -> Result<autotune_scalar
 struct Order<'a> {
     op: autotune_op,
     len: usize,
-    wishes: Wishes<'a>,
+    options: Options<'a>,
 }
 
 impl Order<'_> {
@@ -87,7 +87,7 @@ impl Order<'_> {
         run: impl Fn(&Reduction<O, T>, &[T], &[T]) -> Result<autotune_scalar> + Send + Sync + 'static,
     ) -> Result<autotune_reduction> {
         let is_dot = self.op == AUTOTUNE_OP_DOT;
-        let plan = granted!(self.wishes, Reduction::builder(operation, self.len)).build_for::<T>()?;
+        let plan = with_options!(self.options, Reduction::builder(operation, self.len)).build_for::<T>()?;
         let choice = Choice::new(plan.config(), plan.origin());
         let run = move |a: *const c_void, b: *const c_void, len| {
             if !is_dot && !b.is_null() {
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn autotune_reduction_create(
     // SAFETY: the caller vouches for its pointers.
     unsafe {
         pointer::create("plan", plan, || {
-            let order = Order { op, len, wishes: Wishes::read(options)? };
+            let order = Order { op, len, options: Options::read(options)? };
             match dtype {
                 AUTOTUNE_DTYPE_F32 => order.of_numbers::<f32>(),
                 AUTOTUNE_DTYPE_F64 => order.of_numbers::<f64>(),

@@ -33,13 +33,13 @@ class Config(dict[str, Any]):
         self.reason = reason
 
 
-class Wishes(NamedTuple):
+class Options(NamedTuple):
     max_threads: int | None
     cache: Folder | None
     config: dict[str, Value] | None
 
     @classmethod
-    def checked(cls, max_threads: int | None, cache: Folder | None, config: Mapping[str, Value] | None) -> "Wishes":
+    def checked(cls, max_threads: int | None, cache: Folder | None, config: Mapping[str, Value] | None) -> "Options":
         return cls(
             None if max_threads is None else whole("max_threads", max_threads, least=1),
             None if cache is None else os.path.abspath(cache),

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import Array, are_two_maps_of_a_file, native, plain, unmasked, writable
-from ._choice import Config, Folder, Value, Wishes, whole
+from ._choice import Config, Folder, Value, Options, whole
 from ._passes import Recipe, arithmetic, is_sequence
 
 Sigma = float | Sequence[float] | Array
@@ -87,8 +87,8 @@ class GaussianFilter:
         if layout not in ("C", "F"):
             raise ValueError(f"layout must be 'C' or 'F', not {layout!r}")
         lengths = tuple(whole("a length of the shape", length) for length in shape)
-        wishes = Wishes.checked(max_threads, cache, config)
-        self._recipe = Recipe(lengths, sigma, order, mode, cval, truncate, radius, axes, wishes)
+        options = Options.checked(max_threads, cache, config)
+        self._recipe = Recipe(lengths, sigma, order, mode, cval, truncate, radius, axes, options)
         self._usual = (np.dtype(dtype), np.dtype(dtype), layout == "F")
         self._recipe.passes(*self._usual)
 
@@ -114,7 +114,7 @@ def _recent(*arguments: Any) -> Recipe:
     if _may_change(arguments):
         raise TypeError("a tensor is hashed by its identity, and not by its value")
     shape, sigma, order, mode, cval, truncate, radius, axes, max_threads = arguments
-    return Recipe(shape, sigma, order, mode, cval, truncate, radius, axes, Wishes.checked(max_threads, None, None))
+    return Recipe(shape, sigma, order, mode, cval, truncate, radius, axes, Options.checked(max_threads, None, None))
 
 
 def _may_change(argument: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._choice import Wishes, whole
+from ._choice import Options, whole
 
 GRID_MODES = {"grid-mirror": "reflect", "grid-wrap": "wrap", "grid-constant": "constant"}
 # SciPy leaves an axis alone up to this sigma.
@@ -37,7 +37,7 @@ class Recipe:
         truncate: float,
         radius: Any,
         axes: Any,
-        wishes: Wishes,
+        options: Options,
     ) -> None:
         named = _named_axes(axes, len(shape))
         # The mode is part of the cache's key, so the other axes take it too, as with the command's --mode.
@@ -48,7 +48,7 @@ class Recipe:
             self.axes[index] = _axis(shape[index], _amount("truncate", truncate), *values)
         self.filtered = [index for index in named if self.axes[index].sigma > NEGLIGIBLE_SIGMA]
         self.is_derivative = any(self.axes[index].order for index in self.filtered)
-        self.shape, self.cval, self.wishes = shape, complex(cval), wishes
+        self.shape, self.cval, self.options = shape, complex(cval), options
         self._planned: dict[tuple[Any, ...], list[_native.Filter]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Recipe:
                 raise ValueError(f"cval is {self.cval}, and the input is not complex")
             cval = self.cval.imag if imaginary else self.cval.real
             double = arithmetic(source, target) == np.float64
-            passes = [_native.Filter(view, cval, double, self.wishes) for view in self._views(reverse)]
+            passes = [_native.Filter(view, cval, double, self.options) for view in self._views(reverse)]
             self._planned[key] = passes
         return passes
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import Array, native, plain, unmasked
-from ._choice import Config, Folder, Value, Wishes, whole
+from ._choice import Config, Folder, Value, Options, whole
 
 TUNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
 NUMPY: dict[str, Callable[..., Any]] = {"sum": np.sum, "dot": np.dot, "min": np.min, "max": np.max}
@@ -73,7 +73,7 @@ class Reduction:
         cache: Folder | None = None,
         config: Mapping[str, Value] | None = None,
     ) -> None:
-        plan = (whole("len", len), Wishes.checked(max_threads, cache, config))
+        plan = (whole("len", len), Options.checked(max_threads, cache, config))
         self._kernel = _Kernel(op, native(np.dtype(dtype)), plan)
 
     def __call__(self, values: ArrayLike, other: ArrayLike | None = None) -> Any:
@@ -98,7 +98,7 @@ class Reduction:
 
 
 class _Kernel:
-    def __init__(self, op: str, dtype: np.dtype[Any], plan: tuple[int, Wishes] | None) -> None:
+    def __init__(self, op: str, dtype: np.dtype[Any], plan: tuple[int, Options] | None) -> None:
         self.op, self.dtype, self.plan = op, dtype, plan
         self.reducer = _native.Reducer(op, dtype, plan)
         self.result: Callable[[Any], Any] = np.int64 if op == "sum" and dtype.kind == "i" else dtype.type
@@ -151,8 +151,8 @@ def _plain(op: str, dtype: np.dtype[Any]) -> _Kernel | None:
 
 @functools.lru_cache(maxsize=256, typed=True)
 def _capped(op: str, dtype: np.dtype[Any], length: int, max_threads: int) -> _Kernel | None:
-    wishes = Wishes.checked(max_threads, None, None)
-    return _Kernel(op, native(dtype), (length, wishes)) if native(dtype) in TUNED_TYPES else None
+    options = Options.checked(max_threads, None, None)
+    return _Kernel(op, native(dtype), (length, options)) if native(dtype) in TUNED_TYPES else None
 
 
 def _array(values: Any) -> Array:

@@ -47,16 +47,16 @@ pub(crate) fn choice(config: &Config, origin: &Origin) -> Choice {
 
 /// What the caller of a plan has said about its configuration.
 #[derive(FromPyObject)]
-pub(crate) struct Wishes {
+pub(crate) struct Options {
     pub max_threads: Option<usize>,
     pub cache: Option<PathBuf>,
     pub config: Option<Values>,
 }
 
-/// `$builder` with the `$wishes` applied. The two kernels' builders have these methods, and no trait in common.
-macro_rules! wished {
-    ($builder:expr, $wishes:expr) => {{
-        let (mut builder, $crate::choice::Wishes { max_threads, cache, config }) = ($builder, $wishes);
+/// `$builder` with the `$options` applied. The two kernels' builders have these methods, and no trait in common.
+macro_rules! with_options {
+    ($builder:expr, $options:expr) => {{
+        let (mut builder, $crate::choice::Options { max_threads, cache, config }) = ($builder, $options);
         if let Some(threads) = max_threads {
             builder = builder.max_threads(threads);
         }
@@ -70,7 +70,7 @@ macro_rules! wished {
     }};
 }
 
-pub(crate) use wished;
+pub(crate) use with_options;
 
 /// `change` is given the digests of an entry's code, and says what has been edited since, if anything has.
 #[pyfunction]

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::array::{Memory, Plain, with_type};
-use crate::choice::{Choice, Wishes, choice, wished};
+use crate::choice::{Choice, Options, choice, with_options};
 use crate::raised;
 
 #[derive(FromPyObject)]
@@ -32,7 +32,7 @@ pub(crate) struct Filter {
 #[pymethods]
 impl Filter {
     #[new]
-    fn new(axes: Vec<Axis>, cval: f64, double: bool, wishes: Wishes) -> PyResult<Self> {
+    fn new(axes: Vec<Axis>, cval: f64, double: bool, options: Options) -> PyResult<Self> {
         let whole = |part: fn(&Axis) -> usize| axes.iter().map(part).collect::<Vec<_>>();
         let modes = axes.iter().map(|axis| axis.mode.parse()).collect::<Result<Vec<Mode>, _>>().map_err(raised)?;
         let builder = Gauss3d::builder(whole(|axis| axis.length))
@@ -41,7 +41,7 @@ impl Filter {
             .radius(whole(|axis| axis.radius))
             .mode(modes)
             .cval(cval);
-        let builder = wished!(builder, wishes);
+        let builder = with_options!(builder, options);
         let plan = if double { builder.build_for().map(Plan::Double) } else { builder.build().map(Plan::Single) };
         Ok(Self { plan: plan.map_err(raised)?, voxels: axes.iter().map(|axis| axis.length).product() })
     }

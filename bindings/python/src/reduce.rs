@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::array::{Memory, Plain, with_type};
-use crate::choice::{Choice, Wishes, choice, wished};
+use crate::choice::{Choice, Options, choice, with_options};
 use crate::raised;
 
 /// Below this many values a call is over sooner than another thread could take the interpreter and give it back.
@@ -43,7 +43,7 @@ pub(crate) struct Reducer {
 impl Reducer {
     /// A plan for a length, or without one the plain call, which serves all lengths.
     #[new]
-    fn new(name: &str, dtype: &Bound<'_, PyArrayDescr>, plan: Option<(usize, Wishes)>) -> PyResult<Self> {
+    fn new(name: &str, dtype: &Bound<'_, PyArrayDescr>, plan: Option<(usize, Options)>) -> PyResult<Self> {
         let refused = || PyValueError::new_err(format!("a plan takes float32, float64, int32 or int64, not {dtype}"));
         with_type!((dtype.kind(), dtype.itemsize()), [f32, f64, i32, i64], T => Self::of::<T>(name, plan), Err(refused()))
     }
@@ -64,15 +64,15 @@ impl Reducer {
 impl Reducer {
     fn of<T: Number<Total: Into<Answer>> + Plain + Into<Answer>>(
         name: &str,
-        plan: Option<(usize, Wishes)>,
+        plan: Option<(usize, Options)>,
     ) -> PyResult<Self> {
         // `$outcome` turns what the plain call or the plan gives into an `Option` in a `Result`.
         macro_rules! reducer {
             ($op:ident, $plain:ident, |$a:ident, $b:pat_param| ($($argument:ident),*), $outcome:expr) => {
                 match plan {
                     None => Self::with(None, |$a: &[T], $b| $outcome(autotune::$plain($($argument),*))),
-                    Some((len, wishes)) => {
-                        let plan = wished!(Reduction::builder(op::$op, len), wishes).build_for::<T>().map_err(raised)?;
+                    Some((len, options)) => {
+                        let plan = with_options!(Reduction::builder(op::$op, len), options).build_for::<T>().map_err(raised)?;
                         let chosen = (plan.config(), plan.origin().clone());
                         Self::with(Some(chosen), move |$a: &[T], $b| $outcome(plan.run($($argument),*)))
                     }
