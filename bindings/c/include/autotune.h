@@ -13,6 +13,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// What `autotune_table_choose` returns if the table has no configuration for the sizes.
+#define AUTOTUNE_MISS -1
+
 // How a call ended. `autotune_last_error` explains any status but the first. A later release may add others.
 enum autotune_status
 #ifdef __cplusplus
@@ -60,6 +63,9 @@ typedef struct autotune_gauss3d autotune_gauss3d;
 
 // One operation with the best known configuration for one length on this machine.
 typedef struct autotune_reduction autotune_reduction;
+
+// The configurations of one kernel for all its sizes, read from the cache once.
+typedef struct autotune_table autotune_table;
 
 // What lies beyond the ends of an axis, named as in scipy.ndimage: one of the AUTOTUNE_MODE_ constants.
 typedef uint32_t autotune_mode;
@@ -272,6 +278,50 @@ void autotune_reduction_destroy(struct autotune_reduction *plan);
 //     if (autotune_embed("not an export", NULL) != AUTOTUNE_OK)
 //         printf("autotune %s says: %s\n", autotune_version(), autotune_last_error());
 const char *autotune_last_error(void);
+
+// Reads the table of `kernel`. An empty table is no error: every choice from it is a miss.
+//
+// `names` has the names of the sizes to choose by, as "m,n", and `problem` has the values that do not vary.
+// The other arguments are those of `autotune_lookup`.
+//
+//     autotune_table *table;
+//     autotune_table_create("gemm", "dtype=f32", "m,n", NULL, NULL, &table);
+//     const size_t sizes[] = {100, 64};
+//     ptrdiff_t index = autotune_table_choose(table, sizes, 2);
+//     if (index == AUTOTUNE_MISS) puts("run the default");
+//     else printf("run what was prepared for configuration %td\n", index);
+//     autotune_table_destroy(table);
+autotune_status autotune_table_create(const char *kernel,
+                                      const char *problem,
+                                      const char *names,
+                                      const char *revision,
+                                      const struct autotune_options *options,
+                                      struct autotune_table **table);
+
+// The index of the configuration for the `len` `sizes`, which are in the order of their names, or AUTOTUNE_MISS.
+//
+// It neither allocates nor locks, so it can run before every call of a kernel. It sets no error message, and a NULL
+// pointer or a wrong `len` is a miss too. `autotune_table_lookup` gives the reason for any miss.
+ptrdiff_t autotune_table_choose(const struct autotune_table *table, const size_t *sizes, size_t len);
+
+// Gives the number of the table's distinct configurations. Every index is less than that.
+autotune_status autotune_table_count(const struct autotune_table *table, size_t *count);
+
+// Gives a copy of the configuration at `index`, so that you can prepare it beforehand. It has no origin, since that
+// depends on the sizes. Free it with `autotune_config_destroy`.
+autotune_status autotune_table_config(const struct autotune_table *table,
+                                      size_t index,
+                                      struct autotune_config **config);
+
+// Gives what `autotune_lookup` would have given for these `sizes` when the table was read, with its origin or the
+// reason for a miss. It is far slower than a choice. Free it with `autotune_config_destroy`.
+autotune_status autotune_table_lookup(const struct autotune_table *table,
+                                      const size_t *sizes,
+                                      size_t len,
+                                      struct autotune_config **config);
+
+// Frees a table, which may be NULL. The configurations that it gave stay valid.
+void autotune_table_destroy(struct autotune_table *table);
 
 #ifdef __cplusplus
 }  // extern "C"

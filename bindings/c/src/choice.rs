@@ -109,8 +109,8 @@ pub(crate) fn config(text: &str) -> Result<Config> {
 }
 
 pub(crate) struct Choice {
-    pub config: Config,
-    pub origin: Origin,
+    config: Config,
+    origin: Origin,
     /// Made when asked for, since the reason for a miss may take a listing of the cache.
     texts: OnceBox<[CString; 3]>,
 }

@@ -15,6 +15,7 @@ mod lookup;
 mod pointer;
 mod reduction;
 mod status;
+mod table;
 
 use std::ffi::c_char;
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::{CString, c_char};
 
-use autotune::{Config, Lookup, Value};
+use autotune::{Config, Lookup, Origin, Value};
 
 use crate::choice::{self, Choice, Options, autotune_options, autotune_origin};
 use crate::pointer;
@@ -11,8 +11,16 @@ use crate::status::{Result, autotune_status, bad_input, c_string, guarded, no_va
 
 /// The parameter values that a look-up found. After a miss there are none.
 pub struct autotune_config {
-    choice: Choice,
-    texts: HashMap<String, CString>,
+    values: HashMap<String, (Value, CString)>,
+    /// A table's configuration has no origin until it is chosen for some sizes.
+    choice: Option<Choice>,
+}
+
+impl autotune_config {
+    pub(crate) fn new(config: &Config, origin: Option<&Origin>) -> Self {
+        let values = config.iter().map(|(name, value)| (name.into(), (value.clone(), c_string(value)))).collect();
+        Self { values, choice: origin.map(|origin| Choice::new(config.clone(), origin)) }
+    }
 }
 
 /// Finds the configuration that was tuned for `kernel` on `problem`. A miss is no error: see `autotune_config_origin`.
@@ -37,21 +45,27 @@ pub unsafe extern "C" fn autotune_lookup(
     // SAFETY: the caller vouches for its pointers.
     unsafe {
         pointer::create("config", config, || {
-            let mut lookup =
-                Lookup::new(pointer::text("kernel", kernel)?, choice::config(pointer::text("problem", problem)?)?);
-            if let Some(revision) = pointer::optional_text("revision", revision)? {
-                lookup = lookup.revision(revision);
-            }
-            let Options { cache, config: None, max_threads: None } = Options::read(options)? else {
-                return Err(bad_input("of `options`, a look-up takes only `cache`"));
-            };
-            if let Some(folder) = cache {
-                lookup = lookup.cache(folder);
-            }
-            let (config, origin) = lookup.load::<Config>();
-            let texts = config.iter().map(|(name, value)| (name.into(), c_string(value))).collect();
-            Ok(autotune_config { choice: Choice::new(config, &origin), texts })
+            let (config, origin) = read_lookup(kernel, problem, revision, options)?.load();
+            Ok(autotune_config::new(&config, Some(&origin)))
         })
+    }
+}
+
+/// The arguments that a look-up and a table have in common.
+pub(crate) unsafe fn read_lookup(
+    kernel: *const c_char,
+    problem: *const c_char,
+    revision: *const c_char,
+    options: *const autotune_options,
+) -> Result<Lookup> {
+    // SAFETY: the caller vouches for its pointers.
+    unsafe {
+        let lookup = Lookup::new(pointer::text("kernel", kernel)?, choice::config(pointer::text("problem", problem)?)?);
+        let lookup = pointer::optional_text("revision", revision)?.into_iter().fold(lookup, Lookup::revision);
+        let Options { cache, config: None, max_threads: None } = Options::read(options)? else {
+            return Err(bad_input("of `options`, a look-up takes only `cache`"));
+        };
+        Ok(cache.into_iter().fold(lookup, Lookup::cache))
     }
 }
 
@@ -65,8 +79,8 @@ unsafe fn get<T>(
     // SAFETY: the caller vouches for its pointers.
     let (config, name) = unsafe { (pointer::one("config", config)?, pointer::text("name", name)?) };
     pointer::checked("value", value)?;
-    let found = config.choice.config.get(name).zip(config.texts.get(name));
-    let (found, text) = found.ok_or_else(|| no_value(format!("the configuration has no `{name}`")))?;
+    let (found, text) =
+        config.values.get(name).ok_or_else(|| no_value(format!("the configuration has no `{name}`")))?;
     let read =
         read(found, text).map_err(|wanted| bad_input(format!("`{name}` is `{found}`, which is not {wanted}")))?;
     // SAFETY: as above.
@@ -124,7 +138,11 @@ pub unsafe extern "C" fn autotune_config_origin(
     origin: *mut autotune_origin,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::give("origin", origin, pointer::one("config", config)?.choice.describe()) })
+    guarded(|| unsafe {
+        let choice = pointer::one("config", config)?.choice.as_ref();
+        let choice = choice.ok_or_else(|| no_value("the origin depends on the sizes; call `autotune_table_lookup`"))?;
+        pointer::give("origin", origin, choice.describe())
+    })
 }
 
 /// Frees a configuration, which may be NULL.

@@ -202,6 +202,87 @@ static void an_embedded_cache_serves_look_ups(const char *exported) {
     autotune_config_destroy(config);
 }
 
+#define MEMBER(n, tile)                                                                                                \
+    "{\"kernel\": \"tiled\", \"revision\": \"\", \"cpus\": 1, \"evidence\": {}, \"constraints\": [\"n % tile == 0\"]," \
+    " \"problem\": {\"m\": 7, \"n\": " #n ", \"dtype\": \"f32\"}, \"config\": {\"tile\": " #tile "},"                  \
+    " \"range\": [{\"name\": \"n\", \"low\": 16, \"high\": 1024}]},"
+
+// Embeds the export again with a table in front of its entries, so that the table is for this machine.
+static void embed_a_table(const char *exported) {
+    static char text[1 << 17];
+    const char *entries = strchr(strstr(exported, "\"entries\""), '[') + 1;
+    snprintf(text, sizeof text, "%.*s%s%s", (int)(entries - exported), exported,
+             MEMBER(16, 4) MEMBER(64, 4) MEMBER(1024, 32), entries);
+    OK(autotune_embed(text, NULL));
+}
+
+static int64_t tile_of(autotune_config *config) {
+    int64_t tile = 1;
+    autotune_config_integer(config, "tile", &tile);
+    autotune_config_destroy(config);
+    return tile;
+}
+
+static void a_table_chooses_what_a_look_up_finds(void) {
+    autotune_table *table;
+    autotune_config *config;
+    size_t count = 0;
+    int64_t tiles[2];
+    OK(autotune_table_create("tiled", "dtype=f32", "n, m", NULL, NULL, &table));
+    EXPECT(autotune_table_count(table, &count) == AUTOTUNE_OK && count == 2);
+    for (size_t index = 0; index < 2; index++) {
+        OK(autotune_table_config(table, index, &config));
+        tiles[index] = tile_of(config);
+    }
+    // Each case is n, m and the tile, which is 1 after a miss.
+    const size_t cases[][3] = {{16, 7, 4}, {128, 7, 4},  {512, 7, 32}, {516, 7, 4},     {511, 7, 1},
+                               {0, 7, 1},  {2048, 7, 1}, {512, 8, 1},  {SIZE_MAX, 7, 1}};
+    for (size_t at = 0; at < sizeof cases / sizeof *cases; at++) {
+        ptrdiff_t index = autotune_table_choose(table, cases[at], 2);
+        EXPECT((index == AUTOTUNE_MISS ? 1 : tiles[index]) == (int64_t)cases[at][2]);
+        OK(autotune_table_lookup(table, cases[at], 2, &config));
+        EXPECT(tile_of(config) == (int64_t)cases[at][2]);
+    }
+    autotune_origin origin;
+    OK(autotune_table_lookup(table, (size_t[]){511, 7}, 2, &config));
+    autotune_table_destroy(table);
+    OK(autotune_config_origin(config, &origin));
+    EXPECT(origin.source == AUTOTUNE_SOURCE_DEFAULT && strstr(origin.reason, "breaks a constraint"));
+    autotune_config_destroy(config);
+
+    OK(autotune_table_create("tiled", "dtype=f32", "n,m", "2", NULL, &table));
+    EXPECT(autotune_table_count(table, &count) == AUTOTUNE_OK && count == 0);
+    EXPECT(autotune_table_choose(table, cases[0], 2) == AUTOTUNE_MISS);
+    autotune_table_destroy(table);
+}
+
+static void tables_refuse_bad_arguments(void) {
+    autotune_table *table;
+    autotune_config *config;
+    autotune_origin origin;
+    const size_t sizes[] = {64, 64};
+    REFUSED(autotune_table_create("tiled", "", NULL, NULL, NULL, &table), "`names` is NULL");
+    REFUSED(autotune_table_create("tiled", "", "", NULL, NULL, &table), "distinct names");
+    REFUSED(autotune_table_create("tiled", "", "n,n", NULL, NULL, &table), "distinct names");
+    REFUSED(autotune_table_create("tiled", "n", "m=7", NULL, NULL, &table), "distinct names");
+    OK(autotune_table_create("tiled", "dtype=f32,m=7", "n", NULL, NULL, &table));
+    EXPECT(autotune_table_choose(table, sizes, 1) != AUTOTUNE_MISS);
+    EXPECT(autotune_table_choose(table, sizes, 2) == AUTOTUNE_MISS);
+    EXPECT(autotune_table_choose(table, sizes, SIZE_MAX) == AUTOTUNE_MISS);
+    EXPECT(autotune_table_choose(table, NULL, 1) == AUTOTUNE_MISS);
+    EXPECT(autotune_table_choose(NULL, sizes, 1) == AUTOTUNE_MISS);
+    REFUSED(autotune_table_lookup(table, sizes, 2, &config), "`len` is 2");
+    REFUSED(autotune_table_lookup(table, NULL, 1, &config), "`sizes` is NULL");
+    REFUSED(autotune_table_count(table, NULL), "`count` is NULL");
+    REFUSED(autotune_table_config(table, 2, &config), "`index` is 2");
+    REFUSED(autotune_table_config(table, (size_t)AUTOTUNE_MISS, &config), "count is 2");
+    OK(autotune_table_config(table, 0, &config));
+    EXPECT(autotune_config_origin(config, &origin) == AUTOTUNE_NO_VALUE);
+    autotune_config_destroy(config);
+    autotune_table_destroy(table);
+    autotune_table_destroy(NULL);
+}
+
 int main(int count, char **arguments) {
     static char exported[1 << 16];
     FILE *file = count == 2 ? fopen(arguments[1], "rb") : NULL;
@@ -213,6 +294,9 @@ int main(int count, char **arguments) {
     filters_refuse_bad_arguments();
     reductions_keep_their_types_and_refuse_bad_arguments();
     an_embedded_cache_serves_look_ups(exported);
+    embed_a_table(exported);
+    a_table_chooses_what_a_look_up_finds();
+    tables_refuse_bad_arguments();
     puts(autotune_version());
     return failures > 0;
 }
