@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::base::error::{Error, Result};
+use crate::base::text::joined;
 use crate::base::typed;
 use crate::cli::Progress;
 use crate::engine::journal::ProblemInfo;
@@ -18,7 +19,7 @@ use crate::engine::measure::{Executor, Failure, Harness, InProcess, Processes, W
 use crate::engine::run::Tuning;
 use crate::engine::tuner::Observer;
 use crate::runtime::cache::Entry;
-use crate::{Config, Lookup, Origin, Table, TunedSizes, Tuner};
+use crate::{Config, Lookup, Origin, Table, TunedSizes, Tuner, Value};
 
 /// A run of Python code.
 pub struct Hosted {
@@ -28,8 +29,9 @@ pub struct Hosted {
     pub verified: bool,
     /// How long the interpreter takes to call an empty function.
     pub empty_call: Duration,
-    /// The code that loads the result, for the report.
-    pub usage: String,
+    /// The kernel's name and those of the sizes that have a range, for the code that the report shows.
+    pub name: String,
+    pub range_names: Vec<String>,
     /// The digests of the kernel's Python functions, by name.
     pub code: Config,
     pub shows_progress: bool,
@@ -56,7 +58,8 @@ impl Hosted {
         let tuner = budget.into_iter().fold(self.tuner, Tuner::budget);
         let tuning = Tuning { interrupt: self.interrupt, ..tuner.tuning()? };
         let describe = |info: &mut ProblemInfo| {
-            (info.usage, info.language, info.code) = (self.usage.clone(), Some("python".into()), self.code.clone());
+            info.usage = usage(&self.name, &info.key, &self.range_names);
+            (info.language, info.code) = (Some("python".into()), self.code.clone());
             info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
         };
         let observer: &mut dyn Observer = if self.shows_progress { &mut Progress::new() } else { &mut () };
@@ -66,6 +69,21 @@ impl Hosted {
             executor(&tuning),
         )
     }
+}
+
+/// The Python code that loads the result for the problem `key`.
+fn usage(name: &str, key: &Config, range_names: &[String]) -> String {
+    let item = |(name, value): (&str, &Value)| match value {
+        Value::Bool(switch) => format!("{}: {}", json!(name), if *switch { "True" } else { "False" }),
+        _ => format!("{}: {}", json!(name), json!(value)),
+    };
+    let fixed = key.only(|name| range_names.iter().all(|other| other != name));
+    let (name, problem) = (json!(name), joined(fixed.iter().map(item), ", "));
+    if range_names.is_empty() {
+        return format!("config = autotune.lookup({name}, {{{problem}}})");
+    }
+    let (names, sizes) = (joined(range_names.iter().map(|name| json!(name)), ", "), range_names.join(", "));
+    format!("table = autotune.Table({name}, [{names}], {{{problem}}})\nconfig = table.choose({sizes})")
 }
 
 /// Makes this process a worker until its tuner hangs up. `load` is given the problem, and what it prints cannot

@@ -20,7 +20,9 @@ __all__ = [
     "Config",
     "GaussianFilter",
     "Reduction",
+    "Table",
     "Tuned",
+    "TunedSizes",
     "dot",
     "gaussian_filter",
     "lookup",
@@ -34,7 +36,9 @@ if _TYPE_CHECKING:
     from ._choice import Config, lookup
     from ._filter import GaussianFilter, gaussian_filter
     from ._reduce import Reduction, dot, max, min, sum
-    from ._tune import Tuned, tune
+    from ._table import Table
+    from ._tune import tune
+    from ._tuned import Tuned, TunedSizes
 else:
     # A fork waits for an import in another thread. The child would otherwise wait for ever for it to finish.
     _importing = _RLock()
@@ -46,7 +50,7 @@ else:
     # The command's workers import this package too. NumPy would slow their start, and run threads while they time.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for module in ("._choice", "._filter", "._reduce", "._tune"):
+            for module in ("._choice", "._filter", "._table", "._reduce", "._tuned", "._tune"):
                 with _importing:
                     members = vars(_import(module, __name__))
                 if name in members:

@@ -20,7 +20,7 @@ class Config(dict[str, Any]):
     """A configuration, as a dict, that knows where it came from.
 
     ``source`` is ``"tuned"``, ``"nearest"``, ``"default"`` or ``"given"``. ``reason`` names the entry, or what made
-    the look-up miss; it is for people, and its wording may change. Only `lookup` and the plans make one.
+    the look-up miss; it is for people, and its wording may change. Only look-ups and the plans make one.
 
     >>> config = lookup("my-sum", {"n": 1000}, default={"unroll": 1})
     >>> config["unroll"], config.source
@@ -47,6 +47,30 @@ class Options(NamedTuple):
         )
 
 
+class Query(NamedTuple):
+    """The arguments of a look-up or a table."""
+
+    name: str
+    problem: dict[str, Value]
+    revision: str | None
+    cache: Folder | None
+    change: Callable[[dict[str, str]], str | None]
+
+    @classmethod
+    def checked(
+        cls,
+        name: str | Callable[..., object],
+        problem: Mapping[str, Value] | None,
+        revision: str | None,
+        cache: Folder | None,
+    ) -> "Query":
+        if not isinstance(revision, str | None):
+            raise TypeError(f"revision must be a string, not {revision!r}")
+        kernel, now = name_of(name), {} if isinstance(name, str) else _code.digests(name)
+        folder = None if cache is None else os.fspath(cache)
+        return cls(kernel, values(problem or {}), revision, folder, functools.partial(_code.change, now=now))
+
+
 def lookup(
     name: str | Callable[..., object],
     problem: Mapping[str, Value] | None = None,
@@ -60,14 +84,12 @@ def lookup(
     ``name`` is the kernel's name, or the ``setup`` that was tuned without one. With ``revision``, only an entry that
     was tuned with the same serves. Nor does one serve whose Python code has been edited since: all that ``setup``
     calls is compared or, given a name, what has been imported of it. This reads a file, so call it once and keep the
-    result.
+    result. If the sizes change from call to call, use a `Table`.
 
     >>> lookup("my-sum", {"n": 1_000_000}, default={"unroll": 1})
     {'unroll': 1}
     """
-    kernel, now = name_of(name), {} if isinstance(name, str) else _code.digests(name)
-    change = functools.partial(_code.change, now=now)
-    found, source, reason = _native.lookup(kernel, values(problem or {}), revision, cache, change)
+    found, source, reason = _native.lookup(Query.checked(name, problem, revision, cache))
     return Config({**(default or {}), **found}, source, reason)
 
 

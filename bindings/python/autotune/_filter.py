@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import Array, are_two_maps_of_a_file, native, plain, unmasked, writable
-from ._choice import Config, Folder, Value, Options, whole
+from ._choice import Config, Folder, Options, Value, whole
 from ._passes import Recipe, arithmetic, is_sequence
 
 Sigma = float | Sequence[float] | Array

@@ -1,28 +1,21 @@
-import os
 from collections.abc import Callable, Sequence
-from typing import Any, final
+from typing import Any, SupportsIndex, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._choice import Value, Options
+from ._choice import Options, Query, Value
 from ._passes import Axis
 from ._subject import Subject
 from ._tune import Request
 
-__all__ = ["Filter", "Reducer", "VERSION", "command", "lookup", "prepare", "serve", "tune"]
+__all__ = ["Filter", "Reducer", "Table", "VERSION", "command", "lookup", "prepare", "serve", "tune"]
 
 VERSION: str
 
 def command(host: Sequence[str], arguments: Sequence[str]) -> int: ...
 def prepare(array: object) -> None: ...
-def lookup(
-    name: str,
-    problem: dict[str, Value],
-    revision: str | None,
-    cache: str | os.PathLike[str] | None,
-    change: Callable[[dict[str, str]], str | None],
-) -> tuple[dict[str, Value], str, str]: ...
+def lookup(query: Query) -> tuple[dict[str, Value], str, str]: ...
 def serve(load: Callable[[], Subject]) -> None: ...
 def tune(request: Request, place: list[str] | Subject) -> dict[str, Any]: ...
 
@@ -38,3 +31,10 @@ class Reducer:
     @property
     def choice(self) -> tuple[dict[str, Value], str, str] | None: ...
     def run(self, a: NDArray[Any], b: NDArray[Any]) -> int | float | None: ...
+
+@final
+class Table:
+    def __new__(cls, query: Query, names: Sequence[str]) -> Table: ...
+    def configs(self) -> list[dict[str, Value]]: ...
+    def index(self, sizes: tuple[SupportsIndex, ...]) -> int | None: ...
+    def lookup(self, sizes: Sequence[int]) -> tuple[dict[str, Value], str, str]: ...

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._arrays import Array, native, plain, unmasked
-from ._choice import Config, Folder, Value, Options, whole
+from ._choice import Config, Folder, Options, Value, whole
 
 TUNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
 NUMPY: dict[str, Callable[..., Any]] = {"sum": np.sum, "dot": np.dot, "min": np.min, "max": np.max}

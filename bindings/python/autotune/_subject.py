@@ -1,5 +1,6 @@
 """The code under test: building its variants, and judging what they return."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,8 +12,18 @@ from ._poison import is_reused, poisoned
 
 Call = Callable[[], object]
 Setup = Callable[[dict[str, Any]], Call | tuple[Call, Call]]
+ProblemSetup = Callable[[dict[str, Any], dict[str, Any]], Call | tuple[Call, Call]]
 
 IN_PLACE = "If the call changes its input, have setup return (call, reset), where reset restores it"
+
+
+def takes_problem(setup: Callable[..., object]) -> bool:
+    """Whether ``setup`` needs a second argument. An optional one may be meant for something else."""
+    try:
+        parameters = inspect.signature(setup).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return sum(each.kind <= each.POSITIONAL_OR_KEYWORD and each.default is each.empty for each in parameters) == 2
 
 
 class Variant(NamedTuple):
@@ -35,7 +46,7 @@ class Variant(NamedTuple):
 class Subject:
     waiter = staticmethod(_devices.waiter)
 
-    def __init__(self, setup: Setup, default: dict[str, Value], tolerance: Tolerance | None) -> None:
+    def __init__(self, setup: Callable[..., Any], default: dict[str, Value], tolerance: Tolerance | None) -> None:
         """Without a ``tolerance``, nothing is checked."""
         self.setup, self.default, self.tolerance = setup, default, tolerance
         self.expected: Answer | None = None
@@ -48,6 +59,11 @@ class Subject:
         self.is_all_zeros = False
         # Whether the last variant that passed gave a result that poison could not reach.
         self.escaped_poison = False
+
+    def for_problem(self, problem: dict[str, Value]) -> "Subject":
+        """A new subject, since each problem has its own right answer."""
+        setup = (lambda config: self.setup(config, dict(problem))) if takes_problem(self.setup) else self.setup
+        return Subject(setup, self.default, self.tolerance)
 
     def build(self, config: dict[str, Value]) -> Variant:
         if self.tolerance and self.expected and not self.unfit and config == self.default:

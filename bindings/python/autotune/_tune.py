@@ -1,47 +1,42 @@
 """Tuning Python code."""
 
-import dataclasses
 import itertools
 import math
 import tempfile
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, overload
 
-from . import _code, _native, _worker
+from . import _code, _native, _sizes, _worker
 from ._answers import Tolerance
 from ._choice import Folder, Value, name_of, value, values, whole
-from ._subject import Setup, Subject
+from ._subject import ProblemSetup, Setup, Subject, takes_problem
+from ._tuned import Tuned, TunedSizes
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MOST_VALUES = 100_000
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Tuned:
-    """The result of `tune`. It prints as the verdict in words, any notes, and where the report is.
+class Settings(TypedDict, total=False):
+    """The keywords of `tune` that do not decide the type of its result."""
 
-    Only `tune` makes one, and a later release may add fields. Its docstring has an example.
-    """
-
-    name: str
-    """The kernel's name in the cache."""
-    verdict: Literal["faster", "tie", "unconfirmed"]
-    verified: bool
-    """Whether the checks could show that the variants are right. If not, it prints why."""
-    config: dict[str, Any]
-    """What is stored or, if unconfirmed, what looked best."""
-    speedup: float | None
-    """The default's time over that configuration's, with its 95% interval in the next two."""
-    speedup_low: float | None
-    speedup_high: float | None
-    median_ms: float | None
-    out: Path
-    """The folder that holds the journal and the reports."""
-    _text: str = dataclasses.field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text
+    name: str | None
+    default: Mapping[str, Value] | None
+    constraints: str | Iterable[str]
+    revision: str
+    check: bool
+    rtol: float | None
+    atol: float | None
+    workers: bool | None
+    strategy: str | None
+    seed: int | None
+    out: Folder | None
+    resume: bool
+    cache: Folder | None
+    progress: bool
 
 
 class Request(NamedTuple):
@@ -49,7 +44,8 @@ class Request(NamedTuple):
     parameters: list[tuple[str, list[Value]]]
     default: dict[str, Value]
     constraints: list[str]
-    problem: dict[str, Value]
+    lists: list[tuple[str, list[Value]]]
+    ranges: list[tuple[str, int, int]]
     revision: str
     budget: str | None
     strategy: str | None
@@ -59,17 +55,36 @@ class Request(NamedTuple):
     cache: Path | None
     check: bool
     progress: bool
-    usage: str
     code: dict[str, str]
 
 
+@overload
 def tune(
-    setup: Setup,
+    setup: Setup | ProblemSetup,
+    space: Mapping[str, Iterable[Value]],
+    budget: float | str | timedelta | None = None,
+    *,
+    problem: Mapping[str, Value] | None = None,
+    **settings: "Unpack[Settings]",
+) -> Tuned: ...
+@overload
+def tune(
+    setup: ProblemSetup,
+    space: Mapping[str, Iterable[Value]],
+    budget: float | str | timedelta | None = None,
+    *,
+    problem: Mapping[str, Value | Iterable[Value]] | None = None,
+    ranges: Mapping[str, tuple[int, int]] | None = None,
+    **settings: "Unpack[Settings]",
+) -> TunedSizes: ...
+def tune(
+    setup: Setup | ProblemSetup,
     space: Mapping[str, Iterable[Value]],
     budget: float | str | timedelta | None = None,
     *,
     name: str | None = None,
-    problem: Mapping[str, Value] | None = None,
+    problem: Mapping[str, Value | Iterable[Value]] | None = None,
+    ranges: Mapping[str, tuple[int, int]] | None = None,
     default: Mapping[str, Value] | None = None,
     constraints: str | Iterable[str] = (),
     revision: str = "",
@@ -83,11 +98,14 @@ def tune(
     resume: bool = False,
     cache: Folder | None = None,
     progress: bool = True,
-) -> Tuned:
+) -> Tuned | TunedSizes:
     """Finds the fastest configuration in ``space``, writes a report, and stores the winner for `lookup` to find.
 
     ``setup(config)`` is not timed. It returns the callable to time, whose result must agree with the default's. For a
     call that works in place, it returns ``(call, reset)``: ``reset`` restores the input before each call, untimed.
+
+    If ``setup`` needs two arguments, it is called as ``setup(config, problem)``, with a dict of one value for each
+    size. Lists and ranges of sizes need that form, and their result is a `TunedSizes`.
 
     >>> def setup(config):
     ...     return lambda: sum(sum(range(at, at + config["block"])) for at in range(0, 4096, config["block"]))
@@ -100,7 +118,10 @@ def tune(
         budget: The time to spend in all: seconds, or text such as ``"10m"``. The default is a minute, or the
             resumed run's.
         name: The kernel's name in the cache. The default is ``setup``'s module and name.
-        problem: Named sizes, which are part of the entry's key.
+        problem: Named sizes, which are part of the entry's key. Each value of a list is tuned, and several lists give
+            every combination.
+        ranges: For up to three sizes, the first and the last value that the kernel must serve. The tuner picks the
+            ones to measure, and stores a `Table` for them all.
         constraints: Expressions that a configuration must meet, such as ``"unroll % accumulators == 0"``.
         revision: Change it with what the kernel uses besides its Python code, such as a compiled library.
         check: Whether to compare results. Without it, the report and the cache say ``unverified``.
@@ -126,13 +147,14 @@ def tune(
     for label, amount in {"rtol": rtol, "atol": atol}.items():
         if amount is not None and not 0 <= amount < math.inf:
             raise ValueError(f"{label} must be a finite number of at least 0, not {amount}")
-    name, sizes, parameters = name_of(setup if name is None else name), values(problem or {}), _parameters(space)
+    name, parameters = name_of(setup if name is None else name), _parameters(space)
     request = Request(
         name=name,
         parameters=parameters,
         default=_default(dict(parameters), values(default or {})),
         constraints=[constraints] if isinstance(constraints, str) else list(constraints),
-        problem=sizes,
+        lists=_sizes.listed(problem or {}),
+        ranges=_sizes.ranged(ranges or {}),
         revision=revision,
         budget=None if budget is None else str(budget.total_seconds() if isinstance(budget, timedelta) else budget),
         strategy=strategy,
@@ -142,12 +164,16 @@ def tune(
         cache=None if cache is None else Path(cache),
         check=bool(check),
         progress=bool(progress),
-        usage=f"config = autotune.lookup({name!r}, {sizes!r})",
         code=_code.digests(setup),
     )
+    has_several_sizes = ranges is not None or any(map(_sizes.is_list, (problem or {}).values()))
+    if has_several_sizes and not takes_problem(setup):
+        raise TypeError("with a list or a range of sizes, setup must take two required arguments: (config, problem)")
     subject = Subject(setup, request.default, Tolerance(rtol, atol) if check else None)
     with tempfile.TemporaryDirectory(prefix="autotune-") as folder:
-        return Tuned(name=name, **_native.tune(request, _place(subject, workers, Path(folder))))
+        outcome = _native.tune(request, _place(subject, workers, Path(folder)))
+    results = [Tuned(name=name, **result) for result in outcome.pop("results")]
+    return TunedSizes(name=name, results=results, out=results[0].out, **outcome) if has_several_sizes else results[0]
 
 
 def _place(subject: Subject, workers: bool | None, folder: Path) -> list[str] | Subject:

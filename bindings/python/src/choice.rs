@@ -72,21 +72,32 @@ macro_rules! with_options {
 
 pub(crate) use with_options;
 
-/// `change` is given the digests of an entry's code, and says what has been edited since, if anything has.
-#[pyfunction]
-pub(crate) fn lookup(
-    name: &str,
+/// The arguments of a look-up or a table.
+#[derive(FromPyObject)]
+pub(crate) struct Query<'py> {
+    name: String,
     problem: Values,
-    revision: Option<&str>,
+    revision: Option<String>,
     cache: Option<PathBuf>,
-    change: Bound<'_, PyAny>,
-) -> Choice {
-    let lookup = Lookup::new(name, Config::from_iter(problem));
-    let lookup = revision.into_iter().fold(lookup, Lookup::revision);
-    let change = |code: &Config| {
-        let told = change.call1((values(code),)).and_then(|told| told.extract());
+    change: Bound<'py, PyAny>,
+}
+
+impl Query<'_> {
+    pub(crate) fn lookup(&self) -> Lookup {
+        let lookup = Lookup::new(&self.name, Config::from_iter(self.problem.clone()));
+        let lookup = self.revision.as_deref().into_iter().fold(lookup, Lookup::revision);
+        self.cache.iter().fold(lookup, Lookup::cache)
+    }
+
+    /// What has been edited since an entry's code had these digests, if anything has.
+    pub(crate) fn change(&self, code: &Config) -> Option<String> {
+        let told = self.change.call1((values(code),)).and_then(|told| told.extract());
         told.unwrap_or_else(|error| Some(format!("its code cannot be compared: {error}")))
-    };
-    let (config, origin) = autotune::__private::load(&cache.into_iter().fold(lookup, Lookup::cache), &change);
+    }
+}
+
+#[pyfunction]
+pub(crate) fn lookup(query: Query<'_>) -> Choice {
+    let (config, origin) = autotune::__private::load(&query.lookup(), &|code| query.change(code));
     choice(&config, &origin)
 }

@@ -5,6 +5,7 @@ mod array;
 mod choice;
 mod filter;
 mod reduce;
+mod table;
 mod tune;
 
 use autotune::ErrorKind;
@@ -30,6 +31,7 @@ mod _native {
         choice::lookup,
         filter::Filter,
         reduce::Reducer,
+        table::Table,
         tune::{serve, tune},
     };
 

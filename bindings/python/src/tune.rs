@@ -24,7 +24,8 @@ pub(crate) struct Request {
     parameters: Vec<(String, Vec<Scalar>)>,
     default: Values,
     constraints: Vec<String>,
-    problem: Values,
+    lists: Vec<(String, Vec<Scalar>)>,
+    ranges: Vec<(String, usize, usize)>,
     revision: String,
     budget: Option<String>,
     strategy: Option<String>,
@@ -34,7 +35,6 @@ pub(crate) struct Request {
     cache: Option<PathBuf>,
     check: bool,
     progress: bool,
-    usage: String,
     code: Values,
 }
 
@@ -43,7 +43,8 @@ impl Request {
         let mut tuner = Tuner::new(&self.name).revision(&self.revision);
         tuner = self.parameters.into_iter().fold(tuner, |tuner, (name, values)| tuner.parameter(&name, values));
         tuner = self.default.into_iter().fold(tuner, |tuner, (name, value)| tuner.default_value(&name, value));
-        tuner = self.problem.into_iter().fold(tuner, |tuner, (name, size)| tuner.problem(&name, size));
+        tuner = self.lists.into_iter().fold(tuner, |tuner, (name, sizes)| tuner.sizes(&name, sizes));
+        tuner = self.ranges.iter().fold(tuner, |tuner, (name, low, high)| tuner.range(name, *low..=*high));
         tuner = self.constraints.iter().map(String::as_str).fold(tuner, Tuner::constraint);
         tuner = self.strategy.as_deref().into_iter().fold(tuner, Tuner::strategy);
         tuner = self.seed.into_iter().fold(tuner, Tuner::seed);
@@ -55,7 +56,8 @@ impl Request {
             budget: self.budget,
             verified,
             empty_call: empty_call(py)?,
-            usage: self.usage,
+            name: self.name,
+            range_names: self.ranges.into_iter().map(|(name, ..)| name).collect(),
             code: Config::from_iter(self.code),
             shows_progress,
             interrupt,
@@ -74,7 +76,17 @@ fn empty_call(py: Python<'_>) -> PyResult<Duration> {
 }
 
 #[derive(IntoPyObject)]
-pub(crate) struct Outcome {
+pub(crate) struct RunOutcome {
+    results: Vec<Outcome>,
+    table_configs: Option<usize>,
+    worst_loss: Option<f64>,
+    #[pyo3(item("_text"))]
+    text: String,
+}
+
+#[derive(IntoPyObject)]
+struct Outcome {
+    problem: Values,
     verdict: String,
     verified: bool,
     config: Values,
@@ -90,6 +102,7 @@ pub(crate) struct Outcome {
 impl From<Tuned> for Outcome {
     fn from(tuned: Tuned) -> Self {
         Self {
+            problem: values(tuned.problem()),
             verdict: tuned.verdict().to_string(),
             verified: tuned.is_verified(),
             config: values(tuned.config()),
@@ -112,19 +125,25 @@ pub(crate) enum Place<'py> {
 }
 
 #[pyfunction]
-pub(crate) fn tune(py: Python<'_>, request: Request, place: Place<'_>) -> PyResult<Outcome> {
+pub(crate) fn tune(py: Python<'_>, request: Request, place: Place<'_>) -> PyResult<RunOutcome> {
     let interrupt = Arc::new(AtomicBool::new(false));
     let hosted = request.hosted(py, interrupt.clone())?;
     let tuned = match place {
-        Place::Here(subject) => hosted.in_process(|_| Ok(Code::new(subject.clone(), interrupt.clone()))),
+        Place::Here(subject) => hosted.in_process(|problem| Code::new(subject.clone(), problem, interrupt.clone())),
         Place::Workers(command) => py.detach(|| heeding_signals(|| hosted.in_workers(command), &interrupt))?,
     };
-    let tuned = tuned.map_err(raised)?.results().swap_remove(0);
+    let tuned = tuned.map_err(raised)?;
+    let results: Vec<_> = tuned.results().into_iter().map(Outcome::from).collect();
     if interrupt.load(Ordering::Relaxed) {
-        let out = tuned.out().to_string_lossy();
+        let out = results[0].out.to_string_lossy();
         return Err(PyKeyboardInterrupt::new_err(format!("to continue, pass out={out:?}, resume=True")));
     }
-    Ok(tuned.into())
+    Ok(RunOutcome {
+        results,
+        table_configs: tuned.table_configs(),
+        worst_loss: tuned.worst_loss(),
+        text: tuned.to_string(),
+    })
 }
 
 /// Does `work` on another thread, since only this one runs Python's signal handlers. What they raise interrupts it.
@@ -152,7 +171,7 @@ fn heeding_signals<T: Send>(work: impl FnOnce() -> T + Send, interrupt: &AtomicB
 #[pyfunction]
 pub(crate) fn serve(load: Bound<'_, PyAny>) -> PyResult<()> {
     let subject = || load.call0().map_err(|error| Failure::build(described(load.py(), &error)));
-    __private::serve(|_| Ok(Code::new(subject()?, Arc::default()))).map_err(raised)
+    __private::serve(|problem| Code::new(subject()?, problem, Arc::default())).map_err(raised)
 }
 
 /// `autotune._subject.Variant`, and its two parts.
@@ -174,8 +193,10 @@ struct Code<'py> {
 }
 
 impl<'py> Code<'py> {
-    fn new(subject: Bound<'py, PyAny>, interrupt: Arc<AtomicBool>) -> Self {
-        Self { subject, result: None, wait: None, is_first: false, interrupt }
+    fn new(subject: Bound<'py, PyAny>, problem: &Config, interrupt: Arc<AtomicBool>) -> Result<Self, Failure> {
+        let code = Self { subject, result: None, wait: None, is_first: false, interrupt };
+        let subject = code.subject.call_method1("for_problem", (values(problem),));
+        Ok(Self { subject: subject.map_err(|error| code.failure(error, Failure::build))?, ..code })
     }
 
     fn find_devices(&mut self) -> PyResult<()> {

@@ -15,6 +15,18 @@ def repeated(config):
     return lambda: [np.sqrt(VALUES) for _ in range(config["times"])][-1]
 
 
+@functools.lru_cache(maxsize=1)
+def first(n):
+    return np.arange(1.0, n + 1)
+
+
+def sized(config, problem):
+    """The way `small` does the least work below a size of 100, and `large` from there on."""
+    values = first(problem["n"])
+    times = 4 if config["way"] == ("small" if problem["n"] < 100 else "large") else 100
+    return lambda: [np.sqrt(values) for _ in range(times)][-1]
+
+
 def buffered(finish, config):
     """The variants share a buffer, of which `half` writes only a part, and return what `finish` makes of it."""
     done, times = {"plain": (2000, 100), "good": (2000, 10), "half": (1000, 1)}[config["way"]]

@@ -45,7 +45,7 @@ def test_the_command_needs_no_numpy_and_every_name_is_there(sandbox):
     assert all(getattr(autotune, name).__doc__ for name in autotune.__all__)
 
 
-@pytest.mark.parametrize("module", ["", "._choice", "._filter", "._reduce", "._tune"])
+@pytest.mark.parametrize("module", ["", "._choice", "._filter", "._reduce", "._table", "._tune"])
 def test_the_docstrings_examples_hold(sandbox, module):
     failed, attempted = doctest.testmod(importlib.import_module("autotune" + module))
     assert attempted and not failed
@@ -63,6 +63,7 @@ def test_nothing_but_the_documented_names_is_public():
 
     assert public(autotune) == set(autotune.__all__) >= {name for name in vars(autotune) if not name.startswith("_")}
     assert public(autotune.GaussianFilter((4,), 1)) == public(autotune.Reduction("sum", 4)) == {"config"}
+    assert public(autotune.Table("absent", ["n"])) == {"choose", "configs", "lookup"}
     assert public(autotune.lookup("absent")) - public({}) == {"source", "reason"}
 
 
