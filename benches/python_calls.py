@@ -1,7 +1,10 @@
 """What a warm call from Python costs in all, on arrays so small that the kernel's own time hardly counts."""
 
+import json
 import statistics
+import tempfile
 import timeit
+from pathlib import Path
 
 import autotune
 import numpy as np
@@ -16,8 +19,29 @@ CASES = [
     "autotune.sum(values, max_threads=1)",
     "autotune.dot(values, values)",
     "total(values)",
+    "table.choose(500)",
+    "table.choose(numpy_size)",
+    "table.choose(n=500)",
+    "table.choose(5000)",
 ]
 
+
+def example_table() -> autotune.Table:
+    """Five configurations for n up to 1024. They replace the entry of a short run, which names this machine."""
+    with tempfile.TemporaryDirectory() as folder:
+        cache, out = Path(folder, "cache"), Path(folder, "run")
+        autotune.tune(lambda config: np.ones(9).copy, {"tile": [1]}, name="tiled", cache=cache, out=out, progress=False)
+        (file,) = cache.glob("*.json")
+        contents = json.loads(file.read_text())
+        shared = contents["entries"][0] | {"range": [{"name": "n", "low": 16, "high": 1024}]}
+        configs = {round(16 * 64 ** (at / 19)): {"tile": 4 << at // 4, "unroll": 4, "order": "ij"} for at in range(20)}
+        contents["entries"] = [shared | {"problem": {"n": n}, "config": config} for n, config in configs.items()]
+        file.write_text(json.dumps(contents))
+        return autotune.Table("tiled", ["n"], default={"tile": 1}, cache=cache)
+
+
+table, numpy_size = example_table(), np.int64(500)
+assert len(table.configs) == 5
 volume, values = np.ones((1, 1, 8), np.float32), np.ones(8, np.float32)
 output = np.empty_like(volume)
 blur, total = autotune.GaussianFilter(volume.shape, 1.0), autotune.Reduction("sum", values.size)
