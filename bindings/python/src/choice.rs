@@ -47,16 +47,16 @@ pub(crate) fn choice(config: &Config, origin: &Origin) -> Choice {
 
 /// What the caller of a plan has said about its configuration.
 #[derive(FromPyObject)]
-pub(crate) struct Wishes {
+pub(crate) struct Options {
     pub max_threads: Option<usize>,
     pub cache: Option<PathBuf>,
     pub config: Option<Values>,
 }
 
-/// `$builder` with the `$wishes` applied. The two kernels' builders have these methods, and no trait in common.
-macro_rules! wished {
-    ($builder:expr, $wishes:expr) => {{
-        let (mut builder, $crate::choice::Wishes { max_threads, cache, config }) = ($builder, $wishes);
+/// `$builder` with the `$options` applied. The two kernels' builders have these methods, and no trait in common.
+macro_rules! with_options {
+    ($builder:expr, $options:expr) => {{
+        let (mut builder, $crate::choice::Options { max_threads, cache, config }) = ($builder, $options);
         if let Some(threads) = max_threads {
             builder = builder.max_threads(threads);
         }
@@ -70,23 +70,34 @@ macro_rules! wished {
     }};
 }
 
-pub(crate) use wished;
+pub(crate) use with_options;
 
-/// `change` is given the digests of an entry's code, and says what has been edited since, if anything has.
-#[pyfunction]
-pub(crate) fn lookup(
-    name: &str,
+/// The arguments of a look-up or a table.
+#[derive(FromPyObject)]
+pub(crate) struct Query<'py> {
+    name: String,
     problem: Values,
-    revision: Option<&str>,
+    revision: Option<String>,
     cache: Option<PathBuf>,
-    change: Bound<'_, PyAny>,
-) -> Choice {
-    let lookup = Lookup::new(name, Config::from_iter(problem));
-    let lookup = revision.into_iter().fold(lookup, Lookup::revision);
-    let change = |code: &Config| {
-        let told = change.call1((values(code),)).and_then(|told| told.extract());
+    change: Bound<'py, PyAny>,
+}
+
+impl Query<'_> {
+    pub(crate) fn lookup(&self) -> Lookup {
+        let lookup = Lookup::new(&self.name, Config::from_iter(self.problem.clone()));
+        let lookup = self.revision.as_deref().into_iter().fold(lookup, Lookup::revision);
+        self.cache.iter().fold(lookup, Lookup::cache)
+    }
+
+    /// What has been edited since an entry's code had these digests, if anything has.
+    pub(crate) fn change(&self, code: &Config) -> Option<String> {
+        let told = self.change.call1((values(code),)).and_then(|told| told.extract());
         told.unwrap_or_else(|error| Some(format!("its code cannot be compared: {error}")))
-    };
-    let (config, origin) = autotune::__private::load(&cache.into_iter().fold(lookup, Lookup::cache), &change);
+    }
+}
+
+#[pyfunction]
+pub(crate) fn lookup(query: Query<'_>) -> Choice {
+    let (config, origin) = autotune::__private::load(&query.lookup(), &|code| query.change(code));
     choice(&config, &origin)
 }
