@@ -8,6 +8,7 @@ pub(crate) mod document;
 pub(crate) mod dtype;
 pub(crate) mod encoding;
 pub(crate) mod error;
+#[cfg_attr(not(feature = "tuner"), expect(dead_code, reason = "production only tests constraints, and shows no fault"))]
 pub(crate) mod expression;
 #[cfg(feature = "tuner")]
 pub(crate) mod files;

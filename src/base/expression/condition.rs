@@ -17,7 +17,6 @@ pub(crate) struct Condition(pub(super) Vec<Part>);
 #[derive(Clone, Debug)]
 pub(super) struct Part {
     /// The constraint as it was written.
-    #[cfg_attr(not(feature = "tuner"), expect(dead_code, reason = "only reports and exports show it"))]
     pub text: String,
     pub root: Node,
 }

@@ -13,7 +13,7 @@ pub(crate) fn combinations(lists: &[(String, Vec<Value>)]) -> Result<Vec<Config>
         let values: Vec<&Value> = listed.iter().filter(|value| seen.insert(*value)).collect();
         if values.is_empty() {
             return Err(Error::input(format!("the list of `{name}` is empty; give it at least one value")));
-        } else if problems.len() * values.len() > MAX_PROBLEMS {
+        } else if listed.len().max(problems.len() * values.len()) > MAX_PROBLEMS {
             return Err(Error::input(format!(
                 "the list of `{name}` brings the number of problems above {MAX_PROBLEMS}; use a range"
             )));

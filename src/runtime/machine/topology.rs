@@ -52,7 +52,6 @@ impl Topology {
     }
 
     /// The number of physical cores that have a CPU of the given sort.
-    #[cfg(feature = "tuner")]
     pub(crate) fn cores(&self, sort: impl Fn(&Cpu) -> bool) -> usize {
         self.cpus.chunk_by(|a, b| a.core == b.core).filter(|core| core.iter().any(&sort)).count()
     }
