@@ -19,6 +19,9 @@ pub(super) struct Flags {
     /// CSV tables, Kernel Tuner caches or T4 results, gzipped or not, or the folders of runs
     #[arg(value_name = "RECORDING", required = true)]
     recordings: Vec<PathBuf>,
+    /// Guide each search with the times in a run's folder, a cache, an export or a recording; may be repeated
+    #[arg(long, value_name = "PATH")]
+    start_from: Vec<PathBuf>,
     /// The strategies to compare
     #[arg(long, value_name = "NAME,NAME", value_delimiter = ',', default_value = "auto")]
     #[arg(value_parser = one_of::<Method>("strategy"))]
@@ -44,12 +47,12 @@ pub(super) struct Flags {
 }
 
 pub(super) fn execute(flags: Flags) -> Result<Output> {
-    let Flags { recordings, strategy: mut strategies, evals, seeds, seed, noise, shards, out } = flags;
+    let Flags { recordings, start_from, strategy: mut strategies, evals, seeds, seed, noise, shards, out } = flags;
     let mut named = std::collections::HashSet::new();
     strategies.retain(|method| named.insert(method.name()));
     let seeds = u64::from(seed)..u64::from(seed) + u64::from(seeds);
     let (evaluations, shards) = (evals.into_iter().collect(), shards as usize);
-    let replay = Replay { recordings, strategies, evaluations, seeds, noise, shards, out };
+    let replay = Replay { recordings, start_from, strategies, evaluations, seeds, noise, shards, out };
     let comparison = replay.run()?;
 
     let figures = |curve: &Curve| {

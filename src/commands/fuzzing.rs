@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use tempfile::TempDir;
 
-use super::replay::recording;
+use super::recording;
 use crate::base::config::Config;
 use crate::base::document::Source;
 use crate::base::expression::{self, Variables};

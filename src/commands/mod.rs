@@ -10,6 +10,7 @@ pub mod fuzzing;
 pub(crate) mod init;
 pub(crate) mod prepared;
 pub(crate) mod profile;
+mod recording;
 pub(crate) mod replay;
 pub(crate) mod run;
 pub(crate) mod space;

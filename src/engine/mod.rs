@@ -11,3 +11,4 @@ pub(crate) mod search;
 pub(crate) mod space;
 pub(crate) mod stats;
 pub(crate) mod tuner;
+pub(crate) mod warm_start;

@@ -59,6 +59,10 @@ pub(crate) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+pub(crate) fn root_mean_square(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64).sqrt()
+}
+
 pub(crate) fn trimmed_mean(values: &[f64]) -> f64 {
     mean(&trimmed(values))
 }

@@ -30,6 +30,8 @@ mod sandbox;
 mod snapshot;
 #[cfg(unix)]
 mod staleness;
+#[cfg(unix)]
+mod start_from;
 mod stored;
 mod tuning;
 #[cfg(unix)]

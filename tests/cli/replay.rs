@@ -35,6 +35,19 @@ fn seeds_fix_the_result_and_noise_reaches_only_the_strategy() {
 }
 
 #[test]
+fn a_search_starts_from_the_best_of_another_recording() {
+    let sandbox = Sandbox::new();
+    sandbox.write("r.csv", TABLE);
+    sandbox.write(
+        "other.json",
+        r#"{"tune_params_keys": ["N"], "cache": {"1": {"N": 1, "time": 9}, "3": {"N": 3, "time": 7}}}"#,
+    );
+    let result = sandbox.json("replay r.csv --start-from other.json --evals 1 --out out");
+    assert_eq!(result["fraction_of_optimum"]["1"], 0.5);
+    assert!(sandbox.read("out/replay.md").contains("Each search started from other.json."));
+}
+
+#[test]
 fn the_page_and_the_plot_show_every_strategy_and_keep_names_as_text() {
     let sandbox = Sandbox::new();
     sandbox.write("[a]_b.csv", TABLE);

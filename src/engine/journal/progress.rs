@@ -8,7 +8,7 @@ use crate::base::config::Config;
 use crate::engine::measure::observe::Observation;
 use crate::engine::measure::{Doubt, Failure, Floor, OnDevice};
 use crate::engine::space::Shard;
-use crate::engine::stats::{Ratio, median, trimmed_mean};
+use crate::engine::stats::{Ratio, median, rounded, trimmed_mean};
 
 #[derive(Debug)]
 pub(crate) struct Trial {
@@ -163,6 +163,13 @@ impl Progress {
     pub(crate) fn confirmed_speedup(&self, trial: TrialId, other: TrialId) -> Option<Ratio> {
         let logs = self.finished.iter().map(|process| self.processes[process].log_speedups(trial, other));
         Ratio::of_independent(&logs.filter(|logs| !logs.is_empty()).map(|logs| trimmed_mean(&logs)).collect::<Vec<_>>())
+    }
+
+    /// A working trial's time over the default's, from the last stage that it reached: a race undoes a lucky screening.
+    pub(crate) fn relative_time(&self, trial: TrialId) -> Option<f64> {
+        let screened = self.score(trial)?;
+        let later = self.confirmed_speedup(trial, DEFAULT).or_else(|| self.raced_speedup(trial, DEFAULT));
+        Some(rounded(later.map_or(screened, |speedup| speedup.value.recip())))
     }
 
     /// The median time of `trial`, from the last stage that it reached.

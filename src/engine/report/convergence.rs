@@ -38,6 +38,8 @@ pub(crate) struct Comparison {
     pub seeds: std::ops::Range<u64>,
     pub noise: f64,
     pub shards: usize,
+    /// The paths whose times guided the searches.
+    pub start_from: Vec<String>,
     pub standings: Vec<Standing>,
 }
 
@@ -64,9 +66,11 @@ impl Comparison {
         };
         let speeds =
             self.standings.iter().map(|standing| format!("{} {:.3} ms", standing.strategy, standing.proposal_ms));
+        let sources = self.start_from.iter().map(|path| format!("\nEach search started from {}.", escape(path)));
         format!(
-            "Fraction of the optimum by evaluations: mean ± standard error over {}.\n\n{}\nA proposal took: {}.",
+            "Fraction of the optimum by evaluations: mean ± standard error over {}.{}\n\n{}\nA proposal took: {}.",
             self.conditions(),
+            sources.collect::<String>(),
             rows.iter().map(line).collect::<String>(),
             joined(speeds, ", ")
         )

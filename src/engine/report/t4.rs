@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use crate::base::error::Result;
 use crate::base::outputs::{self, Output};
-use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TrialId, check};
+use crate::engine::journal::{History, ProblemInfo, Progress, TrialId, check};
 use crate::engine::measure::Status;
 use crate::engine::stats::rounded;
 
@@ -23,13 +23,6 @@ pub(crate) fn write(history: &History, folder: &Path) -> Result<Vec<PathBuf>> {
     }
     let paths = files.iter().map(|(name, _)| folder.join(name)).collect();
     outputs::write(folder, files).map(|()| paths)
-}
-
-/// A working trial's time over the default's, from the last stage that it reached: a race undoes a lucky screening.
-pub(crate) fn relative_time(progress: &Progress, trial: TrialId) -> Option<f64> {
-    let screened = progress.score(trial)?;
-    let later = progress.confirmed_speedup(trial, DEFAULT).or_else(|| progress.raced_speedup(trial, DEFAULT));
-    Some(rounded(later.map_or(screened, |speedup| speedup.value.recip())))
 }
 
 /// One result to a line, so that a long run is never in memory twice.
@@ -63,7 +56,7 @@ fn result(progress: &Progress, id: TrialId) -> Json {
         Status::TimedOut => "timeout",
         Status::Wrong | Status::Implausible => "correctness",
     });
-    let ratio = relative_time(progress, id);
+    let ratio = progress.relative_time(id);
     let values = [("time", ratio.and(progress.median_ms(id)).map(rounded), "ms"), (RELATIVE_TIME, ratio, "")];
     let measured =
         |(name, value, unit): (_, Option<f64>, _)| Some(json!({ "name": name, "value": value?, "unit": unit }));

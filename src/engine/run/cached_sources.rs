@@ -1,12 +1,34 @@
 //! Starting a search from the cache's other entries.
 
+use std::collections::HashSet;
+
 use super::Job;
-use crate::runtime::cache::Cache;
+use crate::engine::search::Source;
+use crate::engine::tuner::Task;
+use crate::engine::warm_start::{NEAREST, sort_by_nearness};
+use crate::runtime::cache::{Cache, Entry};
 
 impl Job {
-    /// Gives each task the entries of this kernel that are nearest to its problem, from any machine.
-    pub(crate) fn seeded_from(self, cache: &Cache) -> Self {
-        let _ = cache.entries_on_any_machine(&self.header.kernel);
+    /// Gives each task the entries of this kernel that are nearest to its problem, from any machine. Stale ones count.
+    pub(crate) fn seeded_from(mut self, cache: &Cache) -> Self {
+        let mut entries = cache.entries_on_any_machine(&self.header.kernel);
+        entries.sort_by_key(|entry| entry.cpus.abs_diff(self.header.cpus));
+        for task in &mut self.tasks {
+            let mut own: Vec<&Entry> = entries.iter().filter(|entry| !is_of_a_namesake(entry, task)).collect();
+            sort_by_nearness(&mut own, &task.info.key, |entry| &entry.problem);
+            // These two are tried in any case.
+            let mut seen: HashSet<_> = task.incumbent.iter().chain([&task.info.default]).collect();
+            let new = own.into_iter().filter(|entry| seen.insert(&entry.config));
+            let sources =
+                new.map(|entry| Source::of_winner(&entry.config)).filter(|source| source.overlaps(&task.space));
+            task.sources.extend(sources.take(NEAREST).map(Into::into));
+        }
         self
     }
+}
+
+/// Whether `entry` belongs to another kernel, which has the same name only because a kernel file sets no `name`.
+fn is_of_a_namesake(entry: &Entry, task: &Task) -> bool {
+    let Some(theirs) = &entry.provenance else { return false };
+    task.info.provenance.as_ref().map_or(theirs.unnamed, |own| own.shares_name_with(theirs))
 }

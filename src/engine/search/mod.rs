@@ -3,13 +3,14 @@
 mod genetic;
 mod local;
 mod model;
+mod opening;
 mod source;
 #[cfg(test)]
 mod tests;
 mod unguided;
 mod untried;
 
-pub(crate) use source::Source;
+pub(crate) use source::{Borrowed, Source, closest_point};
 use unguided::Unguided;
 use untried::Untried;
 
@@ -56,17 +57,19 @@ pub(crate) struct SearchOptions {
     pub seed: u64,
     /// Points thought to be good, best first. They need not satisfy the constraints.
     pub starts: Vec<Point>,
+    /// Times measured elsewhere, the most relevant first.
+    pub sources: Vec<Borrowed>,
     /// Whether the budget is expected to hold every point.
     pub affords_all: bool,
 }
 
 impl Method {
     pub(crate) fn strategy<'a>(self, space: &'a Space, options: SearchOptions) -> Box<dyn Strategy + 'a> {
-        let untried = Untried::new(space, options.starts, options.seed);
+        let untried = Untried::new(space, opening::with_leaders(options.starts, &options.sources, space), options.seed);
         match self {
             // Local search enumerates best first, which loses least if the budget falls short after all.
             Self::Auto if options.affords_all => Box::new(local::Local::new(untried)),
-            Self::Auto | Self::Model => Box::new(model::Model::new(untried)),
+            Self::Auto | Self::Model => Box::new(model::Model::new(untried, options.sources)),
             Self::Genetic => Box::new(genetic::Genetic::new(untried)),
             Self::Local => Box::new(local::Local::new(untried)),
             Self::Random => Box::new(Unguided { untried, take: Untried::take_at_random }),

@@ -24,7 +24,10 @@ fn bowl(point: &[usize]) -> f64 {
 }
 
 fn begin(method: Method, space: &Space, seed: u64) -> Box<dyn Strategy + '_> {
-    method.strategy(space, SearchOptions { seed, starts: vec![vec![0; space.parameters().len()]], affords_all: false })
+    method.strategy(
+        space,
+        SearchOptions { seed, starts: vec![vec![0; space.parameters().len()]], ..SearchOptions::default() },
+    )
 }
 
 /// `outcome` gives a point's score and seconds.
@@ -132,4 +135,78 @@ fn the_model_spends_less_on_dear_trials_that_are_no_better() {
     };
     let (dear, cheap) = (in_upper_half(100.0), in_upper_half(1.0));
     assert!(5 * dear < 4 * cheap, "{dear} and {cheap}");
+}
+
+/// The `points` of `space` as a source, with the times that `time` gives.
+fn borrowed(
+    space: &Space,
+    points: impl Iterator<Item = Point>,
+    mut time: impl FnMut(&[usize]) -> Option<f64>,
+) -> Borrowed {
+    let rows: Vec<_> = points.map(|point| (space.config(&point), time(&point))).collect();
+    Source::of(rows.iter().map(|(config, time)| (config, *time))).onto(space, &vec![0; space.parameters().len()])
+}
+
+fn begin_from(method: Method, space: &Space, seed: u64, sources: Vec<Borrowed>) -> Box<dyn Strategy + '_> {
+    method.strategy(space, SearchOptions { seed, sources, ..SearchOptions::default() })
+}
+
+/// The mean number of trials that the model needs to find the least `time`, up to 60.
+fn trials_to_best(space: &Space, sources: &[Borrowed], time: impl Fn(&[usize]) -> f64) -> usize {
+    let least = space.points().map(|point| time(&point)).fold(f64::INFINITY, f64::min);
+    let run =
+        |seed| proposals(begin_from(Method::Model, space, seed, sources.into()), |point| (Some(time(point)), 1.0));
+    (0..4).map(|seed| 1 + run(seed).take(59).take_while(|point| time(point) > least).count()).sum::<usize>() / 4
+}
+
+/// From 0 to 1, and unrelated from one point to the next.
+fn roughness(point: &[usize]) -> f64 {
+    Xoshiro256PlusPlus::seed_from_u64(point.iter().fold(0, |seed, &index| 10 * seed + index as u64)).random()
+}
+
+#[test]
+fn the_guided_strategies_start_from_a_source_and_the_others_ignore_it() {
+    let space = grid(2, 8);
+    let source = borrowed(&space, space.points(), |point| Some(bowl(point)));
+    for &(method, name) in Method::NAMES {
+        let run = |sources| proposals(begin_from(method, &space, 0, sources), |_| (Some(1.0), 0.1)).collect::<Vec<_>>();
+        let warm = run(vec![source.clone()]);
+        assert_eq!(warm.len(), 64, "{name}");
+        if matches!(method, Method::Random | Method::Exhaustive) {
+            assert_eq!(warm, run(Vec::new()), "{name}");
+        } else {
+            assert!(warm[0] == [5, 5] && warm[..6].iter().all(|point| bowl(point) <= 4.0), "{name}: {warm:?}");
+        }
+    }
+}
+
+#[test]
+fn the_model_learns_from_a_source_whose_leaders_are_slow_here() {
+    let space = grid(3, 8);
+    // The two machines share a roughness that no model could predict, and prefer opposite ends of one parameter.
+    let time = |point: &[usize], best: usize| 1.0 + 0.2 * point[0].abs_diff(best) as f64 + roughness(point);
+    let source = borrowed(&space, space.points(), |point| Some(time(point, 0)));
+    let [warm, cold] = [&[source][..], &[]].map(|sources| trials_to_best(&space, sources, |point| time(point, 7)));
+    assert!(warm <= 20 && 2 * warm < cold, "{warm} and {cold}");
+}
+
+#[test]
+fn the_model_recovers_from_a_misleading_source() {
+    let space = grid(3, 8);
+    let cold = trials_to_best(&space, &[], bowl);
+    for time in [|point: &[usize]| bowl(point).recip(), |point: &[usize]| 1.0 + roughness(point)] {
+        let misled = trials_to_best(&space, &[borrowed(&space, space.points(), |point| Some(time(point)))], bowl);
+        assert!(misled <= cold + 8, "{misled} and {cold}");
+    }
+}
+
+#[test]
+fn a_source_that_says_nothing_or_breaks_the_constraints_does_no_harm() {
+    let space = space("constraints = ['p0 < 4']\n[parameters]\np0 = 'range(8)'\np1 = 'range(8)'");
+    let landscapes: [fn(&[usize]) -> _; 3] = [|_| None, |_| Some(1.0), |point| (point[0] >= 4).then(|| bowl(point))];
+    let sources = landscapes.map(|time| borrowed(&space, grid(2, 8).points(), time));
+    let tried = proposals(begin_from(Method::Model, &space, 0, sources.into()), |point| (Some(bowl(point)), 1.0));
+    let mut tried: Vec<Point> = tried.collect();
+    tried.sort();
+    assert_eq!(tried, space.points().collect::<Vec<_>>());
 }

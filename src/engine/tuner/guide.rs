@@ -6,12 +6,9 @@ use super::Task;
 use crate::base::config::{Config, Named, Value};
 use crate::base::error::Result;
 use crate::engine::journal::{History, Progress, Trial, score};
-use crate::engine::search::{Method, SearchOptions, Strategy};
-use crate::engine::space::{Parameter, Point, Space};
-
-/// How many other problems' winners become starting points, and how many runners-up the nearest problem adds.
-const SEED_PROBLEMS: usize = 3;
-const RUNNERS_UP: usize = 2;
+use crate::engine::search::{Method, SearchOptions, Strategy, closest_point};
+use crate::engine::space::{Parameter, Point};
+use crate::engine::warm_start::{NEAREST, of_trials};
 
 pub(super) struct Guide<'a> {
     task: &'a Task,
@@ -25,9 +22,14 @@ impl<'a> Guide<'a> {
     pub(super) fn new(history: &History, problem: usize, task: &'a Task, affordable_trials: u64) -> Result<Self> {
         let trials = &history.problems[problem].trials;
         let shard = history.header.shard();
+        let neighbours = neighbours(history, problem);
+        let of_neighbours: Vec<_> = neighbours.iter().map(|progress| of_trials(progress)).collect();
+        let sources = of_neighbours.iter().chain(task.sources.iter().map(|source| &**source));
+        let default = closest_point(&task.space, &task.info.default);
         let options = SearchOptions {
             seed: shard.seed(history.header.seed),
-            starts: starts(history, problem, task),
+            starts: starts(task, &neighbours),
+            sources: sources.map(|source| source.onto(&task.space, &default)).collect(),
             affords_all: task.info.size.is_some_and(|size| {
                 size / shard.count() as u64 <= affordable_trials.saturating_add(trials.len() as u64)
             }),
@@ -76,38 +78,21 @@ impl<'a> Guide<'a> {
     }
 }
 
-/// The starting points: the space's default, cached entries, the kernel's default, and the nearest problems' leaders.
-fn starts(history: &History, problem: usize, task: &Task) -> Vec<Point> {
-    // Problems are in order of work, so those nearest in the run are the most alike.
-    let mut others: Vec<(usize, &Progress)> = history.problems.iter().enumerate().collect();
-    others.retain(|(other, progress)| *other != problem && progress.is_done());
-    others.sort_by_key(|(other, _)| other.abs_diff(problem));
-    let winners = others.iter().take(SEED_PROBLEMS).filter_map(|(_, done)| Some(&done.trials[done.best()?.0].config));
-    let runners_up = others
-        .iter()
-        .take(1)
-        .flat_map(|(_, done)| done.ranking().into_iter().take(1 + RUNNERS_UP).map(|trial| &done.trials[trial].config));
-    let hints: Vec<Config> = task
-        .sources
-        .iter()
-        .flat_map(|source| source.rows.iter().map(|row| source.parameters.iter().cloned().zip(row.0.clone()).collect()))
-        .collect();
-    let known = task.incumbent.iter().chain([&task.info.default]).chain(&hints).chain(winners).chain(runners_up);
-    task.space.default_point().into_iter().chain(known.map(|config| closest_point(&task.space, config))).collect()
+/// The run's nearest other problems that have tried more than their default, whether or not they are done.
+fn neighbours(history: &History, problem: usize) -> Vec<&Progress> {
+    let mut others: Vec<usize> = (0..history.problems.len()).collect();
+    others.retain(|&other| other != problem && history.problems[other].trials.len() > 1);
+    let distance = |other: usize| history.header.problems[other].key.distance(&history.header.problems[problem].key);
+    // Keys that are text are all equally far apart. Problems are in order of work, so that order breaks ties.
+    others.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)).then(a.abs_diff(problem).cmp(&b.abs_diff(problem))));
+    others.into_iter().take(NEAREST).map(|other| &history.problems[other]).collect()
 }
 
-/// The point whose values are those of `config` or, where it has none listed, the nearest numbers.
-fn closest_point(space: &Space, config: &Config) -> Point {
-    let closest = |parameter: &Parameter| {
-        let wanted = config.get(&parameter.name)?;
-        let distance = |index: &usize| {
-            let numbers = parameter.values[*index].number().zip(wanted.number());
-            numbers.map_or(f64::INFINITY, |(value, wanted)| (value - wanted).abs())
-        };
-        let same = parameter.values.iter().position(|value| value == wanted);
-        same.or_else(|| (0..parameter.values.len()).min_by(|a, b| distance(a).total_cmp(&distance(b))))
-    };
-    space.parameters().iter().map(|parameter| closest(parameter).unwrap_or(0)).collect()
+/// The starting points: the space's default, the cached entry, the kernel's default, and the neighbours' winners.
+fn starts(task: &Task, neighbours: &[&Progress]) -> Vec<Point> {
+    let winners = neighbours.iter().filter_map(|progress| Some(&progress.trials[progress.best()?.0].config));
+    let known = task.incumbent.iter().chain([&task.info.default]).chain(winners);
+    task.space.default_point().into_iter().chain(known.map(|config| closest_point(&task.space, config))).collect()
 }
 
 #[cfg(test)]
@@ -116,58 +101,50 @@ mod tests {
 
     use super::*;
     use crate::base::expression::Variables;
-    use crate::engine::journal::{Event, Header, Journal, Outcome, ProblemInfo};
+    use crate::engine::journal::{Event, Header, Journal, ProblemInfo};
+    use crate::engine::search::Source;
     use crate::engine::space::SpaceFile;
-    use crate::engine::stats::Ratio;
 
     fn config(n: usize) -> Config {
         Config::default().with("n", n).with("fixed", true)
     }
 
-    /// The second of two problems. It has tried its default, 0, and the first has stored 50.
-    fn second_problem() -> (Task, Journal) {
+    /// The proposals for the last problem of a run. Each has its size and, unless that is 0, the value that leads there.
+    /// All have tried their default, 0, and none is done. The last has a source in which 78 won.
+    fn proposals(problems: &[(Value, usize)], affordable_trials: u64) -> Vec<Config> {
         let file = SpaceFile::parse("test", "[parameters]\nn = 'range(0, 100, 10)'").unwrap();
         let space = file.resolve(&Variables::default()).unwrap();
-        let info = ProblemInfo {
+        let info = |(size, _): &(Value, usize)| ProblemInfo {
             size: space.count(),
-            ..ProblemInfo::new(String::new(), Config::default(), String::new(), config(0), &space)
+            ..ProblemInfo::new(String::new(), [("size", size.clone())].into(), String::new(), config(0), &space)
         };
-        let header = Header { strategy: "auto".into(), problems: vec![info.clone(); 2], ..Header::example() };
-        let mut journal = Journal::in_memory(header);
-        let screened =
-            |trial, n, ms| Event::Screened { trial, config: config(n), pairs: vec![[ms, 1.0]], failure: None };
-        let decided = Event::decided(Outcome { stored: 1, speedup: Ratio::ONE });
-        for (problem, event) in
-            [(0, screened(0, 0, 1.0)), (0, screened(1, 50, 0.5)), (0, decided), (1, screened(0, 0, 1.0))]
-        {
-            journal.append(0.0, Some(problem), event).unwrap();
+        let (infos, last) = (problems.iter().map(info).collect::<Vec<_>>(), problems.len() - 1);
+        let sources = vec![Source::of_winner(&config(78)).into()];
+        let task = Task { sources, ..Task::new(infos[last].clone(), space.clone()) };
+        let mut journal = Journal::in_memory(Header { strategy: "auto".into(), problems: infos, ..Header::example() });
+        for (problem, &(_, leader)) in problems.iter().enumerate() {
+            for (trial, (n, ms)) in [(0, 1.0)].into_iter().chain((leader > 0).then_some((leader, 0.5))).enumerate() {
+                let screened = Event::Screened { trial, config: config(n), pairs: vec![[ms, 1.0]], failure: None };
+                journal.append(0.0, Some(problem), screened).unwrap();
+            }
         }
-        (
-            Task {
-                sources: vec![crate::engine::search::Source::of([(&config(78), Some(1.0))]).into()],
-                ..Task::new(info, space)
-            },
-            journal,
-        )
+        let mut guide = Guide::new(journal.history(), last, &task, affordable_trials).unwrap();
+        iter::from_fn(|| guide.next()).collect()
     }
 
     #[test]
-    fn a_start_keeps_its_type_beside_equal_numbers() {
-        let file = SpaceFile::parse("test", "parameters.n = [1, true, 1.0, '1']").unwrap();
-        let space = file.resolve(&Variables::default()).unwrap();
-        for index in 0..4 {
-            assert_eq!(closest_point(&space, &space.config(&[index])), [index]);
-        }
-    }
-
-    #[test]
-    fn the_cached_neighbour_and_the_other_problems_come_first_and_nothing_is_tried_twice() {
-        let (task, journal) = second_problem();
+    fn the_nearest_problems_come_first_then_the_sources_and_nothing_is_tried_twice() {
+        let problems = [(60, 10), (200, 20), (65, 0), (100, 30), (4000, 40), (64, 0)].map(|(size, n)| (size.into(), n));
         for affordable_trials in [3, 100] {
-            let mut guide = Guide::new(journal.history(), 1, &task, affordable_trials).unwrap();
-            let proposed: Vec<_> = iter::from_fn(|| guide.next()).collect();
-            assert_eq!(proposed[..2], [config(80), config(50)]);
+            let proposed = proposals(&problems, affordable_trials);
+            assert_eq!(proposed[..4], [10, 30, 20, 80].map(config));
             assert!(proposed.len() == 9 && !proposed.contains(&config(0)));
         }
+    }
+
+    #[test]
+    fn the_order_of_the_run_tells_which_shapes_are_nearest() {
+        let problems = [("2x2", 10), ("4x4", 20), ("8x8", 0)].map(|(shape, n)| (shape.into(), n));
+        assert_eq!(proposals(&problems, 3)[..2], [20, 10].map(config));
     }
 }

@@ -155,7 +155,7 @@ impl ProblemFacts {
             space,
             incumbent: from(Source::Tuned),
             // Only the kernel can tell which of its problems is nearest.
-            sources: from(Source::Nearest).iter().map(|near| search::Source::of([(near, Some(1.0))]).into()).collect(),
+            sources: from(Source::Nearest).iter().map(|near| search::Source::of_winner(near).into()).collect(),
             work: self.cost,
             obstacle: self.obstacle.map(|error| error.to_string()),
         };

@@ -178,7 +178,7 @@ impl Contents<Entry> {
 
 impl MachineEntries {
     /// The machines of an export, or the one of a cache's own file. Every entry must be sound.
-    pub(super) fn all_in(bytes: &[u8]) -> Result<Vec<Self>, Unusable> {
+    pub(crate) fn all_in(bytes: &[u8]) -> Result<Vec<Self>, Unusable> {
         #[derive(Deserialize)]
         struct Export {
             machines: Vec<MachineEntries>,

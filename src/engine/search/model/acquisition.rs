@@ -6,6 +6,7 @@ use super::Outcome;
 use super::cholesky::dot;
 use super::gaussian_process::GaussianProcess;
 use super::pool::Prediction;
+use super::trend::Trend;
 use crate::engine::stats::{mean, quantile};
 
 /// A model fitted to points that it chose is overconfident, so its standard deviation is multiplied by this.
@@ -14,8 +15,9 @@ const EXPLORATION: f64 = 1.4;
 const FAILURE_QUANTILE: f64 = 0.25;
 
 pub(super) struct Acquisition {
-    /// The members' merits (see [`merits`]) and extra costs, each multiplied by `L⁻¹`.
+    /// The members' merits (see [`merits`]) less the trend, and their extra costs, each multiplied by `L⁻¹`.
     pub known: [Vec<f64>; 2],
+    pub trend: Trend,
     best: f64,
     variance: f64,
 }
@@ -23,19 +25,30 @@ pub(super) struct Acquisition {
 impl Acquisition {
     /// `outcomes` are those of the members. A pending one is assumed to equal its prediction. That removes the
     /// uncertainty around it, so the next proposal goes elsewhere.
-    pub(super) fn new(process: &GaussianProcess, outcomes: &[Option<Outcome>], usual_seconds: f64) -> Self {
+    pub(super) fn new(
+        process: &GaussianProcess,
+        sources: usize,
+        outcomes: &[Option<Outcome>],
+        usual_seconds: f64,
+    ) -> Self {
         let merits = merits(outcomes);
+        let trend = Trend::fit(process, sources, &merits);
+        let merits = trend.residuals(process, &merits);
         let whitened = process.factor.solve(merits.iter().copied());
-        let variance = dot(&whitened, &whitened) / merits.iter().flatten().count() as f64;
+        let variance = (dot(&whitened, &whitened) + trend.penalty) / merits.iter().flatten().count() as f64;
         // The best score is partly luck, so the merit to beat is the best with the noise taken out.
         let alphas = process.factor.solve_transposed(whitened.clone());
         let smoothed = |(row, alpha): (&Vec<f64>, &f64)| dot(row, &whitened) - f64::from(process.noise) * alpha;
-        let best = process.factor.rows.iter().zip(&alphas).map(smoothed).fold(f64::MIN, f64::max);
+        let residuals = process.factor.rows.iter().zip(&alphas).map(smoothed);
+        let best = residuals
+            .zip(&process.members)
+            .map(|(rest, places)| rest + trend.at(places.iter().copied()))
+            .fold(f64::MIN, f64::max);
 
         let extra_cost = |outcome: Outcome| (outcome.seconds / usual_seconds).max(1.0).ln();
         let costs = process.factor.solve(outcomes.iter().map(|outcome| outcome.map(extra_cost)));
         let costs = if costs.iter().all(|&cost| cost == 0.0) { Vec::new() } else { costs };
-        Self { known: [whitened, costs], best, variance: variance + f64::EPSILON }
+        Self { known: [whitened, costs], trend, best, variance: variance + f64::EPSILON }
     }
 
     /// The candidate's value, if that is above `least`.

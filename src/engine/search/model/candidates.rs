@@ -1,12 +1,10 @@
 //! Generating candidate points for the model, without listing the space.
 
-use std::iter;
-
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::effort::{Effort, PER_CANDIDATE, PER_STEP};
-use super::features::sizes;
+use crate::engine::search::opening::most_novel;
 use crate::engine::search::untried::{Untried, moved};
 use crate::engine::space::Point;
 
@@ -49,28 +47,14 @@ fn samples(untried: &mut Untried, count: usize, effort: &mut Effort) -> Vec<Poin
     points
 }
 
-/// Of a few random points, the one that shares least with the `earlier` ones. With `prefer_round`, sizes that are
-/// powers of two come first, since hardware is built in them.
+/// The most novel of a few random points.
 pub(super) fn initial_point(
     untried: &mut Untried,
     earlier: &[&Point],
     prefer_round: bool,
     effort: &mut Effort,
 ) -> Option<Point> {
-    let space = untried.space;
     let mut drawn = samples(untried, INITIAL_DRAWS, effort);
     drawn.retain(|point| untried.has(point));
-    let considered = space.parameters().iter().filter(|_| prefer_round);
-    let sizes: Vec<Option<Vec<u64>>> = considered.map(|parameter| sizes(&parameter.values)).collect();
-    let odd_sizes = |point: &Point| {
-        iter::zip(&sizes, point)
-            .filter(|&(sizes, &at)| sizes.as_ref().is_some_and(|of| !of[at].is_power_of_two()))
-            .count()
-    };
-    // Sharing one value of many is a greater waste than sharing one of two.
-    let shared = |point: &Point| -> usize {
-        let pairs = earlier.iter().flat_map(|other| iter::zip(point, *other).zip(space.parameters()));
-        pairs.filter(|((a, b), _)| a == b).map(|(_, parameter)| parameter.values.len()).sum()
-    };
-    drawn.into_iter().min_by_key(|point| (odd_sizes(point), shared(point))).filter(|point| untried.take(point))
+    most_novel(untried.space, drawn, earlier, prefer_round).filter(|point| untried.take(point))
 }

@@ -2,10 +2,13 @@
 //!
 //! A space does not say whether a parameter is a size, a code for a method, or a size that should be aligned. So each
 //! parameter gets a feature for every encoding that its values allow, and fitting decides which of them matter.
+//! What each source says of a point is one more feature.
 
 use std::iter;
 
+use super::surrogate::{self, Surrogate};
 use crate::base::config::Value;
+use crate::engine::search::source::Borrowed;
 use crate::engine::space::{Parameter, Space};
 
 /// One encoding of one parameter.
@@ -15,23 +18,42 @@ struct Feature {
     places: Vec<f32>,
 }
 
-pub(super) struct Features(Vec<Feature>);
+pub(super) struct Features {
+    encodings: Vec<Feature>,
+    surrogates: Vec<Surrogate>,
+}
 
 impl Features {
-    pub(super) fn of(space: &Space) -> Self {
+    pub(super) fn of(space: &Space, sources: Vec<Borrowed>) -> Self {
         let encodings = space.parameters().iter().map(encodings).enumerate();
         let features =
             encodings.flat_map(|(parameter, all)| all.into_iter().map(move |places| Feature { parameter, places }));
-        Self(features.collect())
+        let own = Self { encodings: features.collect(), surrogates: Vec::new() };
+        Self { surrogates: sources.into_iter().filter_map(|source| Surrogate::new(source, &own)).collect(), ..own }
     }
 
     pub(super) fn count(&self) -> usize {
-        self.0.len()
+        self.encodings.len() + self.sources()
+    }
+
+    /// How many of the features come from sources. They are the last.
+    pub(super) fn sources(&self) -> usize {
+        self.surrogates.len()
     }
 
     /// Where `point` lies in each feature.
     pub(super) fn places(&self, point: &[usize]) -> impl Iterator<Item = f32> {
-        self.0.iter().map(|feature| feature.places[point[feature.parameter]])
+        self.encoded(point).chain(self.surrogates.iter().map(move |surrogate| surrogate.merit(self, point) as f32))
+    }
+
+    /// Where `point` lies in the features that come from its parameters.
+    pub(super) fn encoded(&self, point: &[usize]) -> impl Iterator<Item = f32> {
+        self.encodings.iter().map(|feature| feature.places[point[feature.parameter]])
+    }
+
+    /// The operations that the sources add to placing a point.
+    pub(super) fn cost_of_sources(&self) -> usize {
+        self.sources() * surrogate::MEMBERS * (4 * self.encodings.len() + 40)
     }
 }
 
@@ -57,7 +79,7 @@ fn magnitudes(values: &[Value]) -> Option<Vec<f64>> {
 }
 
 /// The values, if they look like sizes: more than two, and all whole and positive.
-pub(super) fn sizes(values: &[Value]) -> Option<Vec<u64>> {
+pub(in crate::engine::search) fn sizes(values: &[Value]) -> Option<Vec<u64>> {
     let size = |value: &Value| if let Value::Int(whole @ 1..) = *value { Some(whole as u64) } else { None };
     values.iter().map(size).collect::<Option<Vec<_>>>().filter(|sizes| sizes.len() > 2)
 }

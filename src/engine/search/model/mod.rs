@@ -11,21 +11,27 @@ mod effort;
 mod features;
 mod gaussian_process;
 mod pool;
+mod surrogate;
+mod trend;
 
 use std::collections::HashMap;
 
 use acquisition::Acquisition;
 use effort::Effort;
 use features::Features;
+pub(super) use features::sizes;
 use gaussian_process::{FITTING_STEPS, GaussianProcess};
 use pool::Pool;
+use trend::Trend;
 
 use super::Strategy;
 use super::local::Local;
+use super::opening::WARM_STARTS;
+use super::source::Borrowed;
 use super::untried::Untried;
 use crate::engine::space::Point;
 
-/// The number of trials, starting points included, before the model is used.
+/// The number of trials, starting points included, before the model is used. With sources it is fewer.
 const INITIAL_TRIALS: usize = 8;
 /// The most members that a rebuild keeps, and that the process may grow to before the next.
 const KEPT_MEMBERS: usize = 192;
@@ -71,8 +77,8 @@ pub(super) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(untried: Untried<'a>) -> Self {
-        let features = Features::of(untried.space);
+    pub(super) fn new(untried: Untried<'a>, sources: Vec<Borrowed>) -> Self {
+        let features = Features::of(untried.space, sources);
         let (local, process) = (Local::new(untried), GaussianProcess::new(features.count()));
         Self {
             local,
@@ -90,7 +96,8 @@ impl<'a> Model<'a> {
 
     fn propose(&mut self) -> Option<Point> {
         let proposed = self.trials.points.len();
-        if proposed < INITIAL_TRIALS || self.trials.successes < 2 {
+        let initial = if self.features.sources() > 0 { WARM_STARTS } else { INITIAL_TRIALS };
+        if proposed < initial || self.trials.successes < 2 {
             let recent: Vec<_> = self.trials.points.iter().rev().take(MAX_MEMBERS).collect();
             return candidates::initial_point(
                 &mut self.local.untried,
@@ -125,18 +132,17 @@ impl<'a> Model<'a> {
         let mut ranked: Vec<(f64, usize)> = (0..self.trials.points.len()).filter_map(score).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         self.effort.spend(ranked.len() * effort::PER_TRIAL_READ);
-        // Keep the best points, and an even sample of the rest so that the model also knows the bad regions.
-        let (best, rest) = ranked.split_at(ranked.len().min(KEPT_MEMBERS / 2));
-        let kept = rest.len().min(KEPT_MEMBERS / 2);
-        let spread = (0..kept).map(|place| &rest[place * rest.len() / kept]);
-        self.members = best.iter().chain(spread).map(|&(_, at)| at).collect();
+        self.members = best_and_spread(&ranked, KEPT_MEMBERS).map(|&(_, at)| at).collect();
         let places = self.members.iter().map(|&at| self.features.places(&self.trials.points[at]).collect());
         self.process.replace_members(places.collect());
 
         let (told, factoring) = (ranked.len(), effort::to_factor(self.members.len(), self.features.count()));
-        self.effort.spend(factoring);
+        self.effort.spend(factoring + self.members.len() * self.features.cost_of_sources());
         if told >= self.next_fit {
-            self.process.fit(&acquisition::merits(&self.member_outcomes()).into_iter().flatten().collect::<Vec<_>>());
+            let merits = acquisition::merits(&self.member_outcomes());
+            let residuals =
+                Trend::fit(&self.process, self.features.sources(), &merits).residuals(&self.process, &merits);
+            self.process.fit(&residuals.into_iter().flatten().collect::<Vec<_>>());
             self.effort.spend(3 * FITTING_STEPS * factoring);
             self.next_fit = told + (told / FIT_GROWTH).max(2);
         }
@@ -159,7 +165,7 @@ impl<'a> Model<'a> {
             points.extend(candidates::neighbours(&mut self.local.untried, leader, &mut self.effort));
         }
         self.pool = Pool::default();
-        self.pool.extend(&self.features, points);
+        self.effort.spend(self.pool.extend(&self.features, points));
     }
 
     fn choose(&mut self) -> Option<Point> {
@@ -169,8 +175,9 @@ impl<'a> Model<'a> {
         let leader = &self.trials.points[scored.min_by(|a, b| a.0.total_cmp(&b.0))?.1];
         // A promising variant is timed for longer, which must not count against it.
         let usual_seconds = self.trials.outcomes[leader].seconds.max(self.effort.mean_seconds());
-        let acquisition = Acquisition::new(&self.process, &outcomes, usual_seconds);
-        self.effort.spend(8 * self.members.len().pow(2) + self.members.len() * effort::PER_TRIAL_READ);
+        let sources = self.features.sources();
+        let acquisition = Acquisition::new(&self.process, sources, &outcomes, usual_seconds);
+        self.effort.spend((8 + sources) * self.members.len().pow(2) + self.members.len() * effort::PER_TRIAL_READ);
 
         let (untried, effort) = (&mut self.local.untried, &mut self.effort);
         let (mut best, mut value, mut judged) = (None, -1.0, 0);
@@ -179,9 +186,11 @@ impl<'a> Model<'a> {
             // If a rebuild is due, save the credit for it.
             if effort.has_credit() && self.trials.outcomes.len() < self.next_rebuild && self.pool.is_new_centre(&centre)
             {
-                self.pool.extend(&self.features, candidates::neighbours(untried, &centre, effort));
+                let neighbours = candidates::neighbours(untried, &centre, effort);
+                effort.spend(self.pool.extend(&self.features, neighbours));
             }
-            let operations = self.pool.predict(&mut judged, &self.process, &acquisition.known, |point, prediction| {
+            let Acquisition { known, trend, .. } = &acquisition;
+            let operations = self.pool.predict(&mut judged, &self.process, known, trend, |point, prediction| {
                 if let Some(more) = acquisition.value_above(value, &prediction).filter(|_| untried.has(point)) {
                     (best, value) = (Some(point.clone()), more);
                 }
@@ -191,6 +200,13 @@ impl<'a> Model<'a> {
         }
         best.filter(|point| untried.take(point))
     }
+}
+
+/// At most `count` of `ranked`: the best, and an even sample of the rest so that a model also knows the bad regions.
+fn best_and_spread<T>(ranked: &[T], count: usize) -> impl Iterator<Item = &T> {
+    let (best, rest) = ranked.split_at(ranked.len().min(count / 2));
+    let kept = rest.len().min(count / 2);
+    best.iter().chain((0..kept).map(move |place| &rest[place * rest.len() / kept]))
 }
 
 impl Strategy for Model<'_> {

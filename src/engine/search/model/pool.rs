@@ -9,6 +9,7 @@ use std::iter;
 use super::effort::PER_EVALUATION;
 use super::features::{Features, correlation, gap};
 use super::gaussian_process::GaussianProcess;
+use super::trend::Trend;
 use crate::engine::space::Point;
 
 /// Candidates are worked on this many at a time, in vector registers.
@@ -43,7 +44,8 @@ impl Pool {
         self.centres.insert(point.to_vec())
     }
 
-    pub(super) fn extend(&mut self, features: &Features, mut points: Vec<Point>) {
+    /// Returns the operations that it took, beyond those of making the candidates.
+    pub(super) fn extend(&mut self, features: &Features, mut points: Vec<Point>) -> usize {
         points.retain(|point| self.held.insert(point.clone()));
         for points in points.chunks(LANES) {
             let mut places = vec![[0.0; LANES]; features.count()];
@@ -52,15 +54,17 @@ impl Pool {
             }
             self.blocks.push(Block { points: points.into(), places, whitened: Vec::new(), unexplained: [1.0; LANES] });
         }
+        points.len() * features.cost_of_sources()
     }
 
     /// Predicts two quantities, given their whitened values at the members, for the candidates from `cursor` on, and
-    /// moves the cursor past them. Returns the operations that it took.
+    /// moves the cursor past them. The `trend` is added to the first. Returns the operations that it took.
     pub(super) fn predict(
         &mut self,
         cursor: &mut usize,
         process: &GaussianProcess,
         known: &[Vec<f64>; 2],
+        trend: &Trend,
         mut visit: impl FnMut(&Point, Prediction),
     ) -> usize {
         let mut operations = 0;
@@ -72,7 +76,8 @@ impl Pool {
             let [first, second] = known.each_ref().map(|known| combination(known, &block.whitened));
             operations += LANES * (known[0].len() + known[1].len() + PER_EVALUATION);
             for (lane, point) in block.points.iter().enumerate() {
-                visit(point, Prediction { means: [first[lane], second[lane]], unexplained: block.unexplained[lane] });
+                let first = first[lane] + trend.at(block.places.iter().map(|places| places[lane])) as f32;
+                visit(point, Prediction { means: [first, second[lane]], unexplained: block.unexplained[lane] });
             }
         }
         *cursor = self.blocks.len();
@@ -114,7 +119,7 @@ mod tests {
     #[test]
     fn predictions_kept_up_a_member_at_a_time_match_the_textbook_formula() {
         let space = space("[parameters]\na = 'range(1, 9)'\nb = 'range(5)'");
-        let (features, points) = (Features::of(&space), space.points().collect::<Vec<_>>());
+        let (features, points) = (Features::of(&space, Vec::new()), space.points().collect::<Vec<_>>());
         let (mut process, mut pool) = (GaussianProcess::new(features.count()), Pool::default());
         pool.extend(&features, points.clone());
         for member in points.iter().step_by(7) {
@@ -123,7 +128,7 @@ mod tests {
             let known = [process.factor.solve(targets), Vec::new()];
             let alphas = process.factor.solve_transposed(known[0].clone());
             let mut visited = 0;
-            pool.predict(&mut 0, &process, &known, |point, Prediction { means, unexplained }| {
+            pool.predict(&mut 0, &process, &known, &Trend::default(), |point, Prediction { means, unexplained }| {
                 let places: Vec<_> = features.places(point).collect();
                 let apart = |member: &Vec<f32>| distance(&process.weights, member, &places);
                 let alike: Vec<_> =

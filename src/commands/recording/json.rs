@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::{Sweep, checked, table};
+use super::{checked, table};
 use crate::base::config::Value;
 use crate::base::python_json::{json_fault, standardised};
 use crate::engine::report::t4::RELATIVE_TIME;
+use crate::engine::search::Source;
 
 /// Older releases of Kernel Tuner give a failure this time.
 const FAILURE_TIME: f64 = 1e20;
@@ -28,7 +29,7 @@ struct Document<'a> {
     results: Option<Vec<&'a RawValue>>,
 }
 
-pub(super) fn sweep(text: &str) -> Result<Sweep, String> {
+pub(super) fn times(text: &str) -> Result<Source, String> {
     let text = &*standardised(text);
     // Kernel Tuner writes the closing braces only when a run ends normally, so add them if they are missing.
     let closed = text.trim_end().strip_suffix(',').map(|open| format!("{open}}}}}"));
@@ -40,8 +41,8 @@ pub(super) fn sweep(text: &str) -> Result<Sweep, String> {
     }
 }
 
-fn of_cache(parameters: Vec<String>, cache: &BTreeMap<String, &RawValue>) -> Result<Sweep, String> {
-    let mut sweep = Sweep { parameters, ..Sweep::default() };
+fn of_cache(parameters: Vec<String>, cache: &BTreeMap<String, &RawValue>) -> Result<Source, String> {
+    let mut source = Source { parameters, ..Source::default() };
     for (key, entry) in cache {
         let mut add = || {
             let entry = tree(entry)?;
@@ -51,23 +52,23 @@ fn of_cache(parameters: Vec<String>, cache: &BTreeMap<String, &RawValue>) -> Res
                 Some(_) => None,
                 None => measured(entry.get("time").ok_or("it has no `time`")?)?,
             };
-            sweep.rows.push((values(&sweep.parameters, &entry)?, time));
+            source.rows.push((values(&source.parameters, &entry)?, time));
             Ok(())
         };
         add().map_err(|why: String| format!("entry `{key}`: {why}"))?;
     }
-    Ok(sweep)
+    Ok(source)
 }
 
-fn of_t4(results: &[&RawValue]) -> Result<Sweep, String> {
-    let mut sweep = Sweep::default();
+fn of_t4(results: &[&RawValue]) -> Result<Source, String> {
+    let mut source = Source::default();
     for (index, result) in results.iter().enumerate() {
         let mut add = || {
             let result = tree(result)?;
             let configuration = result["configuration"].as_object().ok_or("it has no `configuration`")?;
             if index == 0 {
-                sweep.parameters = configuration.keys().cloned().collect();
-            } else if configuration.len() > sweep.parameters.len() {
+                source.parameters = configuration.keys().cloned().collect();
+            } else if configuration.len() > source.parameters.len() {
                 return Err("it has more parameters than the first".into());
             }
             let time = match result["invalidity"].as_str().unwrap_or("correct").trim().to_lowercase().as_str() {
@@ -75,12 +76,12 @@ fn of_t4(results: &[&RawValue]) -> Result<Sweep, String> {
                 "correct" => t4_time(&result)?,
                 _ => None,
             };
-            sweep.rows.push((values(&sweep.parameters, &result["configuration"])?, time));
+            source.rows.push((values(&source.parameters, &result["configuration"])?, time));
             Ok(())
         };
         add().map_err(|why: String| format!("result {}: {why}", index + 1))?;
     }
-    Ok(sweep)
+    Ok(source)
 }
 
 fn t4_time(result: &Json) -> Result<Option<f64>, String> {

@@ -7,6 +7,7 @@ use csv::{ReaderBuilder, StringRecord};
 use super::{Sweep, checked};
 use crate::base::config::Value;
 use crate::base::text::joined;
+use crate::engine::search::Source;
 
 /// The column of `trials.csv` with the speed-up over the default. Unlike raw times, it does not drift with the machine.
 const SPEEDUP: &str = "screened_speedup";
@@ -52,11 +53,13 @@ pub(super) fn sweeps(text: &str) -> Result<Vec<Sweep>, String> {
         };
         let place = *places.entry(cell(problem).to_owned()).or_insert_with_key(|problem| {
             let parameters = parameters.iter().map(|&column| header[column].clone()).collect();
-            sweeps.push(Sweep { problem: problem.clone(), parameters, rows: Vec::new() });
+            // The title of a problem of a user's kernel lists its sizes.
+            let (title, key) = (problem.clone(), problem.parse().unwrap_or_default());
+            sweeps.push(Sweep { kernel: None, title, key, times: Source { parameters, rows: Vec::new() } });
             sweeps.len() - 1
         });
         let values = parameters.iter().map(|&column| value(cell(Some(column)), decimal_comma));
-        sweeps[place].rows.push((values.collect(), measured));
+        sweeps[place].times.rows.push((values.collect(), measured));
     }
     Ok(sweeps)
 }

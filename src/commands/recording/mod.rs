@@ -1,4 +1,4 @@
-//! Measured times that stand in for hardware: a CSV table, a run's journal, a Kernel Tuner cache or T4 results.
+//! Reading recorded times: a CSV table, a run's journal, a Kernel Tuner cache or T4 results.
 
 mod json;
 mod table;
@@ -11,12 +11,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use crate::base::config::Value;
+use crate::base::config::{Config, Value};
 use crate::base::encoding;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::{self, History, ProblemInfo, Progress};
-use crate::engine::report::t4::relative_time;
+use crate::engine::search::Source;
 use crate::engine::space::{MAX_PARAMETERS, Parameter, Point, Space};
+use crate::engine::warm_start::of_trials;
 
 /// The largest size of a recording after decompression.
 const MAX_MIB: u64 = 1024;
@@ -25,24 +26,35 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// The times of one problem. A configuration that it lacks is outside its space.
 pub(crate) struct Recording {
     pub name: String,
+    /// The kernel and the problem, as in a [`Sweep`].
+    pub kernel: Option<String>,
+    pub key: Config,
     pub space: Space,
     /// The least time.
     pub optimum: f64,
     times: HashMap<Point, f64>,
 }
 
-/// The rows that were read for one problem. All times have the same unit, and a failure has the time `None`.
+/// The rows that were read for one problem.
 #[derive(Default)]
-struct Sweep {
-    problem: String,
-    parameters: Vec<String>,
-    rows: Vec<(Vec<Value>, Option<f64>)>,
+pub(super) struct Sweep {
+    /// Only our own files name their kernel.
+    pub kernel: Option<String>,
+    pub title: String,
+    /// The problem's sizes, if the file gives them.
+    pub key: Config,
+    pub times: Source,
 }
 
 /// One recording for each problem in the file, or in the run's folder.
 pub(crate) fn read(path: &Path) -> Result<Vec<Recording>> {
+    parse(path, &bytes(path)?)
+}
+
+/// The unpacked contents of the file, or of the journal in the run's folder.
+pub(super) fn bytes(path: &Path) -> Result<Vec<u8>> {
     let file = if path.is_dir() { path.join(journal::FILE_NAME) } else { path.into() };
-    parse(path, &encoding::read(&file.display().to_string(), unpacked(&file), MAX_MIB)?)
+    encoding::read(&file.display().to_string(), unpacked(&file), MAX_MIB)
 }
 
 fn unpacked(path: &Path) -> io::Result<Box<dyn Read>> {
@@ -53,15 +65,9 @@ fn unpacked(path: &Path) -> io::Result<Box<dyn Read>> {
 
 pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Recording>> {
     let refused = |why: String| Error::input(format!("{} cannot be replayed: {why}", path.display()));
-    let text = encoding::text(&path.display().to_string(), bytes)?;
-    let sweeps = match text.trim_start().lines().next().unwrap_or_default() {
-        first if !first.starts_with('{') => table::sweeps(&text),
-        first if first.contains("\"autotune-journal\"") => Ok(of_run(&journal::parse(path, text.as_bytes())?.0)),
-        _ => json::sweep(&text).map(|sweep| vec![sweep]),
-    };
-    let sweeps = sweeps.map_err(refused)?;
+    let sweeps = sweeps(path, bytes, refused)?;
     let file = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    let name = |sweep: &Sweep| if sweeps.len() > 1 { format!("{file}: {}", sweep.problem) } else { file.to_string() };
+    let name = |sweep: &Sweep| if sweeps.len() > 1 { format!("{file}: {}", sweep.title) } else { file.to_string() };
     if sweeps.is_empty() {
         Err(refused("it holds no configuration".into()))
     } else {
@@ -69,21 +75,30 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Recording>> {
     }
 }
 
-fn of_run(history: &History) -> Vec<Sweep> {
-    let sweep = |(info, progress): (&ProblemInfo, &Progress)| {
-        let parameters: Vec<String> = info.default.iter().map(|(name, _)| name.into()).collect();
-        let row = |(id, trial): (usize, &journal::Trial)| {
-            let value = |name: &String| trial.config.get(name).cloned().unwrap_or("".into());
-            (parameters.iter().map(value).collect(), relative_time(progress, id))
-        };
-        Sweep { problem: info.title.clone(), rows: progress.trials.iter().enumerate().map(row).collect(), parameters }
+/// Tells the form from the contents. `refused` makes an error of the reason why they cannot be read.
+pub(super) fn sweeps(path: &Path, bytes: &[u8], refused: impl Fn(String) -> Error) -> Result<Vec<Sweep>> {
+    let text = encoding::text(&path.display().to_string(), bytes)?;
+    let sweeps = match text.trim_start().lines().next().unwrap_or_default() {
+        first if !first.starts_with('{') => table::sweeps(&text),
+        first if first.contains("\"autotune-journal\"") => Ok(of_run(&journal::parse(path, text.as_bytes())?.0)),
+        _ => json::times(&text).map(|times| vec![Sweep { times, ..Sweep::default() }]),
     };
-    history.problems().map(sweep).filter(|sweep| !sweep.rows.is_empty()).collect()
+    sweeps.map_err(refused)
+}
+
+fn of_run(history: &History) -> Vec<Sweep> {
+    let sweep = |(info, progress): (&ProblemInfo, &Progress)| Sweep {
+        kernel: Some(history.header.kernel.clone()),
+        title: info.title.clone(),
+        key: info.key.clone(),
+        times: of_trials(progress),
+    };
+    history.problems().map(sweep).filter(|sweep| !sweep.times.rows.is_empty()).collect()
 }
 
 impl Recording {
     /// Parameters, values and points are sorted, so that how a file is laid out makes no difference to a strategy.
-    fn new(name: String, sweep: &Sweep) -> Result<Self, String> {
+    fn new(name: String, Sweep { kernel, key, times: sweep, .. }: &Sweep) -> Result<Self, String> {
         let mut names = std::collections::HashSet::new();
         if let Some(name) = sweep.parameters.iter().find(|name| !names.insert(*name)) {
             return Err(format!("two parameters are called `{name}`"));
@@ -114,7 +129,8 @@ impl Recording {
         let timed = repeats.into_iter().filter(|(_, times)| !times.is_empty());
         let times: HashMap<Point, f64> =
             timed.map(|(point, times)| (point, crate::engine::stats::median(&times))).collect();
-        Ok(Self { name, space, optimum: times.values().copied().fold(f64::INFINITY, f64::min), times })
+        let optimum = times.values().copied().fold(f64::INFINITY, f64::min);
+        Ok(Self { name, kernel: kernel.clone(), key: key.clone(), space, optimum, times })
     }
 
     /// `None` for a configuration that failed.

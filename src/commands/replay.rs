@@ -1,7 +1,5 @@
 //! Running strategies against recordings in place of hardware.
 
-pub(crate) mod recording;
-
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -13,22 +11,24 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::recording::{self, Recording};
+use super::start_from::Earlier;
 use crate::base::config::Named;
 use crate::base::error::Result;
 use crate::engine::report::convergence::{Comparison, Curve, Estimate, FILES, Standing};
-use crate::engine::search::{Method, SearchOptions};
+use crate::engine::search::{Borrowed, Method, SearchOptions};
 use crate::engine::space::Shard;
 use crate::engine::stats::mean;
-use recording::Recording;
 
 /// The cost in seconds that strategies are told for every evaluation. It is about that of a large kernel's trial.
 const TRIAL_S: f64 = 1.0;
 /// The points of a plotted curve.
 const CURVE_POINTS: usize = 100;
 
-/// The settings of a replay. No list or range in it is empty.
+/// The settings of a replay. No list or range in it is empty, except `start_from`.
 pub(crate) struct Replay {
     pub recordings: Vec<PathBuf>,
+    pub start_from: Vec<PathBuf>,
     pub strategies: Vec<Method>,
     pub evaluations: BTreeSet<usize>,
     pub seeds: Range<u64>,
@@ -37,6 +37,12 @@ pub(crate) struct Replay {
     /// The number of shards. Each shard makes the full number of evaluations in its own part of the space.
     pub shards: usize,
     pub out: Option<PathBuf>,
+}
+
+/// A recording, with the times that its searches start from.
+struct Case {
+    recording: Recording,
+    sources: Vec<Borrowed>,
 }
 
 /// One strategy on one recording with one seed.
@@ -50,7 +56,7 @@ struct Attempt {
 impl Replay {
     pub(crate) fn run(&self) -> Result<Comparison> {
         let files = self.recordings.iter().map(|path| recording::read(path)).collect::<Result<Vec<_>>>()?;
-        let recordings: Vec<Recording> = files.into_iter().flatten().collect();
+        let cases = files.into_iter().flatten().map(|recording| self.case(recording)).collect::<Result<Vec<_>>>()?;
         if let Some(out) = &self.out {
             crate::base::files::create_folder(out)?;
             crate::base::outputs::check(out, FILES)?;
@@ -63,15 +69,26 @@ impl Replay {
             seeds: self.seeds.clone(),
             noise: self.noise,
             shards: self.shards,
-            standings: self.strategies.iter().map(|&method| self.standing(method, &recordings, &marks)).collect(),
+            start_from: self.start_from.iter().map(|path| path.display().to_string()).collect(),
+            standings: self.strategies.iter().map(|&method| self.standing(method, &cases, &marks)).collect(),
         };
         self.out.iter().try_for_each(|out| comparison.write(out))?;
         Ok(comparison)
     }
 
-    fn standing(&self, method: Method, recordings: &[Recording], marks: &BTreeSet<usize>) -> Standing {
-        let with_seed =
-            |seed| recordings.iter().map(|recording| self.attempt(method, recording, seed, marks)).collect();
+    fn case(&self, recording: Recording) -> Result<Case> {
+        let Recording { kernel, key, space, .. } = &recording;
+        // A recording has no default, so each parameter's first value stands in.
+        let (default, mut sources) = (vec![0; space.parameters().len()], Vec::new());
+        for path in &self.start_from {
+            let nearest = Earlier::read(path, kernel.as_deref())?.nearest(key, space)?;
+            sources.extend(nearest.iter().map(|source| source.onto(space, &default)));
+        }
+        Ok(Case { recording, sources })
+    }
+
+    fn standing(&self, method: Method, cases: &[Case], marks: &BTreeSet<usize>) -> Standing {
+        let with_seed = |seed| cases.iter().map(|case| self.attempt(method, case, seed, marks)).collect();
         let by_seed: Vec<Vec<Attempt>> = self.seeds.clone().into_par_iter().map(with_seed).collect();
         // Average within each seed first, so that the standard error is valid even if a seed is lucky everywhere.
         let curve = |recordings: Range<usize>| -> Curve {
@@ -85,17 +102,17 @@ impl Replay {
         let proposals: usize = by_seed.iter().flatten().map(|attempt| attempt.proposals).sum();
         Standing {
             strategy: method.name(),
-            overall: curve(0..recordings.len()),
-            recordings: (0..).zip(recordings).map(|(at, each)| (each.name.clone(), curve(at..at + 1))).collect(),
+            overall: curve(0..cases.len()),
+            recordings: (0..).zip(cases).map(|(at, case)| (case.recording.name.clone(), curve(at..at + 1))).collect(),
             proposal_ms: 1e3 * took.as_secs_f64() / proposals as f64,
         }
     }
 
     /// The best of what the shards find.
-    fn attempt(&self, method: Method, recording: &Recording, seed: u64, marks: &BTreeSet<usize>) -> Attempt {
+    fn attempt(&self, method: Method, case: &Case, seed: u64, marks: &BTreeSet<usize>) -> Attempt {
         let mut all = Attempt { fractions: vec![0.0; marks.len()], proposals: 0, took: Duration::ZERO };
         for shard in Shard::all(self.shards) {
-            let one = self.search(method, recording, shard, shard.seed(seed), marks);
+            let one = self.search(method, case, shard, shard.seed(seed), marks);
             all.fractions.iter_mut().zip(one.fractions).for_each(|(best, fraction)| *best = best.max(fraction));
             (all.proposals, all.took) = (all.proposals + one.proposals, all.took + one.took);
         }
@@ -106,15 +123,15 @@ impl Replay {
     fn search(
         &self,
         method: Method,
-        recording: &Recording,
+        Case { recording, sources }: &Case,
         shard: Shard,
         seed: u64,
         marks: &BTreeSet<usize>,
     ) -> Attempt {
         let part = (shard != Shard::WHOLE).then(|| recording.space.part(shard));
+        let options = SearchOptions { seed, sources: sources.clone(), ..SearchOptions::default() };
         let began = Instant::now();
-        let mut strategy = method
-            .strategy(part.as_ref().unwrap_or(&recording.space), SearchOptions { seed, ..SearchOptions::default() });
+        let mut strategy = method.strategy(part.as_ref().unwrap_or(&recording.space), options);
         // The complement gives the noise a stream of its own.
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
         let (mut fractions, mut proposals, mut best) = (Vec::new(), 0, f64::INFINITY);
