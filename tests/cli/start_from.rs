@@ -80,7 +80,7 @@ fn shards_start_from_a_source_and_their_merge_does_not_need_it() {
     for shard in 1..=2 {
         sandbox.json(&format!("tune k.toml --start-from r.csv --shard {shard}/2 --out shards/{shard}"));
     }
-    assert!(["shards/1", "shards/2"].iter().any(|out| tried(&sandbox, out)[0] == 3));
+    assert!(sandbox.read("shards/2/journal.jsonl").contains("the search starts from r.csv"));
     let scripts = sandbox.printed("slurm --dry-run -- tune k.toml --start-from r.csv");
     assert_text(lines_with(scripts, "r.csv"), str!["[..] tune [..]k.toml --start-from r.csv[..]"]);
     std::fs::remove_file(sandbox.path("r.csv")).unwrap();

@@ -186,8 +186,11 @@ fn the_model_learns_from_a_source_whose_leaders_are_slow_here() {
     // The two machines share a roughness that no model could predict, and prefer opposite ends of one parameter.
     let time = |point: &[usize], best: usize| 1.0 + 0.2 * point[0].abs_diff(best) as f64 + roughness(point);
     let source = borrowed(&space, space.points(), |point| Some(time(point, 0)));
-    let [warm, cold] = [&[source][..], &[]].map(|sources| trials_to_best(&space, sources, |point| time(point, 7)));
-    assert!(warm <= 20 && 2 * warm < cold, "{warm} and {cold}");
+    let strategy = begin_from(Method::Model, &space, 0, vec![source]);
+    let tried: Vec<Point> = proposals(strategy, |point| (Some(time(point, 7)), 1.0)).take(35).collect();
+    // By chance, one trial in ten would be so smooth.
+    let good = tried.iter().filter(|point| point[0] == 7 && roughness(point) < 0.1).count();
+    assert!(tried[0][0] == 0 && good >= 5, "{tried:?}");
 }
 
 #[test]

@@ -11,6 +11,9 @@ use crate::engine::stats::{mean, quantile};
 
 /// A model fitted to points that it chose is overconfident, so its standard deviation is multiplied by this.
 const EXPLORATION: f64 = 1.4;
+/// Far from the trials, the trend may be wrong by this share of itself. A source that is right in one region would
+/// otherwise keep the search out of another.
+const TREND_ERROR: f64 = 0.7;
 /// A failure counts as slow, but not as the slowest: the best configurations often lie next to those that fail.
 const FAILURE_QUANTILE: f64 = 0.25;
 
@@ -32,10 +35,12 @@ impl Acquisition {
         usual_seconds: f64,
     ) -> Self {
         let merits = merits(outcomes);
+        let whole = process.factor.solve(merits.iter().copied());
+        // The variance is taken with the trend left in, since a few trials can fit a trend by chance.
+        let variance = dot(&whole, &whole) / merits.iter().flatten().count() as f64;
         let trend = Trend::fit(process, sources, &merits);
-        let merits = trend.residuals(process, &merits);
-        let whitened = process.factor.solve(merits.iter().copied());
-        let variance = (dot(&whitened, &whitened) + trend.penalty) / merits.iter().flatten().count() as f64;
+        let whitened =
+            if sources == 0 { whole } else { process.factor.solve(trend.residuals(process, &merits).into_iter()) };
         // The best score is partly luck, so the merit to beat is the best with the noise taken out.
         let alphas = process.factor.solve_transposed(whitened.clone());
         let smoothed = |(row, alpha): (&Vec<f64>, &f64)| dot(row, &whitened) - f64::from(process.noise) * alpha;
@@ -54,7 +59,8 @@ impl Acquisition {
     /// The candidate's value, if that is above `least`.
     pub(super) fn value_above(&self, least: f64, prediction: &Prediction) -> Option<f64> {
         let [merit, extra_cost] = prediction.means.map(f64::from);
-        let deviation = EXPLORATION * (self.variance * f64::from(prediction.unexplained).max(1e-6)).sqrt();
+        let variance = self.variance + (TREND_ERROR * f64::from(prediction.trend)).powi(2);
+        let deviation = EXPLORATION * (variance * f64::from(prediction.unexplained).max(1e-6)).sqrt();
         let gain = deviation * expected_excess((merit - self.best) / deviation);
         (gain > least).then(|| gain / extra_cost.max(0.0).exp()).filter(|&value| value > least)
     }

@@ -35,6 +35,8 @@ struct Block {
 
 pub(super) struct Prediction {
     pub means: [f32; 2],
+    /// The part of the first mean that comes from the sources.
+    pub trend: f32,
     pub unexplained: f32,
 }
 
@@ -76,8 +78,15 @@ impl Pool {
             let [first, second] = known.each_ref().map(|known| combination(known, &block.whitened));
             operations += LANES * (known[0].len() + known[1].len() + PER_EVALUATION);
             for (lane, point) in block.points.iter().enumerate() {
-                let first = first[lane] + trend.at(block.places.iter().map(|places| places[lane])) as f32;
-                visit(point, Prediction { means: [first, second[lane]], unexplained: block.unexplained[lane] });
+                let trend = trend.at(block.places.iter().map(|places| places[lane])) as f32;
+                visit(
+                    point,
+                    Prediction {
+                        means: [first[lane] + trend, second[lane]],
+                        trend,
+                        unexplained: block.unexplained[lane],
+                    },
+                );
             }
         }
         *cursor = self.blocks.len();
@@ -128,16 +137,22 @@ mod tests {
             let known = [process.factor.solve(targets), Vec::new()];
             let alphas = process.factor.solve_transposed(known[0].clone());
             let mut visited = 0;
-            pool.predict(&mut 0, &process, &known, &Trend::default(), |point, Prediction { means, unexplained }| {
-                let places: Vec<_> = features.places(point).collect();
-                let apart = |member: &Vec<f32>| distance(&process.weights, member, &places);
-                let alike: Vec<_> =
-                    process.members.iter().map(|member| f64::from(correlation(apart(member)))).collect();
-                let whitened = process.factor.solve(alike.iter().copied().map(Some));
-                assert!((f64::from(means[0]) - dot(&alike, &alphas)).abs() < 1e-3);
-                assert!((f64::from(unexplained) - 1.0 + dot(&whitened, &whitened)).abs() < 1e-3);
-                visited += 1;
-            });
+            pool.predict(
+                &mut 0,
+                &process,
+                &known,
+                &Trend::default(),
+                |point, Prediction { means, unexplained, .. }| {
+                    let places: Vec<_> = features.places(point).collect();
+                    let apart = |member: &Vec<f32>| distance(&process.weights, member, &places);
+                    let alike: Vec<_> =
+                        process.members.iter().map(|member| f64::from(correlation(apart(member)))).collect();
+                    let whitened = process.factor.solve(alike.iter().copied().map(Some));
+                    assert!((f64::from(means[0]) - dot(&alike, &alphas)).abs() < 1e-3);
+                    assert!((f64::from(unexplained) - 1.0 + dot(&whitened, &whitened)).abs() < 1e-3);
+                    visited += 1;
+                },
+            );
             assert_eq!(visited, 40);
         }
     }

@@ -17,8 +17,6 @@ const PRIOR_SLOPE: f64 = 2.0;
 pub(super) struct Trend {
     /// For each source, its slope and its mean merit at the members.
     terms: Vec<(f64, f64)>,
-    /// What the slopes' distance from the prior adds to the sum of squared errors.
-    pub penalty: f64,
 }
 
 impl Trend {
@@ -43,8 +41,7 @@ impl Trend {
         }
         let pulls = columns.iter().map(|column| Some(dot(column, &whitened) + precision * prior));
         let slopes = normal.solve_transposed(normal.solve(pulls));
-        let penalty = slopes.iter().map(|slope| precision * (slope - prior).powi(2)).sum();
-        Self { terms: iter::zip(slopes, centres).collect(), penalty }
+        Self { terms: iter::zip(slopes, centres).collect() }
     }
 
     /// The trend at a point that has these `places` in the features.
