@@ -110,12 +110,14 @@ fn sweeps_at(path: &Path) -> Result<Vec<Sweep>> {
     }
 }
 
-/// The entries in `bytes`, if they are a cache's file, an export or one exported entry.
+/// The entries in `bytes`, if they are a cache's file, an export, or one exported entry or table.
 fn cached(bytes: &[u8]) -> Option<Result<Vec<Sweep>, String>> {
     #[derive(Deserialize)]
     struct Head {
         format: Option<String>,
         evidence: Option<IgnoredAny>,
+        kernel: Option<String>,
+        configs: Option<Vec<Config>>,
     }
     let text = encoding::text("", bytes).ok()?;
     let entries: Result<Vec<Entry>, String> = match serde_json::from_str(&text).ok()? {
@@ -125,6 +127,11 @@ fn cached(bytes: &[u8]) -> Option<Result<Vec<Sweep>, String>> {
         Head { format: Some(format), .. } if ["autotune-cache", "autotune-export"].contains(&&*format) => {
             let machines = MachineEntries::all_in(bytes).map_err(|why| format!("it {why}"));
             machines.map(|machines| machines.iter().flat_map(MachineEntries::sound).collect())
+        }
+        // An exported table does not say where each configuration won. It lists the default first, so go backwards.
+        Head { kernel: Some(kernel), configs: Some(configs), .. } => {
+            let entry = |config| Entry { kernel: kernel.clone(), config, ..Entry::default() };
+            Ok(configs.into_iter().rev().map(entry).collect())
         }
         _ => return None,
     };

@@ -44,10 +44,13 @@ fn every_form_of_an_earlier_result_puts_its_winner_first() {
     sandbox.json("tune k.toml --set n=5 --out first");
     sandbox.write("all.json", sandbox.printed("cache export"));
     sandbox.write("one.json", sandbox.printed("cache export --kernel valley --format json"));
+    sandbox.write("table.json", r#"{"kernel": "valley", "configs": [{"tile": 1}, {"tile": 5}], "rules": []}"#);
     let files = std::fs::read_dir(sandbox.path("cache")).unwrap().map(|file| file.unwrap().file_name());
     let file = files.map(|name| format!("cache/{}", name.display())).find(|name| name.ends_with(".json")).unwrap();
     for (number, path) in
-        ["first", "first/journal.jsonl", "first/trials.csv", "cache", &file, "all.json", "one.json"].iter().enumerate()
+        ["first", "first/journal.jsonl", "first/trials.csv", "cache", &file, "all.json", "one.json", "table.json"]
+            .iter()
+            .enumerate()
     {
         sandbox.json(&format!("tune k.toml --start-from {path} --cache cache-{number} --out {number}"));
         assert_eq!(tried(&sandbox, &number.to_string())[0], 5, "{path}");
