@@ -11,6 +11,7 @@ pub(crate) mod init;
 mod pool;
 pub(crate) mod prepared;
 pub(crate) mod profile;
+mod recording;
 pub(crate) mod replay;
 pub(crate) mod run;
 pub(crate) mod space;

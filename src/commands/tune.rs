@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use super::cluster::Shards;
 use super::pool::Pool;
-use super::start_from;
+use super::start_from::{self, Earlier};
 use crate::base::config::Config;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::joined;
 use crate::engine::journal::ShardInfo;
 use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose, Workload};
+use crate::engine::run::cached_sources::CachedSources;
 use crate::engine::run::surroundings::surroundings;
 use crate::engine::run::{Job, Run, Tuning};
 use crate::engine::space::SpaceFile;
@@ -41,7 +42,7 @@ impl Search {
     pub(crate) fn check_for_cluster(&self) -> Result<()> {
         self.check_shareable()?;
         self.kernel.suite(&self.values, &mut Vec::new())?;
-        start_from::check(&self.start_from, self.kernel.name())?;
+        start_from::read(&self.start_from, self.kernel.name())?;
         self.space.as_deref().map(SpaceFile::read).transpose().map(drop)
     }
 
@@ -69,62 +70,76 @@ impl Search {
             space: space.as_ref(),
             ..Context::new(Purpose::Tuning, &cache, &allowance)
         };
+        // A merge does not search, so it needs no other times.
+        let earlier = start_from::read(if let Role::Merge(_) = role { &[] } else { &self.start_from }, kernel.name())?;
+        notes.splice(..0, earlier.iter().map(Earlier::note));
+        let preparer =
+            Preparer { kernel, context, earlier, cached: CachedSources::read(&cache, kernel.name(), allowance.cpus) };
         let mut workloads = Vec::new();
         for problem in &problems {
             // Always prepare the first problem, so that a run of one problem starts and reports why it stopped.
             if !workloads.is_empty() {
                 check_preparation(tuning, None)?;
             }
-            let workload = kernel.workload(problem, &context, &mut notes);
-            let is_one_of_several = |error: &Error| problems.len() > 1 && error.kind() == ErrorKind::BadInput;
-            let sizes = joined(problem.iter().map(|(name, value)| format!("{name}={}", value.display())), ", ");
-            let named = |error| {
-                if is_one_of_several(&error) { Error::input(format!("{error}\nin the problem {sizes}")) } else { error }
-            };
-            workloads.push(workload.map_err(named)?);
+            let workload = preparer.workload(problem, &mut notes);
+            workloads.push(workload.map_err(|error| if problems.len() > 1 { naming(problem, error) } else { error })?);
         }
 
         let tasks = workloads.iter().map(|workload| workload.task.clone()).collect();
         let mut job = Job::new(kernel.name(), kernel.revision(), tasks, &allowance, tuning).noting(notes);
-        // A merge does not search, so it needs no sources.
-        if !matches!(role, Role::Merge(_)) {
-            job = job.seeded_from(&claim.cache);
-            start_from::seed(&mut job, &self.start_from)?;
-        }
         match role {
             Role::Whole => job = job.storing(claim),
             Role::Shard(part) => keep_part(&mut job, part, tuning),
             Role::Merge(shards) => job = shards.into_merge_job(job, tuning)?.storing(claim),
         }
         job.header.range = kernel.range(&self.values);
-        run_in_workers(job, &workloads, Some(&InRange { kernel, context }), tuning, observer)
+        run_in_workers(job, &workloads, Some(&preparer), tuning, observer)
     }
 }
 
-/// The problems in the range of a kernel.
-pub(super) struct InRange<'a> {
-    kernel: &'a dyn KernelSpec,
-    context: Context<'a>,
+/// `error` with the problem that it is about, if a file has a mistake that may show only there.
+fn naming(problem: &NamedValues, error: Error) -> Error {
+    let sizes = joined(problem.iter().map(|(name, value)| format!("{name}={}", value.display())), ", ");
+    if error.kind() == ErrorKind::BadInput { Error::input(format!("{error}\nin the problem {sizes}")) } else { error }
 }
 
-impl InRange<'_> {
+/// Prepares the problems of a search, each with the times that it starts from.
+pub(super) struct Preparer<'a> {
+    kernel: &'a dyn KernelSpec,
+    context: Context<'a>,
+    earlier: Vec<Earlier>,
+    cached: CachedSources,
+}
+
+impl Preparer<'_> {
     fn values(&self, key: &Config) -> Result<NamedValues> {
         let values = self.kernel.problem_of(&Entry { problem: key.clone(), ..Entry::default() });
         values.ok_or_else(|| Error::failed(format!("{key} is no problem of {}", self.kernel.name())))
     }
 
-    fn workload(&self, key: &Config) -> Result<Workload> {
-        self.kernel.workload(&self.values(key)?, &self.context, &mut Vec::new())
+    fn workload(&self, problem: &NamedValues, notes: &mut Vec<String>) -> Result<Workload> {
+        let mut workload = self.kernel.workload(problem, &self.context, notes)?;
+        let task = &mut workload.task;
+        for earlier in &self.earlier {
+            task.sources.extend(earlier.nearest(&task.info.key, &task.space)?);
+        }
+        self.cached.seed(task);
+        Ok(workload)
+    }
+
+    /// The workload of a size that a run over a range has picked. Its notes would repeat those of the first.
+    fn workload_of(&self, key: &Config) -> Result<Workload> {
+        self.workload(&self.values(key)?, &mut Vec::new())
     }
 }
 
-impl Problems for InRange<'_> {
+impl Problems for Preparer<'_> {
     fn allows(&self, key: &Config) -> bool {
         self.values(key).and_then(|values| self.kernel.configure(&values, "default", self.context.allowance)).is_ok()
     }
 
     fn task(&self, key: &Config) -> Result<Task> {
-        self.workload(key).map(|workload| workload.task)
+        self.workload_of(key).map(|workload| workload.task)
     }
 }
 
@@ -143,7 +158,7 @@ fn keep_part(job: &mut Job, part: ShardInfo, tuning: &Tuning) {
 pub(super) fn run_in_workers(
     job: Job,
     workloads: &[Workload],
-    others: Option<&InRange>,
+    others: Option<&Preparer>,
     tuning: &Tuning,
     observer: &mut dyn Observer,
 ) -> Result<Run> {
@@ -152,7 +167,7 @@ pub(super) fn run_in_workers(
         let scratch = scratch.to_owned();
         let spec = move |problem: usize, key: &Config| {
             if let Some(others) = others.filter(|_| !specs.contains_key(&problem)) {
-                specs.insert(problem, others.workload(key)?.worker);
+                specs.insert(problem, others.workload_of(key)?.worker);
             }
             Ok(specs[&problem].building_in(&scratch))
         };

@@ -32,6 +32,8 @@ mod sizes;
 mod snapshot;
 #[cfg(unix)]
 mod staleness;
+#[cfg(unix)]
+mod start_from;
 mod stored;
 mod tuning;
 #[cfg(unix)]

@@ -9,6 +9,7 @@ use crate::base::typed;
 use crate::engine::journal::{Handling, ProblemInfo};
 use crate::engine::measure::Executor;
 use crate::engine::measure::min_time::{self, Peaks};
+use crate::engine::run::cached_sources::CachedSources;
 use crate::engine::run::sizes::combinations;
 use crate::engine::run::staleness::Stale;
 use crate::engine::run::surroundings::{KernelLocation, surroundings};
@@ -34,6 +35,7 @@ struct LinkedProblems<'a> {
     space: SpaceFile,
     allowance: &'a Allowance,
     entries: Vec<Entry>,
+    cached: CachedSources,
 }
 
 impl Linked<'_> {
@@ -51,7 +53,8 @@ impl Linked<'_> {
         // Ignore entries of a kernel file that only took this name from its file name. That is a different kernel.
         entries.retain(|entry| !entry.provenance.as_ref().is_some_and(|provenance| provenance.unnamed));
         let space = SpaceFile::of_values(&tuner.parameters, &tuner.constraints, &tuner.default)?;
-        let problems = LinkedProblems { kernel: self, space, allowance: &allowance, entries };
+        let cached = CachedSources::read(&claim.cache, &tuner.name, allowance.cpus);
+        let problems = LinkedProblems { kernel: self, space, allowance: &allowance, entries, cached };
 
         let mut tasks = Vec::new();
         for listed in combinations(&tuner.lists)? {
@@ -61,7 +64,7 @@ impl Linked<'_> {
             tasks.push(problems.noted_task(&first, &mut notes)?);
         }
         let job = Job::new(&tuner.name, &tuner.revision, tasks, &allowance, tuning);
-        let mut job = job.seeded_from(&claim.cache).storing(claim).noting(notes);
+        let mut job = job.storing(claim).noting(notes);
         (job.header.in_process, job.header.range) = (self.in_process, tuner.range.clone());
         TunedSizes::of(job.run(tuning, observer, Some(&problems), |_| Ok(executor))?)
     }
@@ -82,6 +85,7 @@ impl LinkedProblems<'_> {
         describe(&mut info);
         let mut task = Task::new(info, space.clone());
         task.learn_from(&self.entries, self.allowance, |entry| tuner.staleness(entry, &space), notes);
+        self.cached.seed(&mut task);
         Ok(task)
     }
 }

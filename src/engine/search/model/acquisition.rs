@@ -6,16 +6,21 @@ use super::Outcome;
 use super::cholesky::dot;
 use super::gaussian_process::GaussianProcess;
 use super::pool::Prediction;
+use super::trend::Trend;
 use crate::engine::stats::{mean, quantile};
 
 /// A model fitted to points that it chose is overconfident, so its standard deviation is multiplied by this.
 const EXPLORATION: f64 = 1.4;
+/// Far from the trials, the trend may be wrong by this share of itself. A source that is right in one region would
+/// otherwise keep the search out of another.
+const TREND_ERROR: f64 = 0.7;
 /// A failure counts as slow, but not as the slowest: the best configurations often lie next to those that fail.
 const FAILURE_QUANTILE: f64 = 0.25;
 
 pub(super) struct Acquisition {
-    /// The members' merits (see [`merits`]) and extra costs, each multiplied by `L⁻¹`.
+    /// The members' merits (see [`merits`]) less the trend, and their extra costs, each multiplied by `L⁻¹`.
     pub known: [Vec<f64>; 2],
+    pub trend: Trend,
     best: f64,
     variance: f64,
 }
@@ -23,25 +28,39 @@ pub(super) struct Acquisition {
 impl Acquisition {
     /// `outcomes` are those of the members. A pending one is assumed to equal its prediction. That removes the
     /// uncertainty around it, so the next proposal goes elsewhere.
-    pub(super) fn new(process: &GaussianProcess, outcomes: &[Option<Outcome>], usual_seconds: f64) -> Self {
+    pub(super) fn new(
+        process: &GaussianProcess,
+        sources: usize,
+        outcomes: &[Option<Outcome>],
+        usual_seconds: f64,
+    ) -> Self {
         let merits = merits(outcomes);
-        let whitened = process.factor.solve(merits.iter().copied());
-        let variance = dot(&whitened, &whitened) / merits.iter().flatten().count() as f64;
+        let whole = process.factor.solve(merits.iter().copied());
+        // The variance is taken with the trend left in, since a few trials can fit a trend by chance.
+        let variance = dot(&whole, &whole) / merits.iter().flatten().count() as f64;
+        let trend = Trend::fit(process, sources, &merits);
+        let whitened =
+            if sources == 0 { whole } else { process.factor.solve(trend.residuals(process, &merits).into_iter()) };
         // The best score is partly luck, so the merit to beat is the best with the noise taken out.
         let alphas = process.factor.solve_transposed(whitened.clone());
         let smoothed = |(row, alpha): (&Vec<f64>, &f64)| dot(row, &whitened) - f64::from(process.noise) * alpha;
-        let best = process.factor.rows.iter().zip(&alphas).map(smoothed).fold(f64::MIN, f64::max);
+        let residuals = process.factor.rows.iter().zip(&alphas).map(smoothed);
+        let best = residuals
+            .zip(&process.members)
+            .map(|(rest, places)| rest + trend.at(places.iter().copied()))
+            .fold(f64::MIN, f64::max);
 
         let extra_cost = |outcome: Outcome| (outcome.seconds / usual_seconds).max(1.0).ln();
         let costs = process.factor.solve(outcomes.iter().map(|outcome| outcome.map(extra_cost)));
         let costs = if costs.iter().all(|&cost| cost == 0.0) { Vec::new() } else { costs };
-        Self { known: [whitened, costs], best, variance: variance + f64::EPSILON }
+        Self { known: [whitened, costs], trend, best, variance: variance + f64::EPSILON }
     }
 
     /// The candidate's value, if that is above `least`.
     pub(super) fn value_above(&self, least: f64, prediction: &Prediction) -> Option<f64> {
         let [merit, extra_cost] = prediction.means.map(f64::from);
-        let deviation = EXPLORATION * (self.variance * f64::from(prediction.unexplained).max(1e-6)).sqrt();
+        let variance = self.variance + (TREND_ERROR * f64::from(prediction.trend)).powi(2);
+        let deviation = EXPLORATION * (variance * f64::from(prediction.unexplained).max(1e-6)).sqrt();
         let gain = deviation * expected_excess((merit - self.best) / deviation);
         (gain > least).then(|| gain / extra_cost.max(0.0).exp()).filter(|&value| value > least)
     }

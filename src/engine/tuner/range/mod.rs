@@ -201,7 +201,6 @@ impl TableRun<'_, '_> {
         // At its smallest sizes, a kernel may truly take no longer than an empty call.
         let is_largest = self.session.history().header.range.0.iter().all(|axis| axis.of(key) > Some(axis.high / 2));
         info.handling.min_time.iter_mut().for_each(|min_time| min_time.is_advisory |= !is_largest);
-        task.sources.clone_from(&self.first.1.sources);
 
         let problems = &self.session.history().header.problems;
         let (known, next) = (problems.iter().position(|info| info.key == *key && info.role == role), problems.len());
