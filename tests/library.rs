@@ -276,6 +276,10 @@ fn lists_and_ranges_give_each_size_its_own_winner(place: &str) {
         ["", "small", "large", "large", ""]
     );
 
+    // A size that is tuned alone must beat the table's choice.
+    let alone = tuner("ranged").out(folder().join(place).join("alone")).problem("n", 11).run(BySize(11)).unwrap();
+    assert!(alone.to_string().contains("it was already stored") && !alone.to_string().contains("stale"), "{alone}");
+
     let refusal = tuner("refused").sizes("n", [1, 2]).run(BySize(1)).unwrap_err();
     assert!(refusal.to_string().contains("`run_each`"), "{refusal}");
     let refusal = tuner("refused").sizes("n", 1_usize..).run_each(|problem: &Problem| BySize(problem.n)).unwrap_err();

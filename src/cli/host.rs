@@ -14,7 +14,7 @@ use crate::base::text::joined;
 use crate::base::typed;
 use crate::cli::Progress;
 use crate::engine::journal::ProblemInfo;
-use crate::engine::library::Linked;
+use crate::engine::library::LinkedKernel;
 use crate::engine::measure::{Executor, Failure, Harness, InProcess, Processes, Worker, min_time, responder};
 use crate::engine::run::Tuning;
 use crate::engine::tuner::Observer;
@@ -63,7 +63,7 @@ impl Hosted {
             info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
         };
         let observer: &mut dyn Observer = if self.shows_progress { &mut Progress::new() } else { &mut () };
-        Linked { tuner: &tuner, verified: self.verified, in_process, describe: &describe }.run(
+        LinkedKernel { tuner: &tuner, verified: self.verified, in_process, describe: &describe }.run(
             &tuning,
             observer,
             executor(&tuning),

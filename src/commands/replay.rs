@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::recording::{self, Recording};
-use super::start_from::Earlier;
+use super::start_from::EarlierTimes;
 use crate::base::config::Named;
 use crate::base::error::Result;
 use crate::engine::report::convergence::{Comparison, Curve, Estimate, FILES, Standing};
@@ -81,7 +81,7 @@ impl Replay {
         // A recording has no default, so each parameter's first value stands in.
         let (default, mut sources) = (vec![0; space.parameters().len()], Vec::new());
         for path in &self.start_from {
-            let nearest = Earlier::read(path, kernel.as_deref())?.nearest(key, space)?;
+            let nearest = EarlierTimes::read(path, kernel.as_deref())?.nearest(key, space)?;
             sources.extend(nearest.iter().map(|source| source.onto(space, &default)));
         }
         Ok(Case { recording, sources })

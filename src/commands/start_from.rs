@@ -19,7 +19,7 @@ use crate::engine::warm_start::{NEAREST, sort_by_nearness};
 use crate::runtime::cache::{Entry, MachineEntries, files_of};
 
 /// What one path holds of a kernel.
-pub(super) struct Earlier {
+pub(super) struct EarlierTimes {
     path: PathBuf,
     /// There is at least one.
     problems: Vec<(Config, Arc<Source>)>,
@@ -28,11 +28,11 @@ pub(super) struct Earlier {
 }
 
 /// Reads the times of `kernel` in each of `paths`.
-pub(super) fn read(paths: &[PathBuf], kernel: &str) -> Result<Vec<Earlier>> {
-    paths.iter().map(|path| Earlier::read(path, Some(kernel))).collect()
+pub(super) fn read(paths: &[PathBuf], kernel: &str) -> Result<Vec<EarlierTimes>> {
+    paths.iter().map(|path| EarlierTimes::read(path, Some(kernel))).collect()
 }
 
-impl Earlier {
+impl EarlierTimes {
     /// Keeps what is of `kernel`. If `path` holds only one kernel, that is kept under any name, since the user chose it.
     pub(super) fn read(path: &Path, kernel: Option<&str>) -> Result<Self> {
         let mut sweeps = sweeps_at(path)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::cluster::Shards;
 use super::pool::Pool;
-use super::start_from::{self, Earlier};
+use super::start_from::{self, EarlierTimes};
 use crate::base::config::Config;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::joined;
@@ -72,7 +72,7 @@ impl Search {
         };
         // A merge does not search, so it needs no other times.
         let earlier = start_from::read(if let Role::Merge(_) = role { &[] } else { &self.start_from }, kernel.name())?;
-        notes.splice(..0, earlier.iter().map(Earlier::note));
+        notes.splice(..0, earlier.iter().map(EarlierTimes::note));
         let preparer =
             Preparer { kernel, context, earlier, cached: CachedSources::read(&cache, kernel.name(), allowance.cpus) };
         let mut workloads = Vec::new();
@@ -107,7 +107,7 @@ fn naming(problem: &NamedValues, error: Error) -> Error {
 pub(super) struct Preparer<'a> {
     kernel: &'a dyn KernelSpec,
     context: Context<'a>,
-    earlier: Vec<Earlier>,
+    earlier: Vec<EarlierTimes>,
     cached: CachedSources,
 }
 

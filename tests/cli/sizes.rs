@@ -223,6 +223,52 @@ fn the_handle_the_look_up_and_the_exported_code_choose_alike() {
     );
 }
 
+/// Imports a table into `cache`. Each member is a size and its tile.
+fn import(sandbox: &Sandbox, cache: &str, date: &str, high: usize, members: &[(usize, usize)]) {
+    let mut export = sandbox.json("cache export --cache model");
+    let cpus = export["machines"][0]["entries"][0]["cpus"].clone();
+    let member = |&(n, tile): &(usize, usize)| {
+        json!({
+            "kernel": "tiles", "revision": "", "cpus": cpus, "evidence": {"date": format!("{date}T00:00:00Z")}, "problem": {"n": n},
+            "range": [{"name": "n", "low": 90, "high": high}], "constraints": ["n % tile == 0"], "config": {"tile": tile}, "default": {"tile": 1},
+        })
+    };
+    export["machines"][0]["entries"] = members.iter().map(member).collect();
+    sandbox.write("table.json", export.to_string());
+    sandbox.json(&format!("cache import table.json --cache {cache}"));
+}
+
+#[test]
+fn tables_are_never_mixed_and_a_tuned_size_keeps_its_winner() {
+    let sandbox = with_kernel("[problem]\nn = 1");
+    sandbox.json("tune kernel.toml --cache model");
+    let tiles = |sizes: [usize; 3]| sizes.map(|n| shown(&sandbox, &format!("n={n}")).1);
+    import(&sandbox, "cache", "2020-01-01", 400, &[(120, 8), (128, 32), (96, 24), (300, 5)]);
+    assert_eq!(tiles([120, 160, 300]), [8, 32, 5].map(Some));
+
+    // The later table replaces the earlier whole, in whichever order they come.
+    import(&sandbox, "cache", "2021-01-01", 200, &[(100, 4), (120, 2)]);
+    import(&sandbox, "cache", "2019-01-01", 400, &[(128, 16), (300, 3)]);
+    assert_eq!(tiles([96, 130, 300]), [Some(4), Some(2), None]);
+
+    import(&sandbox, "system", "2022-01-01", 200, &[(96, 48)]);
+    assert_eq!(tiles([96, 130, 300]), [Some(4), Some(2), None]);
+    assert_eq!(sandbox.printed("cache export --kernel tiles --set n=96 --format env"), "TILE=4\n");
+}
+
+#[test]
+fn each_value_of_a_list_gets_a_table_that_tracks_its_own_sources() {
+    let sandbox = Sandbox::new();
+    let text = kernel("[problem]\nkind = ['a', 'b']\n[range]\nn = [5, 7]", "");
+    sandbox.write("kernel.toml", text.replace("'echo', 'ms= answer={n}'", "'sh', '{kind}.sh', '{tile}'"));
+    sandbox.write("a.sh", "echo ms=$1 answer=1");
+    sandbox.write("b.sh", "echo ms=$((16 / $1)) answer=1");
+    assert_eq!(sandbox.json("tune kernel.toml --budget 5m")["tables"].as_array().unwrap().len(), 2);
+    assert_eq!([shown(&sandbox, "n=6,kind=a").1, shown(&sandbox, "n=6,kind=b").1], [Some(1), Some(8)]);
+    let output = sandbox.command("cache export --kernel tiles --all --format c-header").output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
 #[test]
 fn bad_lists_and_ranges_are_refused_with_their_cause() {
     let sandbox = Sandbox::new();

@@ -300,7 +300,7 @@ autotune_status autotune_table_create(const char *kernel,
 
 // The index of the configuration for the `len` `sizes`, which are in the order of their names, or AUTOTUNE_MISS.
 //
-// It neither allocates nor locks, so it can run before every call of a kernel. It sets no error message, and a NULL
+// It takes no lock and is quick enough to run before every call of a kernel. It sets no error message, and a NULL
 // pointer or a wrong `len` is a miss too. `autotune_table_lookup` gives the reason for any miss.
 ptrdiff_t autotune_table_choose(const struct autotune_table *table, const size_t *sizes, size_t len);
 

@@ -61,7 +61,7 @@ fn split_names(text: &str) -> Result<Vec<&str>> {
 
 /// The index of the configuration for the `len` `sizes`, which are in the order of their names, or AUTOTUNE_MISS.
 ///
-/// It neither allocates nor locks, so it can run before every call of a kernel. It sets no error message, and a NULL
+/// It takes no lock and is quick enough to run before every call of a kernel. It sets no error message, and a NULL
 /// pointer or a wrong `len` is a miss too. `autotune_table_lookup` gives the reason for any miss.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn autotune_table_choose(table: *const autotune_table, sizes: *const usize, len: usize) -> isize {

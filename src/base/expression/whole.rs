@@ -1,7 +1,10 @@
 //! A short cut for what most constraints are: arithmetic and logic on integers. It makes no objects and no faults,
 //! which is several times quicker, and gives up on anything else.
 
+use super::object::Object;
 use super::tree::{Connective, Form, Node, Relation};
+
+const LONGEST_RANGE: i64 = 1 << 15;
 
 pub(super) struct WholeEvaluator<F> {
     /// Gives the value of a parameter, if it is an integer.
@@ -29,6 +32,9 @@ impl<F: Fn(usize) -> Option<i64>> WholeEvaluator<F> {
             }
             Form::Comparison(first, rest) => {
                 let mut left = self.evaluate(first)?;
+                if let [(relation @ (Relation::In | Relation::NotIn), list)] = &rest[..] {
+                    return Some((self.is_among(left, list)? == matches!(relation, Relation::In)).into());
+                }
                 for (relation, right) in rest {
                     let right = self.evaluate(right)?;
                     if !relates(*relation, left, right)? {
@@ -44,6 +50,46 @@ impl<F: Fn(usize) -> Option<i64>> WholeEvaluator<F> {
                 rest.iter().try_fold(first, |left, (connective, right)| {
                     if (left != 0) == (*connective == Connective::Or) { Some(left) } else { self.evaluate(right) }
                 })
+            }
+            Form::Signed { negate, operand } => self.evaluate(operand)?.checked_mul(if *negate { -1 } else { 1 }),
+            Form::Conditional { condition, then, otherwise } => {
+                let branch = if self.evaluate(condition)? != 0 { then } else { otherwise };
+                self.evaluate(branch)
+            }
+            Form::Call(function, arguments) => match (function.name, &arguments[..]) {
+                ("abs", [number]) => self.evaluate(number)?.checked_abs(),
+                ("min", [_, _, ..]) => {
+                    arguments.iter().try_fold(i64::MAX, |least, next| Some(least.min(self.evaluate(next)?)))
+                }
+                ("max", [_, _, ..]) => {
+                    arguments.iter().try_fold(i64::MIN, |most, next| Some(most.max(self.evaluate(next)?)))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn is_among(&mut self, wanted: i64, list: &Node) -> Option<bool> {
+        match &list.form {
+            Form::Constant(Object::List(items)) => {
+                self.steps += items.len() as u64;
+                items.iter().try_fold(false, |found, item| Some(found | (item.integer()? == wanted)))
+            }
+            Form::List(items) => {
+                items.iter().try_fold(false, |found, item| Some(found | (self.evaluate(item)? == wanted)))
+            }
+            Form::Call(function, arguments) if function.name == "range" => {
+                let mut bounds = [0, 0, 1];
+                for (bound, argument) in bounds[usize::from(arguments.len() == 1)..].iter_mut().zip(arguments) {
+                    *bound = self.evaluate(argument)?;
+                }
+                // The general way may refuse a long range for its steps, so leave that to it.
+                let [start, stop, step] = bounds;
+                let length =
+                    stop.checked_sub(start)?.checked_div(step).filter(|&length| step > 0 && length <= LONGEST_RANGE)?;
+                self.steps += length.max(0) as u64;
+                Some((start..stop).contains(&wanted) && (wanted - start) % step == 0)
             }
             _ => None,
         }

@@ -74,6 +74,7 @@ impl<'a> Dispatcher<'a> {
         };
         json!({
             "kernel": self.example.kernel,
+            "check": self.check(),
             "sizes": self.sizes.iter().map(|(name, _)| *name).collect::<Json>(),
             "configs": self.configs,
             "rules": self.rules.iter().map(rule).collect::<Json>(),
@@ -176,11 +177,14 @@ impl<'a> Dispatcher<'a> {
         Ok(text + "    0\n}")
     }
 
+    fn check(&self) -> &str {
+        let is_unverified = self.rules.iter().any(|(_, rule, _)| rule.entry.evidence.check == "unverified");
+        if is_unverified { "unverified" } else { "verified" }
+    }
+
     fn comment(&self) -> String {
-        let entries = || self.rules.iter().map(|(_, rule, _)| rule.entry);
-        let check = if entries().any(|entry| entry.evidence.check == "unverified") { "unverified" } else { "verified" };
-        let date = entries().map(|entry| entry.evidence.date.as_str()).max().unwrap_or_default();
-        comment(&format!("{}, all sizes, {check}, {date}", self.example.kernel))
+        let date = self.rules.iter().map(|(_, rule, _)| rule.entry.evidence.date.as_str()).max().unwrap_or_default();
+        comment(&format!("{}, all sizes, {}, {date}", self.example.kernel, self.check()))
     }
 
     /// Each parameter's field, and its value in each configuration. Values of several types are given one.

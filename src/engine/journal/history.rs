@@ -76,8 +76,9 @@ impl History {
                 self.problems.iter_mut().for_each(|problem| problem.left_out = None);
             }
             (None, Event::Added { mut info }) => {
-                let first = self.header.problems.first().filter(|_| !self.header.range.is_empty());
-                info.provenance = first.ok_or("it adds a problem to a run without a range")?.provenance.clone();
+                let range = &self.header.range;
+                let first = self.header.problems.iter().find(|first| range.fixed(&first.key) == range.fixed(&info.key));
+                info.provenance = first.ok_or("it adds a problem that belongs to no table")?.provenance.clone();
                 self.header.problems.push(*info);
                 self.problems.push(Progress::default());
                 self.added += 1;

@@ -37,7 +37,7 @@ pub(crate) enum Event {
     Noted {
         note: String,
     },
-    /// The next problem of a run over a range. It is of the same code as the first.
+    /// The next problem of a run over a range. It is of the same code as the first of its table.
     Added {
         #[serde(rename = "size")]
         info: Box<ProblemInfo>,

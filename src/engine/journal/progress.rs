@@ -72,7 +72,11 @@ impl Progress {
             }
             Event::Tabled { entries } => self.table = Some(entries),
             Event::Searched => self.is_searched = true,
-            Event::Failed { trial, failure } => known(trial).map(|()| self.trials[trial].failure = Some(failure))?,
+            Event::Failed { trial, failure } => {
+                known(trial).map(|()| self.trials[trial].failure = Some(failure))?;
+                // A table's configuration may fail at another size after it was stored, and is then withdrawn.
+                self.outcome.take_if(|outcome| outcome.stored == trial);
+            }
             Event::Sized { trial, code_bytes } => {
                 known(trial).map(|()| _ = self.code_bytes.insert(trial, code_bytes))?
             }

@@ -7,6 +7,9 @@ use crate::engine::stats::Ratio;
 use crate::runtime::cache::{Entry, Rule, rules, serving};
 use crate::runtime::machine::Allowance;
 
+/// With fewer trials, the best that was found on a held-out size says nothing about the loss.
+const MIN_TRIALS: u64 = 5;
+
 pub(crate) struct TableResult<'a> {
     /// The values that all its problems share.
     pub fixed: Config,
@@ -17,8 +20,10 @@ pub(crate) struct TableResult<'a> {
     pub configs: Vec<&'a Config>,
     pub rules: Vec<Rule<'a>>,
     pub held_out: Vec<HeldOut<'a>>,
-    /// The number of awkward sizes on which its configurations were verified.
+    /// The number of awkward sizes on which one of its configurations was verified.
     pub awkward_sizes: usize,
+    /// A size whose result is unverified, if there is one.
+    pub doubted: Option<(&'a ProblemInfo, &'a Progress)>,
 }
 
 /// The race of a table on one size.
@@ -37,7 +42,9 @@ pub(crate) struct HeldOut<'a> {
 impl History {
     /// The tables that the run has stored.
     pub(crate) fn tables(&self) -> Vec<TableResult<'_>> {
-        let tables = self.problems().filter_map(|(info, progress)| Some((info, progress.table.as_ref()?)));
+        let tables = self
+            .problems()
+            .filter_map(|(info, progress)| Some((info, progress.table.as_ref().filter(|table| !table.is_empty())?)));
         tables.map(|(info, entries)| self.table(self.header.range.fixed(&info.key), entries)).collect()
     }
 
@@ -54,7 +61,10 @@ impl History {
             self.problems().filter(move |(info, _)| info.role == role && self.header.range.fixed(&info.key) == *fixed)
         };
         let raced = |(info, progress): (&'a ProblemInfo, &'a Progress)| {
-            let plan = progress.plan.filter(|_| progress.is_compared())?;
+            let is_searched = progress.trials.len() as u64 >= info.size.unwrap_or(u64::MAX).min(MIN_TRIALS);
+            // A resumed run may have tuned the size since.
+            let is_untuned = entries.iter().all(|entry| entry.problem != info.key);
+            let plan = progress.plan.filter(|_| progress.is_compared() && is_searched && is_untuned)?;
             let chosen = serving(&places, &info.key, &allowance).map_or(&info.default, |entry| &entry.config);
             let choice = progress.find(chosen).filter(|&trial| trial == plan.incumbent)?;
             let over_choice = |trial| progress.confirmed_speedup(trial, choice).unwrap_or(Ratio::ONE);
@@ -66,10 +76,14 @@ impl History {
             let gain = progress.confirmed_speedup(choice, DEFAULT).unwrap_or(Ratio::ONE);
             Some(HeldOut { info, progress, choice, best: if value > 1.0 { rival } else { choice }, loss, gain })
         };
-        let (held_out, awkward_sizes) =
-            (with_role(SizeRole::HeldOut).filter_map(raced).collect(), with_role(SizeRole::Awkward).count());
+        let held_out = with_role(SizeRole::HeldOut).filter_map(raced).collect();
+        let is_verified = |(info, progress): &(&ProblemInfo, &Progress)| {
+            serving(&places, &info.key, &allowance).is_some_and(|entry| progress.find(&entry.config).is_some())
+        };
+        let awkward_sizes = with_role(SizeRole::Awkward).filter(is_verified).count();
+        let doubted = with_role(SizeRole::Tuned).find(|(info, progress)| progress.doubt(info).is_some());
         let range = Range::around(entries.iter().map(|entry| &entry.range));
-        TableResult { fixed, range, entries, configs, rules, held_out, awkward_sizes }
+        TableResult { fixed, range, entries, configs, rules, held_out, awkward_sizes, doubted }
     }
 }
 

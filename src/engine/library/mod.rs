@@ -14,7 +14,7 @@ pub use isolation::isolate;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 #[cfg(feature = "cli")]
-pub(crate) use task::Linked;
+pub(crate) use task::LinkedKernel;
 pub use tuned::{Tuned, TunedSizes};
 
 use super::journal::Work;
@@ -305,7 +305,7 @@ impl Tuner {
         isolation::tune_or_serve(&title, harness, |harness, for_workers| {
             let tuning = self.tuning()?;
             let (interrupt, clock) = (tuning.interrupt.clone(), tuning.clock.clone());
-            let linked = task::Linked {
+            let linked = task::LinkedKernel {
                 tuner: self,
                 verified: H::VERIFIED,
                 in_process: for_workers.is_none(),

@@ -4,6 +4,7 @@ use super::{TunedSizes, Tuner};
 use crate::base::config::{Config, Value};
 use crate::base::error::{Error, Result};
 use crate::base::expression::Condition;
+use crate::base::range::Range;
 use crate::base::text::joined;
 use crate::base::typed;
 use crate::engine::journal::{Handling, ProblemInfo};
@@ -20,7 +21,7 @@ use crate::runtime::cache::{Cache, Claim, Entry};
 use crate::runtime::machine::Allowance;
 
 /// A kernel in the user's own program.
-pub(crate) struct Linked<'a> {
+pub(crate) struct LinkedKernel<'a> {
     pub tuner: &'a Tuner,
     /// Whether its outputs can be checked.
     pub verified: bool,
@@ -31,14 +32,14 @@ pub(crate) struct Linked<'a> {
 
 /// Its problems, with what the cache held when the run began.
 struct LinkedProblems<'a> {
-    kernel: &'a Linked<'a>,
+    kernel: &'a LinkedKernel<'a>,
     space: SpaceFile,
     allowance: &'a Allowance,
     entries: Vec<Entry>,
     cached: CachedSources,
 }
 
-impl Linked<'_> {
+impl LinkedKernel<'_> {
     pub(crate) fn run(
         &self,
         tuning: &Tuning,
@@ -49,7 +50,7 @@ impl Linked<'_> {
         tuner.check()?;
         let (allowance, mut notes) = surroundings(KernelLocation::Linked);
         let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), &tuner.name);
-        let mut entries = claim.cache.entries_of(&tuner.name);
+        let mut entries = claim.cache.entries_in_use(&tuner.name);
         // Ignore entries of a kernel file that only took this name from its file name. That is a different kernel.
         entries.retain(|entry| !entry.provenance.as_ref().is_some_and(|provenance| provenance.unnamed));
         let space = SpaceFile::of_values(&tuner.parameters, &tuner.constraints, &tuner.default)?;
@@ -72,7 +73,7 @@ impl Linked<'_> {
 
 impl LinkedProblems<'_> {
     fn noted_task(&self, key: &Config, notes: &mut Vec<String>) -> Result<Task> {
-        let (Linked { tuner, verified, describe, .. }, space) =
+        let (LinkedKernel { tuner, verified, describe, .. }, space) =
             (self.kernel, self.space.resolve(&space::variables(key, self.allowance))?);
         let title = if key.is_empty() { tuner.name.clone() } else { key.title() };
         let mut info = ProblemInfo::new(title, key.clone(), tuner.usage(key), space.default_config(), &space);
@@ -139,7 +140,10 @@ impl Tuner {
             reasons.push(Stale::Changed("revision".into()));
         }
         reasons.extend(Stale::of_default(entry, &default));
-        reasons.extend(Stale::of_table(entry, &self.range, &self.constraints));
+        // A tuner that has one value for a size says nothing about that size's range.
+        let others = entry.range.0.iter().filter(|axis| self.range.axis(&axis.name).is_none());
+        let range = Range(self.range.0.iter().chain(others).cloned().collect());
+        reasons.extend(Stale::of_table(entry, &range, &self.constraints));
         let has_other_names = entry.config.iter().any(|(name, _)| default.get(name).is_none());
         if has_other_names || !space.point(&default.overlaid(&entry.config)).is_some_and(|point| space.contains(&point))
         {

@@ -46,6 +46,7 @@ pub(crate) fn of_table(table: &TableResult) -> Json {
         "problem": table.fixed,
         "range": table.range,
         "configs": table.configs.len(),
+        "check": check(table.doubted.and_then(|(info, progress)| progress.doubt(info))),
         "rules": table.rules.iter().map(|rule| of_rule(rule, json!(rule.entry.config))).collect::<Json>(),
         "held_out": table.held_out.iter().map(held_out).collect::<Json>(),
     });

@@ -1,7 +1,7 @@
 //! What a report says of a table: which sizes get which configuration, and how it did on sizes that were held out.
 
 use super::page::{Page, with_interval};
-use super::verdict::changes;
+use super::verdict::{changes, unverified};
 use super::{interval, table_plots};
 use crate::base::config::Config;
 use crate::base::text::{code, count, markdown, time};
@@ -21,6 +21,10 @@ impl TableResult<'_> {
 
     /// The table's verdict, in a few sentences.
     pub(super) fn sentences(&self) -> String {
+        self.figures() + &self.doubted.map(|(info, progress)| unverified(info, progress)).unwrap_or_default()
+    }
+
+    fn figures(&self) -> String {
         let opening = format!("This run stored a table of {}.", count(self.configs.len() as u64, "configuration"));
         let Some(((worst, typical), gain)) = self.worst().zip(self.typical_loss()).zip(self.gain()) else {
             return opening + " It was not raced on any size that was not tuned, so its loss is unknown.";
@@ -69,8 +73,8 @@ impl Page {
             );
         }
         self.say(format!(
-            "Each configuration was also verified on awkward sizes that it serves, {} in all.",
-            count(table.awkward_sizes as u64, "size")
+            "The table was also verified on {}, such as primes and sizes that are one off a round one.",
+            count(table.awkward_sizes as u64, "awkward size")
         ));
         self.plot(format!("winners-{number}.svg"), "The configuration for each size", table_plots::winners(table));
         self.plot(format!("speed-{number}.svg"), "Speed against size", table_plots::speed(history, table));

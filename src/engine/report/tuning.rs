@@ -2,7 +2,7 @@
 
 use super::page::{Page, with_interval};
 use super::problem::{Section, floor_share};
-use super::verdict::{of_table, sentence};
+use super::verdict::sentence;
 use super::{SAMPLES, TRIALS, interval};
 use crate::base::config::Named;
 use crate::base::text::{block, code, count, listed, markdown, time};
@@ -54,7 +54,7 @@ impl Page {
         } else {
             self.say(format!("# Tuning {kernel}"));
             for table in tables {
-                self.say(format!("**For {}: {}**", markdown(&table.title()), markdown(&of_table(history, table))));
+                self.say(format!("**For {}: {}**", markdown(&table.title()), markdown(&table.sentences())));
             }
         }
         self.caveats(history);

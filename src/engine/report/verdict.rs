@@ -33,18 +33,12 @@ pub(crate) fn in_words(history: &History) -> String {
         }
     }
     for table in &tables {
-        lines.push(format!("{}\n  {}", table.title(), of_table(history, table)));
+        lines.push(format!("{}\n  {}", table.title(), table.sentences()));
         let row =
             |rule: &Rule| format!("    {}: {}", TableResult::condition(rule), bracketed(&rule.entry.config.title()));
         lines.extend(table.rules.iter().map(row));
     }
     lines.join("\n")
-}
-
-/// A table's verdict. It is unverified if the result for any of its sizes is.
-pub(super) fn of_table(history: &History, table: &TableResult) -> String {
-    let own = history.tuned().into_iter().filter(|(info, _)| table.range.fixed(&info.key) == table.fixed);
-    table.sentences() + &own.map(|(info, progress)| unverified(info, progress)).max().unwrap_or_default()
 }
 
 /// The verdict as a sentence. `quote` marks up a list of settings.

@@ -49,7 +49,7 @@ pub(super) fn prepare(
     (info.work, info.provenance) = (work, Some(provenance.clone()));
 
     let mut task = Task::new(info, space);
-    let entries = file.own_among(context.cache.entries_of(&file.name));
+    let entries = file.own_among(context.cache.entries_in_use(&file.name));
     let staleness = |entry: &_| file.staleness(entry, &provenance, &own_space, allowance);
     task.learn_from(&entries, allowance, staleness, notes);
     let (memory, dump_names, secrets) = match &recipe.target {

@@ -213,7 +213,7 @@ impl Subject for Query<'_> {
         self.problem.clone()
     }
 
-    /// Only an exact match counts, since a user's configuration may be wrong on any other problem.
+    /// Outside a range only an exact match counts, since a user's configuration may be wrong on any other problem.
     fn distance(&self, other: &Config) -> Result<f64, String> {
         if *other == self.problem { Ok(0.0) } else { Err(other.differences(&self.problem).join(" and ")) }
     }

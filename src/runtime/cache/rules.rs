@@ -37,29 +37,43 @@ pub(crate) fn rules<'a>(
     for entries in places {
         let mut tables: Vec<Vec<&Entry>> = Vec::new();
         for &entry in entries {
-            match tables.iter_mut().find(|table| are_of_one_table(table[0], entry)) {
+            match tables.iter_mut().find(|table| table[0].is_in_a_table_with(entry)) {
                 Some(table) => table.push(entry),
                 None if entry.range.is_empty() => groups.push(vec![entry]),
                 None => tables.push(vec![entry]),
             }
         }
+        // A table over fewer axes was tuned for its own part of a wider one.
+        tables.sort_by_key(|table| table[0].range.0.len());
         groups.append(&mut tables);
     }
     groups.sort_by(|a, b| a[0].cpu_distance(allowance.cpus).total_cmp(&b[0].cpu_distance(allowance.cpus)));
 
     let mut constraints = groups.iter().flatten().flat_map(|entry| &entry.constraints);
     let known = allowance.variables(constraints.any(|text| text.contains("thread_counts"))).with_all(fixed);
-    let query = Query { fixed, sizes, known };
+    let query = SizeQuery { fixed, sizes, known };
     groups.iter().flat_map(|group| query.rules(group)).collect()
 }
 
-fn are_of_one_table(a: &Entry, b: &Entry) -> bool {
-    let same_axes =
-        a.range.0.len() == b.range.0.len() && a.range.0.iter().all(|axis| b.range.axis(&axis.name).is_some());
-    a.cpus == b.cpus && same_axes && a.range.fixed(&a.problem) == b.range.fixed(&b.problem)
-}
-
 impl Entry {
+    pub(super) fn is_in_a_table_with(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.range, &other.range);
+        let same_axes = own.0.len() == theirs.0.len() && own.0.iter().all(|axis| theirs.axis(&axis.name).is_some());
+        same_axes
+            && !own.is_empty()
+            && self.cpus == other.cpus
+            && own.fixed(&self.problem) == theirs.fixed(&other.problem)
+    }
+
+    /// Whether it is a member of a table that look-ups prefer to `other`, which is in a later place.
+    #[cfg(feature = "tuner")]
+    pub(super) fn hides(&self, other: &Self) -> bool {
+        !self.range.is_empty()
+            && (&self.kernel, self.cpus) == (&other.kernel, other.cpus)
+            && self.covers(&other.problem)
+            && !self.shares_name_with(other)
+    }
+
     /// How many doublings lie between its number of CPUs and `cpus`.
     pub(super) fn cpu_distance(&self, cpus: usize) -> f64 {
         (self.cpus.max(1) as f64 / cpus as f64).log2().abs()
@@ -76,13 +90,13 @@ impl Entry {
     }
 }
 
-struct Query<'a> {
+struct SizeQuery<'a> {
     fixed: &'a Config,
     sizes: &'a [&'a str],
     known: Variables,
 }
 
-impl Query<'_> {
+impl SizeQuery<'_> {
     /// The rules of one table, or of one entry that is in none.
     fn rules<'a>(&self, table: &[&'a Entry]) -> Vec<Rule<'a>> {
         let mut members = None;
@@ -178,7 +192,11 @@ fn preferred<'a>(members: &[Member<'a>], owner: &Entry) -> Vec<&'a Entry> {
         let is_beaten =
             |other: &&Member| distance <= NEIGHBOURHOOD && other.is_allowed_at(member) && !member.is_allowed_at(other);
         if !order.iter().any(is_alike) {
-            order.insert(order.iter().position(is_beaten).unwrap_or(order.len()), member);
+            // Nothing that lost at the owner's own problem comes before the owner.
+            let own =
+                order.iter().position(|other| other.entry.problem == owner.problem && member.is_allowed_at(other));
+            let first = own.map_or(0, |own| own + 1);
+            order.insert(order[first..].iter().position(is_beaten).map_or(order.len(), |at| first + at), member);
         }
     }
     order.into_iter().map(|member| member.entry).collect()

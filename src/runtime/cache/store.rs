@@ -88,6 +88,16 @@ impl Cache {
         self.entries_of(kernel).into_iter().chain(others.filter(|entry| entry.kernel == kernel)).collect()
     }
 
+    /// This machine's entries for `kernel`, less those of the system folder that a table of the user's hides.
+    pub(crate) fn entries_in_use(&self, kernel: &str) -> Vec<Entry> {
+        let mut in_use: Vec<Entry> = Vec::new();
+        for (_, mut entries) in self.read_folders().places {
+            entries.retain(|entry| entry.kernel == kernel && !in_use.iter().any(|earlier| earlier.hides(entry)));
+            in_use.append(&mut entries);
+        }
+        in_use
+    }
+
     /// Removes the user's entries for `kernel`, or for all kernels, and counts them. Unusable files stay.
     #[cfg(feature = "cli")]
     pub(crate) fn clear(&self, kernel: Option<&str>, all_machines: bool) -> Result<usize> {

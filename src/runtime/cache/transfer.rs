@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -49,7 +50,7 @@ impl Cache {
     /// The sound entries of each machine, the user's in place of the system's. `notes` gets what had to be left out.
     pub(crate) fn entries_by_machine(&self, notes: &mut Vec<String>) -> Vec<MachineEntries> {
         let (mut groups, mut taken) = (BTreeMap::new(), HashMap::<_, Vec<Entry>>::new());
-        let mut withdrawn = HashMap::<_, Vec<_>>::new();
+        let (mut withdrawn, mut tables) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<Entry>>::new());
         let mut files: Vec<_> = self.files().collect();
         // A copy under another name must not hide the file that look-ups read.
         files.sort_by_cached_key(|(path, contents)| {
@@ -62,9 +63,11 @@ impl Cache {
             let key = contents.machine.key();
             let withdrawn = withdrawn.entry(key.clone()).or_default();
             withdrawn.extend(contents.withdrawn.iter().cloned());
+            let earlier_tables = tables.entry(key.clone()).or_default();
             let mut take = |entry: &Entry| {
                 let held = taken.entry((key.clone(), entry.slot())).or_default();
                 let is_in_use = held.iter().all(|held| held.shares_name_with(entry))
+                    && !earlier_tables.iter().any(|member| member.hides(entry))
                     && !withdrawn.iter().any(|withdrawal| withdrawal.covers(entry));
                 held.extend(is_in_use.then(|| entry.clone()));
                 is_in_use
@@ -79,6 +82,7 @@ impl Cache {
                     Err(error) => notes.push(format!("an entry in {} is damaged: {error}", path.display())),
                 }
             }
+            earlier_tables.extend(contents.entries().flatten().filter(|entry| !entry.range.is_empty()));
         }
         groups.into_values().collect()
     }
@@ -109,8 +113,19 @@ impl Cache {
 
 /// Puts `incoming` into `contents`, and returns the entries that had to make way.
 fn merge(contents: &mut Contents, incoming: Vec<Json>, merged: &mut Merged) -> Contents {
-    let date = |entry: &Entry| humantime::parse_rfc3339_weak(&entry.evidence.date).ok();
     let mut displaced = Contents::new(contents.machine.clone());
+    // Two runs pick different sizes, and may be of different code. So the later table replaces the other whole.
+    let members = |entries: &[Json]| -> Vec<Entry> {
+        entries.iter().filter(|json| json.get("range").is_some()).flat_map(Entry::deserialize).collect()
+    };
+    let [here, arriving] = [&contents.entries, &incoming].map(|entries| members(entries));
+    let is_outdated = |entry: &Entry, own: &[Entry], other: &[Entry]| {
+        !entry.range.is_empty() && date_of_table(entry, own) < date_of_table(entry, other) && !other.contains(entry)
+    };
+    let has_no_successor =
+        |entry: &Entry| arriving.iter().all(|new| new.slot() != entry.slot() || date(new) <= date(entry));
+    let makes_way = |entry: Entry| is_outdated(&entry, &here, &arriving) && has_no_successor(&entry);
+    displaced.entries.extend(contents.entries.extract_if(.., |json| Entry::deserialize(&*json).is_ok_and(makes_way)));
     let mut held = HashMap::<_, Vec<_>>::new();
     for (at, entry) in contents.entries().enumerate().filter_map(|(at, entry)| Some((at, entry.ok()?))) {
         held.entry(entry.slot()).or_default().push((at, entry));
@@ -119,6 +134,7 @@ fn merge(contents: &mut Contents, incoming: Vec<Json>, merged: &mut Merged) -> C
         let Ok(entry) = Entry::deserialize(&json) else { continue };
         let in_slot = held.entry(entry.slot()).or_default();
         match in_slot.iter_mut().find(|(_, old)| !old.shares_name_with(&entry)) {
+            _ if is_outdated(&entry, &arriving, &here) => merged.kept += 1,
             _ if contents.withdrawn.iter().any(|withdrawal| withdrawal.covers(&entry)) => merged.kept += 1,
             Some((_, old)) if *old == entry => merged.unchanged += 1,
             Some((_, old)) if date(old) >= date(&entry) => merged.kept += 1,
@@ -134,4 +150,16 @@ fn merge(contents: &mut Contents, incoming: Vec<Json>, merged: &mut Merged) -> C
         }
     }
     displaced
+}
+
+fn date(entry: &Entry) -> Option<SystemTime> {
+    humantime::parse_rfc3339_weak(&entry.evidence.date).ok()
+}
+
+/// The latest date of the `members` that are in a table with `entry`.
+fn date_of_table(entry: &Entry, members: &[Entry]) -> Option<SystemTime> {
+    let is_fellow = |other: &&Entry| {
+        other.kernel == entry.kernel && other.is_in_a_table_with(entry) && !other.shares_name_with(entry)
+    };
+    members.iter().filter(is_fellow).filter_map(date).max()
 }

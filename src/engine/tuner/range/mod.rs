@@ -1,6 +1,6 @@
 //! Tuning over a range of sizes, which ends in a table.
 //!
-//! 1. `climb` probes a few sizes from end to end, and finds how far the budget reaches.
+//! 1. `initial` probes a few sizes from end to end, and finds how far the budget reaches.
 //! 2. `explore` searches each, and adds more, above all where the winner changes.
 //! 3. `choose` races the leaders of all sizes at each of them, and picks the fewest that are good enough everywhere.
 //! 4. `prove` verifies each pick on awkward sizes and confirms it, and then stores the table.
@@ -9,9 +9,9 @@
 //! Each size is a problem of the journal, so a resumed run finds its earlier work there.
 
 mod choose;
-mod climb;
 mod explore;
 mod held_out;
+mod initial;
 mod prove;
 mod sizes;
 #[cfg(test)]
@@ -56,8 +56,9 @@ struct Size {
 struct TableRun<'a, 'b> {
     session: &'a mut Session<'b>,
     problems: &'a dyn Problems,
-    /// The table's first problem, under whose number the journal records it.
-    first: (usize, &'a Task),
+    /// The table's first problem, and its number, under which the journal records the table.
+    first: &'a ProblemInfo,
+    number: usize,
     /// The values that all its problems share.
     fixed: Config,
     /// The declared range, less any sizes that the budget cannot hold.
@@ -72,25 +73,29 @@ struct TableRun<'a, 'b> {
 
 /// Makes a table for each of the `tasks`, which are the first problems of the journal.
 pub(super) fn run(session: &mut Session, tasks: &[Task], problems: &dyn Problems) -> Result<(), Stop> {
-    for first in tasks.iter().enumerate() {
+    for (number, Task { info: first, .. }) in tasks.iter().enumerate() {
         let (header, began) = (&session.history().header, session.now());
         let mut run = TableRun {
-            fixed: header.range.fixed(&first.1.info.key),
+            fixed: header.range.fixed(&first.key),
             range: header.range.clone(),
             allowance: Allowance { cpus: header.cpus, ..Allowance::current(None) },
-            end: began + session.time_left() / (tasks.len() - first.0) as f64,
+            end: began + session.time_left() / (tasks.len() - number) as f64,
             tuned: Vec::new(),
             failed: HashSet::new(),
             session,
             problems,
             first,
+            number,
             began,
         };
         match run.make() {
             Err(Stop::OutOfTime) => run.session.note(format!(
-                "the budget ran out before the table for {} was proved, so nothing is stored for it; \
-                 add --resume with the same --out and --budget {}",
+                "the budget ran out before the table for {} was {}; add --resume with the same --out and --budget {}",
                 run.title(),
+                match run.session.history().problems[number].table {
+                    Some(_) => "made again, so its other configurations serve in place of any that failed",
+                    None => "proved, so nothing is stored for it",
+                },
                 budget::round_up(2.0 * run.session.history().budget_s)
             ))?,
             made => made?,
@@ -101,15 +106,17 @@ pub(super) fn run(session: &mut Session, tasks: &[Task], problems: &dyn Problems
 
 impl TableRun<'_, '_> {
     fn make(&mut self) -> Result<(), Stop> {
-        self.climb()?;
+        self.probe_initial_sizes()?;
         self.explore()?;
         self.race()?;
         self.check_breadth()?;
         loop {
-            let table = self.prove()?;
+            let mut table = self.prove()?;
             if self.hold_out(&table)? {
                 return Ok(());
             }
+            table.retain(|entry| !self.failed.contains(&entry.config));
+            self.record_table(table)?;
         }
     }
 
@@ -180,7 +187,7 @@ impl TableRun<'_, '_> {
 
     /// A member of the table, with only what choosing among the members needs.
     fn entry(&self, key: &Config, config: &Config) -> Entry {
-        let (constraints, range) = (self.first.1.info.handling.constraints.clone(), self.range.clone());
+        let (constraints, range) = (self.first.handling.constraints.clone(), self.range.clone());
         let cpus = self.allowance.cpus;
         Entry { problem: key.clone(), config: config.clone(), cpus, constraints, range, ..Entry::default() }
     }
@@ -188,7 +195,7 @@ impl TableRun<'_, '_> {
     /// The problem that is nearest to `position`. Under a constraint on divisibility, round sizes admit most variants.
     fn near(&self, position: &[f64], may_round: bool) -> Option<Config> {
         let divides = |text: &String| text.contains('%') && self.range.0.iter().any(|axis| has_word(text, &axis.name));
-        let prefers_round = may_round && self.first.1.info.handling.constraints.iter().any(divides);
+        let prefers_round = may_round && self.first.handling.constraints.iter().any(divides);
         self.range.near(position, &self.fixed, prefers_round, &|key| self.problems.allows(key))
     }
 

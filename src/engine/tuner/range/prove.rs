@@ -1,5 +1,7 @@
 //! Verifying and confirming the picks, and storing them as a table.
 
+use std::collections::HashSet;
+
 use super::TableRun;
 use crate::base::config::{Config, Named};
 use crate::base::error::Error;
@@ -35,33 +37,43 @@ impl TableRun<'_, '_> {
             if !self.spread_failures()? && self.passes_on_awkward_sizes(&table)? {
                 let failed = kept.iter().filter(|entry| self.failed.contains(&entry.config));
                 self.store(&outcomes, &stale.iter().chain(failed).cloned().collect::<Vec<_>>())?;
-                self.session.turn_to(self.first.0);
-                self.session.record(Event::Tabled { entries: table.clone() })?;
-                return Ok(table);
+                return self.record_table(table.clone()).and(Ok(table));
             }
         }
     }
 
+    pub(super) fn record_table(&mut self, entries: Vec<Entry>) -> Result<(), Stop> {
+        self.session.turn_to(self.number);
+        self.session.record(Event::Tabled { entries })
+    }
+
     /// The entries of other runs at sizes that this one has not tuned: those that stay in the table, and the stale ones.
     fn earlier_entries(&mut self) -> (Vec<Entry>, Vec<Entry>) {
-        self.session.turn_to(self.first.0);
+        self.session.turn_to(self.number);
         let (own, declared) = (commit::entry(self.session, Config::default()), &self.session.history().header.range);
         let mut entries = self.session.store.entries();
         let is_of_this_table =
             |entry: &Entry| !entry.range.is_empty() && entry.range.fixed(&entry.problem) == self.fixed;
         let tuned = || (0..self.tuned.len()).map(|at| self.key(at));
+        let has_outlived_its_range =
+            |entry: &Entry| is_of_this_table(entry) && Stale::of_table(entry, declared, &own.constraints).is_some();
         entries.retain(|entry| {
             let overlaps = declared.covers(&own.problem, &entry.problem) || tuned().any(|key| entry.covers(key));
-            (is_of_this_table(entry) || overlaps)
-                && entry.cpus == own.cpus
-                && !entry.shares_name_with(&own)
-                && tuned().all(|key| *key != entry.problem)
+            let is_retuned = tuned().any(|key| *key == entry.problem);
+            // A table for other CPUs serves here too, wherever this one has nothing.
+            let is_relevant = if entry.cpus == own.cpus {
+                (is_of_this_table(entry) || overlaps) && !is_retuned
+            } else {
+                has_outlived_its_range(entry)
+            };
+            is_relevant && !entry.shares_name_with(&own)
         });
-        // A task has an incumbent if its entry is fresh. But an entry for that problem alone may hide a table's.
+        // A task has an incumbent if its entry is fresh, though an entry for that problem alone may hide a table's.
+        // A size that cannot be prepared now, for lack of memory perhaps, is no evidence against its entry.
         let is_fresh = |entry: &Entry| {
-            self.problems.task(&entry.problem).is_ok_and(|task| task.incumbent.is_some())
+            !has_outlived_its_range(entry)
                 && (entry.range.is_empty() || entry.is_of_the_same_code(&own))
-                && (!is_of_this_table(entry) || Stale::of_table(entry, declared, &own.constraints).is_none())
+                && self.problems.task(&entry.problem).map_or(true, |task| task.incumbent.is_some())
         };
         let (mut kept, stale): (Vec<_>, _) = entries.into_iter().partition(is_fresh);
         kept.retain(is_of_this_table);
@@ -112,11 +124,11 @@ impl TableRun<'_, '_> {
         for (key, config) in self.awkward_sizes(table) {
             let task = self.turn_to(&key, SizeRole::Awkward)?;
             self.probe(task, f64::INFINITY)?;
-            let trial = match self.session.progress().find(&config) {
+            let trial = match self.session.progress().find(config) {
                 Some(trial) => trial,
                 None => {
                     // A best score of 0 stops the timing after one pair.
-                    let trial = screen::screen(self.session, config, 0.0)?;
+                    let trial = screen::screen(self.session, config.clone(), 0.0)?;
                     confirm::verify_alone(self.session, trial).map(|_| trial)?
                 }
             };
@@ -128,27 +140,25 @@ impl TableRun<'_, '_> {
     }
 
     /// For each configuration, one size of each awkward kind among those that it serves.
-    fn awkward_sizes(&self, table: &[Entry]) -> Vec<(Config, Config)> {
-        let (places, mut found) = ([Vec::from_iter(table)], Vec::<(usize, Config, &Config)>::new());
+    fn awkward_sizes<'a>(&self, table: &'a [Entry]) -> Vec<(Config, &'a Config)> {
+        let (places, mut found, mut kinds) = ([Vec::from_iter(table)], Vec::new(), HashSet::new());
         for rule in rules(&places, &self.fixed, &self.range.names(), &self.allowance).into_iter().rev() {
             let config = &rule.entry.config;
             let is_served = |key: &Config| {
                 self.allows(config, key)
+                    && table.iter().all(|entry| entry.problem != *key)
                     && serving(&places, key, &self.allowance).is_some_and(|entry| entry.config == *config)
                     && self.problems.allows(key)
             };
             // A constraint on divisibility may rule all the others out, so one more is simply any size that it serves.
             let any = rule.sizes.near(&rule.sizes.between(|_| 0.5), &self.fixed, false, &is_served);
             for (kind, key) in rule.sizes.awkward(&self.fixed).into_iter().chain([any]).enumerate() {
-                let is_new =
-                    |key: &Config| !found.iter().any(|other| other.2 == config && (other.0 == kind || other.1 == *key));
-                let is_untuned = |key: &Config| table.iter().all(|entry| entry.problem != *key);
-                found.extend(
-                    key.filter(|key| is_new(key) && is_untuned(key) && is_served(key)).map(|key| (kind, key, config)),
-                );
+                let key = key.filter(|key| !kinds.contains(&(config, kind)) && is_served(key));
+                kinds.extend(key.as_ref().map(|_| (config, kind)));
+                found.extend(key.map(|key| (key, config)).filter(|pair| !found.contains(pair)));
             }
         }
-        found.into_iter().map(|(_, key, config)| (key, config.clone())).collect()
+        found
     }
 
     /// Whether the table's `trial` works on the present problem. If not, it is ruled out at every size.

@@ -16,13 +16,14 @@ impl Axis {
     /// Refuses an axis that a user gave, if it cannot be tuned.
     pub(crate) fn check(&self) -> Result<()> {
         let Self { name, low, high } = self;
-        Err(Error::input(match () {
-            () if low > high => format!("the range of `{name}` is reversed; write the smaller size first"),
-            () if low == high => format!("the range of `{name}` has only one size; make that a size of the problem"),
-            () if *low < 1 => format!("the range of `{name}` must start at 1 or more"),
-            () if *high > MAX_SIZE => format!("the range of `{name}` is too large; it may go up to {MAX_SIZE}"),
-            () => return Ok(()),
-        }))
+        let faults = [
+            (low > high, "is reversed; write the smaller size first".into()),
+            (low == high, "has only one size; make that a size of the problem".into()),
+            (*low < 1, "must start at 1 or more".into()),
+            (*high > MAX_SIZE, format!("is too large; it may go up to {MAX_SIZE}")),
+        ];
+        let fault = faults.into_iter().find_map(|(is_so, fault)| is_so.then_some(fault));
+        fault.map_or(Ok(()), |fault: String| Err(Error::input(format!("the range of `{name}` {fault}"))))
     }
 
     /// The sizes at which code is most likely to go wrong, or `None` for a kind that this axis lacks: the largest prime,

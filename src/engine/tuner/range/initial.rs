@@ -7,7 +7,7 @@ use crate::engine::tuner::Task;
 use crate::engine::tuner::budget::{self, Costs};
 use crate::engine::tuner::session::Stop;
 
-/// The first sizes climb from the smallest to the largest, in steps of at most this many doublings.
+/// The first sizes go from the smallest to the largest, in steps of at most this many doublings.
 const STEP: f64 = 1.7;
 const MAX_STEPS: f64 = 8.0;
 /// The shares of the time that the least useful work may take: on the largest size, and on all sizes together.
@@ -18,11 +18,11 @@ const PROBE_SHARE: f64 = 0.15;
 
 impl TableRun<'_, '_> {
     /// Probes ever larger sizes, until the range ends or the budget cannot hold the next. The range is then cut there.
-    pub(super) fn climb(&mut self) -> Result<(), Stop> {
-        let keys = self.ladder();
+    pub(super) fn probe_initial_sizes(&mut self) -> Result<(), Stop> {
+        let keys = self.diagonal();
         // An earlier session may have had more time, and its sizes stay.
         let reached = keys.iter().rposition(|key| self.was_searched(key)).unwrap_or(0);
-        let (mut rungs, mut obstacle) = (Vec::new(), None);
+        let (mut probed, mut obstacle) = (Vec::new(), None);
         for (step, key) in keys.iter().enumerate() {
             let task = match self.turn_to(key, SizeRole::Tuned) {
                 Err(Stop::Fatal(error)) if step > reached => {
@@ -33,22 +33,22 @@ impl TableRun<'_, '_> {
             };
             let size = match obstacle {
                 _ if step <= reached => self.probe(task, f64::INFINITY)?,
-                None => self.next_rung(&rungs, task)?,
+                None => self.probe_next(&probed, task)?,
                 Some(_) => None,
             };
             if size.is_none() {
                 self.leave_out(4.0)?;
                 obstacle.get_or_insert("the budget cannot hold larger sizes".into());
             }
-            rungs.extend(size);
+            probed.extend(size);
         }
-        let top = rungs.pop().ok_or(Stop::OutOfTime)?;
+        let top = probed.pop().ok_or(Stop::OutOfTime)?;
         if let Some(obstacle) = obstacle {
             self.range.0.iter_mut().for_each(|axis| axis.high = axis.of(&top.task.info.key).unwrap_or(axis.high));
             self.session.note(format!("the table serves only {}, since {obstacle}", self.title()))?;
         }
         // The two ends come first, so that a small budget gives a coarse table and not a short one.
-        for size in [top].into_iter().chain(rungs) {
+        for size in [top].into_iter().chain(probed) {
             self.session.turn_to(size.problem);
             if self.tuned.len() < 2 || self.was_searched(&size.task.info.key) || self.can_afford(size.costs) {
                 self.tuned.push(size);
@@ -60,11 +60,11 @@ impl TableRun<'_, '_> {
     }
 
     /// Problems along the diagonal of the range, from the smallest.
-    fn ladder(&self) -> Vec<Config> {
+    fn diagonal(&self) -> Vec<Config> {
         let [low, high] = [0.0, 1.0].map(|share| self.range.between(|_| share));
         let longest = low.iter().zip(&high).map(|(low, high)| high - low).fold(0.0, f64::max);
         let steps = (longest / STEP).ceil().min(MAX_STEPS);
-        let mut keys = vec![self.first.1.info.key.clone()];
+        let mut keys = vec![self.first.key.clone()];
         for step in (1..=steps as u32).map(f64::from) {
             let key = self.near(&self.range.between(|_| step / steps), step < steps);
             keys.extend(key.filter(|key| !keys.contains(key)));
@@ -73,11 +73,11 @@ impl TableRun<'_, '_> {
     }
 
     /// Probes the present problem, if the budget can hold it.
-    fn next_rung(&mut self, rungs: &[Size], task: Task) -> Result<Option<Size>, Stop> {
+    fn probe_next(&mut self, probed: &[Size], task: Task) -> Result<Option<Size>, Stop> {
         let time = LARGEST_SHARE * self.time();
         let fits = |costs: Costs| costs.least_useful() <= time;
         // Times tend to grow by the same factor at each step. Allow for half of that.
-        if let [.., before, last] = rungs
+        if let [.., before, last] = probed
             && !fits(last.costs.scaled(0.5 * last.costs.sample / before.costs.sample))
         {
             return Ok(None);
@@ -85,12 +85,12 @@ impl TableRun<'_, '_> {
         Ok(self.probe(task, self.session.now() + PROBE_SHARE * self.time())?.filter(|size| fits(size.costs)))
     }
 
-    /// Goes on with the sizes that an earlier session added between the rungs.
+    /// Goes on with the sizes that an earlier session added between the first ones.
     fn take_up_earlier_sizes(&mut self) -> Result<(), Stop> {
         let mut earlier = self.session.history().tuned();
         earlier.retain(|(info, progress)| {
             let is_new = progress.left_out.is_none() && self.tuned.iter().all(|size| size.task.info.key != info.key);
-            is_new && self.range.covers(&self.first.1.info.key, &info.key)
+            is_new && self.range.covers(&self.first.key, &info.key)
         });
         for key in earlier.into_iter().map(|(info, _)| info.key.clone()).collect::<Vec<_>>() {
             let task = self.turn_to(&key, SizeRole::Tuned)?;
