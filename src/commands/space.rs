@@ -18,7 +18,7 @@ pub(crate) fn read(path: &Path) -> Result<(Option<String>, Space)> {
     let (source, allowance) = (Source::read(path)?, Allowance::current(None));
     if source.clone().parse().is_ok_and(|root| root.check_keys(&SpaceFile::KEYS).is_err()) {
         let kernel = KernelFile::new(source, path.into())?;
-        return Ok((Some(kernel.name.clone()), kernel.space(&kernel.problem, &allowance)?.0));
+        return Ok((Some(kernel.name.clone()), kernel.space(&kernel.usual_problem(), &allowance)?.0));
     }
     let file = SpaceFile::parse(&source.origin, &source.text)?;
     let space = file.resolve(&built_in_variables(&allowance)?)?;

@@ -12,7 +12,7 @@ use crate::base::config::Config;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::joined;
 use crate::engine::journal::ShardInfo;
-use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose, Workload};
+use crate::engine::kernel::{Context, KernelId, KernelSpec, NamedValues, Purpose, Workload};
 use crate::engine::run::cached_sources::CachedSources;
 use crate::engine::run::surroundings::surroundings;
 use crate::engine::run::{Job, Run, Tuning};
@@ -75,14 +75,14 @@ impl Search {
         notes.splice(..0, earlier.iter().map(EarlierTimes::note));
         let preparer =
             Preparer { kernel, context, earlier, cached: CachedSources::read(&cache, kernel.name(), allowance.cpus) };
-        let mut workloads = Vec::new();
+        let (mut workloads, is_list) = (Vec::new(), problems.len() > 1 && matches!(kernel.id(), KernelId::File { .. }));
         for problem in &problems {
             // Always prepare the first problem, so that a run of one problem starts and reports why it stopped.
             if !workloads.is_empty() {
                 check_preparation(tuning, None)?;
             }
             let workload = preparer.workload(problem, &mut notes);
-            workloads.push(workload.map_err(|error| if problems.len() > 1 { naming(problem, error) } else { error })?);
+            workloads.push(workload.map_err(|error| if is_list { naming(problem, error) } else { error })?);
         }
 
         let tasks = workloads.iter().map(|workload| workload.task.clone()).collect();

@@ -65,11 +65,13 @@ error: --cache is given both before and after --; give it once
 fn several_values_for_one_name_are_refused() {
     let sandbox = Sandbox::new();
     sandbox.json("init");
-    for command in ["tune", "verify", "profile", "slurm --dry-run -- tune"] {
+    // Tuning takes a list, but only from a repeated `--set`.
+    assert!(sandbox.refusal("tune kernel.toml --set n=128,256").contains("`128,256` is ambiguous"));
+    for command in ["verify", "profile"] {
         let messages = ["--set n=128,256", "--set n=64,128,256", "--set n=64 --set n=256", "--set n=64,n=256"]
             .map(|sizes| sandbox.refusal(&format!("{command} kernel.toml {sizes}")));
         assert_text(
-            messages.concat().replace("in the tuning command: ", ""),
+            messages.concat(),
             str![[r#"
 error: n: `128,256` is ambiguous, as it may be several numbers; write one, as in 65536, 65_536 or 1.5
 error: n: `64,128,256` is ambiguous, as it may be several numbers; write one, as in 65536, 65_536 or 1.5

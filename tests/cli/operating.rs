@@ -94,7 +94,7 @@ reduce --len 4Ki --op max: no entry is near enough: in the closest, op is sum, n
 mine: the entry for this problem in [SANDBOX]/cache/[MACHINE].json
 mine --set n=1e3 --set layout=4,8 --revision 1: the entry for this problem in [SANDBOX]/cache/[MACHINE].json
 mine --set n=1001: no entry is near enough: in the closest, n is 1000, not 1001
-mine --revision 2: [SANDBOX]/cache has no mine entry for this machine; the entry for layout=4,8,n=1000 cannot be used: its revision is "1", not "2"
+mine --revision 2: no entry can be used; the entry for layout=4,8,n=1000 cannot be used: its revision is "1", not "2"
 yours: [SANDBOX]/cache has no yours entry for this machine
 "#]],
     );

@@ -70,7 +70,7 @@ fn a_range_gives_a_table_that_every_command_and_program_agrees_on() {
     assert_eq!(sandbox.printed("cache export --kernel tiles --set n=111 --format env"), "TILE=8\n");
     assert!(sandbox.failure("cache export --kernel tiles --set n=301").contains("outside the range"));
     assert_eq!(sandbox.json("bench kernel.toml --set n=111")["source"], "nearest");
-    assert_eq!(sandbox.json("verify kernel.toml")["titles"].as_array().unwrap().len(), 5);
+    assert_eq!(sandbox.json("verify kernel.toml")["titles"].as_array().unwrap().len(), 7);
     assert!(
         sandbox
             .printed("cache export --kernel tiles --format c-header --all")
@@ -104,6 +104,66 @@ fn a_table_keeps_to_the_constraints_and_to_values_that_depend_on_a_size() {
     let tile = |n: usize| table.choose(&[n]).get("tile").map_or(1, |tile| tile.to_string().parse().unwrap());
     assert!((4..=64).all(|n| n % tile(n) == 0 && 4 * tile(n) <= n));
     assert_eq!([tile(16), tile(24), tile(56)], [4, 4, 8]);
+}
+
+#[test]
+fn sizes_that_are_not_round_get_the_best_that_they_allow() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kernel.toml", kernel("constraints = ['n % tile == 0']\n[range]\nn = [100, 1000]", "{8 / tile}"));
+    let table = sandbox.json("tune kernel.toml --budget 5m")["table"].take();
+    assert_eq!([998, 996, 992, 102, 104].map(|n| shown(&sandbox, &format!("n={n}")).1), [2, 4, 8, 2, 8].map(Some));
+    assert_eq!(table["worst_loss"], 1.0);
+}
+
+#[test]
+fn a_table_serves_no_size_at_which_nothing_could_be_verified() {
+    let sandbox = Sandbox::new();
+    let text =
+        kernel("constraints = ['n % tile == 0', 'n < 60']\n[default]\ntile = 8\n[range]\nn = [8, 64]", "{tile + 1}");
+    sandbox.write("kernel.toml", text);
+    sandbox.json("tune kernel.toml --budget 5m");
+    assert_eq!([24, 20].map(|n| shown(&sandbox, &format!("n={n}")).1), [Some(1), None]);
+    assert!(
+        sandbox.json("cache show tiles --set n=20")["reason"].as_str().unwrap().starts_with("no entry can be used")
+    );
+    // The largest size breaks a constraint, so these take another.
+    assert_eq!(sandbox.json("bench kernel.toml")["config"]["tile"], 1);
+    assert_eq!(sandbox.json("space kernel.toml")["valid"], 4);
+
+    sandbox.write("kernel.toml", sandbox.read("kernel.toml").replace("[1, 2, 4, 8]", "[2, 8]"));
+    assert!(sandbox.failure("cache export --kernel tiles --all").contains("stale"));
+}
+
+#[test]
+fn exported_code_gives_nothing_in_place_of_a_default_that_depends_on_the_size() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kernel.toml", kernel("[problem]\nn = [8, 16]", "{tile}").replace("[1, 2, 4, 8]", "'[n, 1]'"));
+    sandbox.json("tune kernel.toml --budget 5m");
+    assert_compiled_output(
+        &sandbox,
+        "tiles",
+        r#"printf("%d %d", tiles_choose(8)->tile, tiles_choose(9) == NULL);"#,
+        r#"print!("{} {}", tuned::choose(8).unwrap().tile, u8::from(tuned::choose(9).is_none()));"#,
+        "1 1",
+    );
+}
+
+/// Exports `kernel` as C and as Rust, and runs a program with each.
+fn assert_compiled_output(sandbox: &Sandbox, kernel: &str, c: &str, rust: &str, expected: &str) {
+    sandbox.json(&format!("cache export --kernel {kernel} --all --format c-header --output tuned.h"));
+    sandbox.json(&format!("cache export --kernel {kernel} --all --format rust --output tuned.rs"));
+    sandbox.write(
+        "main.c",
+        format!("#include \"tuned.h\"\n#include \"tuned.h\"\n#include <stdio.h>\nint main(void) {{ {c} }}"),
+    );
+    sandbox.write("main.rs", format!("mod tuned; fn main() {{ {rust} }}"));
+    for compile in ["cc -std=c99 -pedantic -Wall -Wextra -Werror main.c", "rustc --edition 2021 -D warnings main.rs"] {
+        let mut shell = std::process::Command::new("sh");
+        let run =
+            shell.args(["-c", &format!("{compile} -o main && ./main")]).current_dir(sandbox.path("")).output().unwrap();
+        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+        assert!(run.stdout == expected.as_bytes(), "{compile}");
+    }
 }
 
 #[test]
@@ -186,27 +246,14 @@ fn the_handle_the_look_up_and_the_exported_code_choose_alike() {
     assert!(table.index(&[0, 2]).is_none() && table.index(&[0, 2, usize::MAX]).is_none());
 
     let cases = CONSTRAINTS.len();
-    sandbox.json("cache export --kernel a-b --all --format c-header --output tuned.h");
-    sandbox.json("cache export --kernel a-b --all --format rust --output tuned.rs");
-    sandbox.write("main.c", format!(
-        "#include \"tuned.h\"\n#include \"tuned.h\"\n#include <stdio.h>\nint main(void) {{ for (int c = 0; c < {cases}; c++) for (int m = 0; m < 13; m++) \
-         for (int n = 0; n < 40; n++) printf(\"%d\", a_b_choose(c, m, n, \"f32\")->tile); return a_b_choose(0, 2, 4, \"f3\")->static_; }}"
-    ));
-    sandbox.write("main.rs", format!(
-        "mod tuned; fn main() {{ for c in 0..{cases} {{ for m in 0..13 {{ for n in 0..40 {{ print!(\"{{}}\", tuned::choose(c, m, n, \"f32\").tile); }} }} }} }}"
-    ));
-    for compile in [
-        "cc -std=c99 -pedantic -Wall -Wextra -Werror main.c -o main",
-        "rustc --edition 2021 -D warnings main.rs -o main",
-    ] {
-        let run = std::process::Command::new("sh")
-            .args(["-c", &format!("{compile} && ./main")])
-            .current_dir(sandbox.path(""))
-            .output()
-            .unwrap();
-        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
-        assert!(run.stdout == expected.as_bytes(), "{compile}");
-    }
+    let c = format!(
+        "for (int c = 0; c < {cases}; c++) for (int m = 0; m < 13; m++) for (int n = 0; n < 40; n++) \
+         printf(\"%d\", a_b_choose(c, m, n, \"f32\")->tile);\nreturn a_b_choose(0, 2, 4, \"f3\")->static_;"
+    );
+    let rust = format!(
+        "for c in 0..{cases} {{ for m in 0..13 {{ for n in 0..40 {{ print!(\"{{}}\", tuned::choose(c, m, n, \"f32\").tile); }} }} }}"
+    );
+    assert_compiled_output(&sandbox, "a-b", &c, &rust, &expected);
     let exported = sandbox.json("cache export --kernel a-b --all --set case=0,type=f32");
     assert!(
         exported["sizes"] == json!(["m", "n"]) && exported["rules"][0]["constraints"] == json!(["n % tile == 0"]),

@@ -21,6 +21,8 @@ mod object;
 mod parse;
 #[cfg(feature = "tuner")]
 mod partial;
+#[cfg(feature = "tuner")]
+mod substitute;
 #[cfg(all(test, feature = "tuner"))]
 mod tests;
 mod token;
@@ -37,7 +39,13 @@ pub(crate) use object::Object;
 #[cfg(feature = "cli")]
 pub(crate) use translate::Syntax;
 #[cfg(feature = "tuner")]
-pub(crate) use {bounds::Bounds, fault::Cause, limits::chains, token::is_name};
+pub(crate) use {
+    bounds::Bounds,
+    fault::Cause,
+    limits::chains,
+    substitute::{constraints_on_sizes, mentions},
+    token::is_name,
+};
 
 use crate::base::config::{Config, Value};
 

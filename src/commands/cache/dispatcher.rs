@@ -12,7 +12,7 @@ use crate::base::expression::Syntax;
 use crate::base::range::{Axis, Range};
 use crate::base::text::joined;
 use crate::engine::report::summary::of_rule;
-use crate::runtime::cache::{Entry, Rule, rules};
+use crate::runtime::cache::{Entry, Rule, reachable, rules};
 
 /// The words of C, C++ and Rust that a parameter or a size may be called. Such a name gets a `_` after it.
 const KEYWORDS: &str = "alignas alignof as asm async auto await bool box break case catch char class const continue crate \
@@ -39,12 +39,14 @@ pub(crate) struct Dispatcher<'a> {
     sizes: Vec<(&'a str, &'a Value)>,
     /// The default comes first.
     configs: Vec<Config>,
+    /// If not, a size that no rule decides gets no configuration.
+    has_one_default: bool,
     /// Each rule, with the values that the other sizes must have and the index of its configuration.
     rules: Vec<(Config, Rule<'a>, usize)>,
 }
 
 impl<'a> Dispatcher<'a> {
-    pub(crate) fn new(AllSizes { entries, sizes, fixed, default, allowance }: &'a AllSizes) -> Self {
+    pub(crate) fn new(AllSizes { entries, sizes, fixed, default, has_one_default, allowance }: &'a AllSizes) -> Self {
         let example = &entries[entries.len() - 1];
         let sizes: Vec<_> = sizes.iter().filter_map(|name| Some((name.as_str(), example.problem.get(name)?))).collect();
         let whole: Vec<&str> =
@@ -55,7 +57,8 @@ impl<'a> Dispatcher<'a> {
             if done.contains(&values) {
                 continue;
             }
-            for rule in rules(&[Vec::from_iter(entries)], &values.clone().overlaid(fixed), &whole, allowance) {
+            for rule in reachable(rules(&[Vec::from_iter(entries)], &values.clone().overlaid(fixed), &whole, allowance))
+            {
                 let config = configs[0].clone().overlaid(&rule.entry.config);
                 let index = configs.iter().position(|known| *known == config).unwrap_or(configs.len());
                 configs.extend((index == configs.len()).then_some(config));
@@ -63,7 +66,7 @@ impl<'a> Dispatcher<'a> {
             }
             done.push(values);
         }
-        Self { example, sizes, configs, rules: all }
+        Self { example, sizes, configs, has_one_default: *has_one_default, rules: all }
     }
 
     pub(crate) fn json(&self) -> Json {
@@ -77,6 +80,7 @@ impl<'a> Dispatcher<'a> {
             "check": self.check(),
             "sizes": self.sizes.iter().map(|(name, _)| *name).collect::<Json>(),
             "configs": self.configs,
+            "default": self.has_one_default.then_some(0),
             "rules": self.rules.iter().map(rule).collect::<Json>(),
         })
     }
@@ -147,7 +151,12 @@ impl<'a> Dispatcher<'a> {
         for (test, index) in self.tests(&C, &equals)? {
             let _ = writeln!(text, "    if ({}) return &{name}_configs[{index}];", test.as_deref().unwrap_or("1"));
         }
-        Ok(text + &format!("    return &{name}_configs[0];\n}}\n\n#endif"))
+        let miss = if self.has_one_default {
+            format!("&{name}_configs[0];")
+        } else {
+            "0; // The default depends on the size.".into()
+        };
+        Ok(text + &format!("    return {miss}\n}}\n\n#endif"))
     }
 
     fn rust(&self) -> Result<String> {
@@ -166,15 +175,20 @@ impl<'a> Dispatcher<'a> {
         let arguments =
             joined(self.sizes.iter().map(|(size, value)| format!("{}: {}", identifier(size), rust_type(value))), ", ");
         let attributes = "#[inline]\n#[allow(dead_code, non_snake_case, unused_parens, clippy::all)]";
-        let _ = writeln!(
-            text,
-            "];\n\n/// The configuration for these sizes.\n{attributes}\npub fn choose({arguments}) -> &'static Config {{\n    &CONFIGS[self::index({sizes})]\n}}\n\n\
-             /// Its place in `CONFIGS`.\n{attributes}\npub fn index({arguments}) -> usize {{"
-        );
+        let (config, chosen, index, found, miss) = if self.has_one_default {
+            ("&'static Config", format!("&CONFIGS[self::index({sizes})]"), "usize", ["", ""], "0")
+        } else {
+            let chosen = format!("self::index({sizes}).map(|index| &CONFIGS[index])");
+            ("Option<&'static Config>", chosen, "Option<usize>", ["Some(", ")"], "None")
+        };
+        let _ = writeln!(text, "];\n\n/// The configuration for these sizes.\n{attributes}");
+        let _ = writeln!(text, "pub fn choose({arguments}) -> {config} {{\n    {chosen}\n}}\n");
+        let _ = writeln!(text, "/// Its place in `CONFIGS`.\n{attributes}\npub fn index({arguments}) -> {index} {{");
         for (test, index) in self.tests(&RUST, &|size, value| format!("{size} == {}", rust_literal(value)))? {
-            let _ = writeln!(text, "    if {} {{\n        return {index};\n    }}", test.as_deref().unwrap_or("true"));
+            let test = test.as_deref().unwrap_or("true");
+            let _ = writeln!(text, "    if {test} {{\n        return {}{index}{};\n    }}", found[0], found[1]);
         }
-        Ok(text + "    0\n}")
+        Ok(text + &format!("    {miss}\n}}"))
     }
 
     fn check(&self) -> &str {

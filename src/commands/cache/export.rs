@@ -52,11 +52,18 @@ pub(crate) fn everything(cache: &Cache, machine: Option<&str>, notes: &mut Vec<S
         return Err(Error::failed(format!("there are no entries in {}; tune first", folders.join(" or "))));
     }
     for stored in machines.iter_mut().filter(|stored| stored.machine == *Identity::current()) {
+        let mut left_out = Vec::new();
         stored.entries.retain(|entry| {
             let Ok(entry) = Entry::deserialize(entry) else { return true };
             let stale = file_of(&entry).and_then(|file| check_fresh(&entry, Some(&file), true, notes).err());
-            stale.map(|error| notes.push(format!("{error}; {} is left out", entry.title()))).is_none()
+            notes.extend(stale.iter().map(|error| format!("{error}; {} is left out", entry.title())));
+            stale.map(|_| left_out.push(entry)).is_none()
         });
+        // A table is left out whole.
+        let is_fellow = |entry: Entry| {
+            left_out.iter().any(|stale| stale.kernel == entry.kernel && stale.is_in_a_table_with(&entry))
+        };
+        stored.entries.retain(|entry| !Entry::deserialize(entry).is_ok_and(is_fellow));
     }
     if machines.iter().all(|stored| stored.entries.is_empty()) {
         return Err(Error::failed("there is no entry that is still fresh; tune again"));
@@ -122,7 +129,9 @@ pub(crate) struct AllSizes {
     pub sizes: Vec<String>,
     /// The values of all other sizes.
     pub fixed: Config,
+    /// That of the latest entry, and whether all the others have it too.
     pub default: Config,
+    pub has_one_default: bool,
     pub allowance: Allowance,
 }
 
@@ -132,9 +141,12 @@ pub(crate) fn all_sizes(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>)
     let file = named_file.or_else(|| all.iter().rev().find_map(file_of));
     let (mut entries, mut refusal) = (Vec::new(), None);
     for entry in all.iter().filter(|entry| wanted.sizes_in(&entry.problem).is_some_and(|sized| entry.covers(&sized))) {
-        match fits(entry, allowance.cpus)
-            .and_then(|()| check_fresh(entry, file.as_ref(), machine == *Identity::current(), notes))
-        {
+        let fresh = check_fresh(entry, file.as_ref(), machine == *Identity::current(), notes);
+        // Without one of its members, a table would give the others sizes that they were not chosen for.
+        if !entry.range.is_empty() && entry.cpus == allowance.cpus {
+            fresh.clone()?;
+        }
+        match fits(entry, allowance.cpus).and(fresh) {
             Ok(()) => entries.push(entry.clone()),
             Err(error) => notes.push(format!("{}; {} is left out", refusal.insert(error), entry.title())),
         }
@@ -160,11 +172,14 @@ pub(crate) fn all_sizes(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>)
     let default = default.ok_or_else(|| {
         Error::failed(format!("the entries of `{name}` do not say what its default is; tune it again"))
     })?;
-    if entries.iter().any(|entry| entry.default_then().is_some_and(|other| *other != default)) {
-        notes.push(format!("the default depends on the size, and a size without an entry gets [{default}]"));
+    let has_one_default = entries.iter().all(|entry| entry.default_then().is_none_or(|other| *other == default));
+    if !has_one_default {
+        notes.push(
+            "the default depends on the size, so a size without an entry gets nothing: NULL in C, None in Rust".into(),
+        );
     }
     entries.iter().for_each(|entry| add_caveats(entry, notes));
-    Ok(AllSizes { entries, sizes, fixed, default, allowance })
+    Ok(AllSizes { entries, sizes, fixed, default, has_one_default, allowance })
 }
 
 /// The problem that is `wanted`, if it is one that a table of the `entries` is about. `usual` has the file's sizes.
@@ -188,7 +203,7 @@ pub(crate) fn entry(cache: &Cache, wanted: &Wanted, notes: &mut Vec<String>) -> 
         problems
     };
     let tuned = problems(&entries);
-    let usual = named_file.clone().or_else(|| entries.last().and_then(file_of)).map(|file| file.problem);
+    let usual = named_file.clone().or_else(|| entries.last().and_then(file_of)).map(|file| file.usual_problem());
     if let Some(problem) = problem_of_table(&entries, wanted, usual.as_ref()) {
         let usable = [entries.iter().filter(|entry| fits(entry, allowance.cpus).is_ok()).collect()];
         let unserved =

@@ -4,7 +4,7 @@ use super::{DEFAULT, History, ProblemInfo, Progress, SizeRole, TrialId};
 use crate::base::config::Config;
 use crate::base::range::Range;
 use crate::engine::stats::Ratio;
-use crate::runtime::cache::{Entry, Rule, rules, serving};
+use crate::runtime::cache::{Entry, Rule, reachable, rules, serving};
 use crate::runtime::machine::Allowance;
 
 /// With fewer trials, the best that was found on a held-out size says nothing about the loss.
@@ -51,7 +51,7 @@ impl History {
     fn table<'a>(&'a self, fixed: Config, entries: &'a [Entry]) -> TableResult<'a> {
         let (places, allowance) =
             ([Vec::from_iter(entries)], Allowance { cpus: self.header.cpus, ..Allowance::current(None) });
-        let rules = rules(&places, &fixed, &self.header.range.names(), &allowance);
+        let rules = reachable(rules(&places, &fixed, &self.header.range.names(), &allowance));
         let mut configs = Vec::new();
         for rule in &rules {
             configs.extend(Some(&rule.entry.config).filter(|config| !configs.contains(config)));
@@ -107,9 +107,9 @@ impl TableResult<'_> {
         self.mean(|size| size.gain)
     }
 
-    /// The geometric mean over the held-out sizes. Its interval is over sizes, unless there is only one.
+    /// The geometric mean over the held-out sizes. Its interval is over sizes, so it needs at least three.
     fn mean(&self, figure: fn(&HeldOut) -> Ratio) -> Option<Ratio> {
         let logs: Vec<f64> = self.held_out.iter().map(|size| figure(size).value.ln()).collect();
-        Ratio::of_independent(&logs).or(self.held_out.first().map(figure))
+        Ratio::of_independent(&logs).filter(|_| logs.len() >= 3)
     }
 }

@@ -3,7 +3,7 @@
 use super::{TunedSizes, Tuner};
 use crate::base::config::{Config, Value};
 use crate::base::error::{Error, Result};
-use crate::base::expression::Condition;
+use crate::base::expression::{Condition, Variables, constraints_on_sizes};
 use crate::base::range::Range;
 use crate::base::text::joined;
 use crate::base::typed;
@@ -73,19 +73,19 @@ impl LinkedKernel<'_> {
 
 impl LinkedProblems<'_> {
     fn noted_task(&self, key: &Config, notes: &mut Vec<String>) -> Result<Task> {
-        let (LinkedKernel { tuner, verified, describe, .. }, space) =
-            (self.kernel, self.space.resolve(&space::variables(key, self.allowance))?);
+        let variables = space::variables(key, self.allowance);
+        let (LinkedKernel { tuner, verified, describe, .. }, space) = (self.kernel, self.space.resolve(&variables)?);
         let title = if key.is_empty() { tuner.name.clone() } else { key.title() };
         let mut info = ProblemInfo::new(title, key.clone(), tuner.usage(key), space.default_config(), &space);
         let min_time =
             min_time::of_work(tuner.work, Peaks::default()).or_else(|| Some(min_time::of_empty_call(&|| None)));
-        let constraints = tuner.constraints.clone();
+        let constraints = tuner.stored_constraints(&variables, &tuner.range);
         info.handling =
             Handling { stateful: true, unverified: !verified, min_time, constraints, ..Handling::default() };
         info.work = tuner.work;
         describe(&mut info);
         let mut task = Task::new(info, space.clone());
-        task.learn_from(&self.entries, self.allowance, |entry| tuner.staleness(entry, &space), notes);
+        task.learn_from(&self.entries, self.allowance, |entry| tuner.staleness(entry, &space, &variables), notes);
         self.cached.seed(&mut task);
         Ok(task)
     }
@@ -131,7 +131,13 @@ impl Tuner {
         Ok(())
     }
 
-    fn staleness(&self, entry: &Entry, space: &Space) -> Vec<Stale> {
+    /// A table serves only sizes at which the default meets the constraints too, since only those can be verified.
+    fn stored_constraints(&self, variables: &Variables, range: &Range) -> Vec<String> {
+        [self.constraints.clone(), constraints_on_sizes(&self.constraints, &self.default_config(), variables, range)]
+            .concat()
+    }
+
+    fn staleness(&self, entry: &Entry, space: &Space, variables: &Variables) -> Vec<Stale> {
         let default = space.default_config();
         let mut reasons = Vec::new();
         if entry.provenance.is_some() {
@@ -143,7 +149,7 @@ impl Tuner {
         // A tuner that has one value for a size says nothing about that size's range.
         let others = entry.range.0.iter().filter(|axis| self.range.axis(&axis.name).is_none());
         let range = Range(self.range.0.iter().chain(others).cloned().collect());
-        reasons.extend(Stale::of_table(entry, &range, &self.constraints));
+        reasons.extend(Stale::of_table(entry, &range, &self.stored_constraints(variables, &range)));
         let has_other_names = entry.config.iter().any(|(name, _)| default.get(name).is_none());
         if has_other_names || !space.point(&default.overlaid(&entry.config)).is_some_and(|point| space.contains(&point))
         {

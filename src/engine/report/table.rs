@@ -26,22 +26,26 @@ impl TableResult<'_> {
 
     fn figures(&self) -> String {
         let opening = format!("This run stored a table of {}.", count(self.configs.len() as u64, "configuration"));
-        let Some(((worst, typical), gain)) = self.worst().zip(self.typical_loss()).zip(self.gain()) else {
+        let Some(worst) = self.worst() else {
             return opening + " It was not raced on any size that was not tuned, so its loss is unknown.";
         };
-        let figure = |ratio: Ratio| format!("{:.2} times", ratio.value);
-        format!(
-            "{opening} On {} that took no part in making it, it is {} as fast as the default (95% interval {}). \
-             It typically takes {} as long as the best that a brief search found ({}), and at worst {} ({}), at {}.",
-            count(self.held_out.len() as u64, "size"),
-            figure(gain),
-            interval(gain),
-            figure(typical),
-            interval(typical),
-            figure(worst.loss),
-            interval(worst.loss),
-            self.sizes(&worst.info.key),
-        )
+        let figure =
+            |ratio: Ratio, what: &str| format!("{:.2} times {what} (95% interval {})", ratio.value, interval(ratio));
+        let sizes = format!("{} that took no part in making it", count(self.held_out.len() as u64, "size"));
+        let at_worst = |what: &str| format!("{}, at {}", figure(worst.loss, what), self.sizes(&worst.info.key));
+        let best = "as long as the best that a brief search found";
+        match self.typical_loss().zip(self.gain()) {
+            Some((typical, gain)) => format!(
+                "{opening} On {sizes}, it is {}. It typically takes {}. On the worst of them it takes {}.",
+                figure(gain, "as fast as the default"),
+                figure(typical, best),
+                at_worst("as long")
+            ),
+            None => format!(
+                "{opening} It was raced on only {sizes}, so its typical loss is unknown. It took up to {}.",
+                at_worst(best)
+            ),
+        }
     }
 
     /// The sizes of `problem` that vary in the table.
@@ -84,7 +88,7 @@ impl Page {
         self.say("### Sizes that were held out");
         self.say_once(
             "These sizes were picked after the table was stored. Each was searched briefly, and then the table's choice met \
-             the default and the search's winner in fresh samples. A longer search might find a better one. The worst of \
+             the default and the search's winner in fresh samples. A longer search might find a better one, and a size that was not raced may lose more. But the worst of \
              several noisy losses tends to look worse than it is.",
         );
         let mut sizes: Vec<&HeldOut> = table.held_out.iter().collect();

@@ -58,8 +58,10 @@ fn size_label(size: f64) -> String {
 /// A map of the first two axes. If there is a third, there is a map for its smallest, middle and largest size.
 pub(super) fn winners(table: &TableResult) -> String {
     let title = format!("The configuration for each size: {}", clipped(&table.title(), 60));
-    let mut canvas =
-        Canvas::headed(&title, "An area has the number of its first choice. A dot is a size that was tuned.");
+    let mut canvas = Canvas::headed(
+        &title,
+        "An area has the number of its first choice, which serves where the constraints allow. A dot is a tuned size.",
+    );
     let axes = &table.range.0;
     let slices = |axis: &Axis| vec![axis.low, (axis.low as f64 * axis.high as f64).sqrt() as i64, axis.high];
     let (mut top, height) = (TOP, if axes.len() == 1 { 56.0 } else { 280.0 });
@@ -120,10 +122,8 @@ pub(super) fn speed(history: &History, table: &TableResult) -> String {
 
     let what = work.map_or("Time of a call".into(), |(_, unit)| format!("Speed in {unit}"));
     let title = format!("{what} against size: {}", clipped(&table.title(), 60));
-    let mut canvas = Canvas::headed(
-        &title,
-        "The solid line is the table, and the dashed one the default. A dot is a tuned or a held-out size.",
-    );
+    let mut canvas =
+        Canvas::headed(&title, "The table is blue, and the default is orange. A dot is a tuned or a held-out size.");
     let x = LogScale { values: across.start / 1.05..across.end * 1.05, pixels: LEFT..RIGHT };
     let (linear, logarithmic) =
         (Scale::new(0.0..up.end, bottom..TOP), LogScale { values: up.start / 3.2..up.end * 3.2, pixels: bottom..TOP });
@@ -137,7 +137,10 @@ pub(super) fn speed(history: &History, table: &TableResult) -> String {
         let points = line
             .iter()
             .map(|&(size, value)| (x.at(size), if work.is_some() { linear.at(value) } else { logarithmic.at(value) }));
-        canvas.coloured_line(SERIES[series], series == 1, points.clone());
+        // With several axes, neighbouring dots may be of quite different shapes.
+        if table.range.0.len() == 1 {
+            canvas.coloured_line(SERIES[series], series == 1, points.clone());
+        }
         points.for_each(|point| canvas.coloured_dot(SERIES[series], point));
     }
     canvas.finish(&title, WIDTH, bottom + 48.0)

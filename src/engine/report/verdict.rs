@@ -24,12 +24,16 @@ pub(crate) fn bracketed(settings: &str) -> String {
     format!("[{settings}]")
 }
 
-/// The result of a tuning run for a terminal: each table that it stored, and the verdict of each problem in none.
+/// The result of a tuning run for a terminal: the verdict of each problem or, over a range, each table.
 pub(crate) fn in_words(history: &History) -> String {
     let (tables, mut lines) = (history.tables(), Vec::new());
+    let range = &history.header.range;
     for (info, progress) in history.tuned().into_iter().filter(|(_, progress)| progress.left_out.is_none()) {
-        if tables.iter().all(|table| table.fixed != history.header.range.fixed(&info.key)) {
+        if range.is_empty() {
             lines.push(format!("{}\n  {}", info.title, sentence(info, progress, bracketed)));
+        } else if tables.iter().all(|table| table.fixed != range.fixed(&info.key)) {
+            lines.push(format!("{}\n  Unconfirmed: no table is stored.", range.title(&range.fixed(&info.key))));
+            lines.dedup();
         }
     }
     for table in &tables {

@@ -36,7 +36,7 @@ impl Stale {
         if !entry.range.0.iter().all(is_inside) {
             return Some(Self::Changed("range".into()));
         }
-        (!entry.range.is_empty() && entry.constraints != constraints)
+        (!entry.range.is_empty() && !constraints.iter().all(|text| entry.constraints.contains(text)))
             .then(|| Self::Changed("list of constraints".into()))
     }
 }

@@ -37,7 +37,7 @@ use session::{Session, Stop};
 
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::engine::journal::{DEFAULT, Ending, Event, History, Journal, Outcome, ProblemInfo, SizeRole};
+use crate::engine::journal::{DEFAULT, Ending, Event, History, Journal, Outcome, ProblemInfo};
 use crate::engine::measure::Executor;
 use crate::engine::search::Source;
 use crate::engine::space::Space;
@@ -181,9 +181,7 @@ fn tune_one(session: &mut Session, task: &Task, shards: &[History], costs: Costs
         if shards.is_empty() {
             // One slow variant must not use up the time that the verdict needs.
             session.at_the_latest(race_end, |session| screen::search(session, task, costs, screen_end))?;
-            if task.info.role == SizeRole::Tuned {
-                check_breadth(session, task, costs)?;
-            }
+            check_breadth(session, task, costs)?;
         } else {
             merge::gather(session, shards, costs, [screen_end, race_end])?;
         }

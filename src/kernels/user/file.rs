@@ -44,7 +44,7 @@ pub(crate) struct KernelFile {
     pub path: PathBuf,
     pub name: String,
     pub revision: String,
-    /// The sizes for a command that takes one problem: the first of each list, and the largest of each range.
+    /// A value for each size: the first of each list, and the largest of each range.
     pub problem: Config,
     pub(super) lists: Vec<(String, Vec<Value>)>,
     pub(super) range: Range,
@@ -113,9 +113,12 @@ impl KernelFile {
 
     /// The file's problem with the `sizes` that were typed.
     pub(crate) fn problem_with(&self, sizes: &NamedValues) -> Result<Config> {
-        sizes.iter().try_fold(self.problem.clone(), |problem, (name, text)| {
-            Ok(problem.with(name, self.size(name, &text.to_string_lossy())?))
-        })
+        let is_complete = self.range.0.iter().all(|axis| sizes.has(&axis.name));
+        sizes
+            .iter()
+            .try_fold(if is_complete { self.problem.clone() } else { self.usual_problem() }, |problem, (name, text)| {
+                Ok(problem.with(name, self.size(name, &text.to_string_lossy())?))
+            })
     }
 
     /// The problem with the changes of each `[[awkward]]` table.

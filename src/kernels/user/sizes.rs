@@ -6,7 +6,7 @@ use super::file::KernelFile;
 use crate::base::config::{Config, Value};
 use crate::base::document::{Item, Quote};
 use crate::base::error::Result;
-use crate::base::expression::{Condition, Expression};
+use crate::base::expression::{Condition, constraints_on_sizes, mentions};
 use crate::base::range::{Axis, Range};
 use crate::engine::kernel::NamedValues;
 use crate::engine::run::sizes::combinations;
@@ -70,20 +70,34 @@ impl KernelFile {
         combinations(&lists)
     }
 
-    /// What a configuration must meet at any size. If the values of a parameter depend on a size of the range, then
-    /// being one of them is a constraint too.
+    /// What a stored configuration must meet at any size. If the values of a parameter depend on a size of the range,
+    /// it must have one of them. The default must meet its constraints too, or nothing could be verified at that size.
     pub(super) fn constraints(&self, problem: &Config, default: &Config, allowance: &Allowance) -> Vec<String> {
-        let written = self.root.items_of("constraints").iter().filter_map(Item::as_text).map(String::from);
         let (known, axes) = (variables(problem, allowance), self.range.names());
-        let implied = |(key, item): &(Quote, Item)| {
-            let values = item.as_text()?;
-            Expression::compile(values, &known, &axes).ok().filter(|values| !values.mentions().is_empty())?;
+        let varying =
+            |table: &str, name: &str| self.root.get(table)?.get(name)?.as_text().filter(|text| mentions(text, &axes));
+        let implied = |name: &str| {
+            let (values, known) = (varying("parameters", name)?, known.clone().with_all(default));
             // The expression gives a list or one value.
-            let holds = |text: &String| {
-                Condition::new(std::slice::from_ref(text), &known.clone().with_all(default), &[]).is_some()
-            };
-            ["in", "=="].map(|relation| format!("{} {relation} ({values})", key.text)).into_iter().find(holds)
+            let holds = |text: &String| Condition::new(std::slice::from_ref(text), &known, &[]).is_some();
+            ["in", "=="].map(|relation| format!("{name} {relation} ({values})")).into_iter().find(holds)
         };
-        written.chain(self.root.entries_of("parameters").unwrap_or_default().iter().filter_map(implied)).collect()
+        let mut all: Vec<String> =
+            self.root.items_of("constraints").iter().filter_map(Item::as_text).map(String::from).collect();
+        all.extend(self.parameters().into_iter().filter_map(implied));
+        // A default that follows the size is taken to be made to fit.
+        let is_given = |name: &str| self.root.get("default").is_some_and(|table| table.get(name).is_some());
+        let constant =
+            default.only(|name| varying(if is_given(name) { "default" } else { "parameters" }, name).is_none());
+        all.extend(constraints_on_sizes(&all, &constant, &known, &self.range));
+        all
+    }
+
+    /// The problem of a command that is given no sizes. It is a small one if the largest breaks a constraint.
+    pub(crate) fn usual_problem(&self) -> Config {
+        let allows = |problem: &Config| self.space(problem, &Allowance::current(None)).is_ok();
+        let other =
+            (!self.range.is_empty() && !allows(&self.problem)).then(|| self.range.start(&self.problem, &allows).ok());
+        other.flatten().unwrap_or_else(|| self.problem.clone())
     }
 }

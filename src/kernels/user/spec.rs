@@ -93,7 +93,7 @@ impl KernelSpec for KernelFile {
         // The kernel must also be right at its other listed sizes, and throughout its range.
         let range = self.range(&spec.problem);
         for listed in self.listed_problems(&spec.problem)? {
-            for sizes in range.awkward(&listed).into_iter().flatten() {
+            for sizes in range.awkward(&listed).into_iter().chain(range.round(&listed)).flatten() {
                 let key = recipe.problem.clone().overlaid(&sizes);
                 let is_new = key != recipe.problem && !keys.contains(&key);
                 keys.extend(

@@ -137,6 +137,7 @@ impl Cache {
             Some((.., Err(why), _, _)) => {
                 (None, Source::Default, format!("no entry is near enough: in the closest, {why}"))
             }
+            None if !refusals.is_empty() => (None, Source::Default, "no entry can be used".into()),
             None => (None, Source::Default, self.why_no_entry(subject.kernel())),
         };
         if source != Source::Tuned {

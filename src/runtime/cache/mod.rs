@@ -42,7 +42,7 @@ pub(crate) use provenance::Provenance;
 #[cfg(feature = "cli")]
 pub(crate) use provenance::{NOTHING, without_secrets};
 #[cfg(feature = "tuner")]
-pub(crate) use rules::{Rule, rules, serving};
+pub(crate) use rules::{Rule, reachable, rules, serving};
 pub use table::Table;
 #[cfg(feature = "cli")]
 pub(crate) use transfer::{Merged, export_of, read_export};

@@ -55,8 +55,36 @@ pub(crate) fn rules<'a>(
     groups.iter().flat_map(|group| query.rules(group)).collect()
 }
 
+/// The `rules` without those that never decide a size. One that spans too many sizes to try them all is kept.
+#[cfg(feature = "tuner")]
+pub(crate) fn reachable(rules: Vec<Rule>) -> Vec<Rule> {
+    const MAX_TRIED: i64 = 1 << 14;
+    let mut kept: Vec<Rule> = Vec::new();
+    for rule in rules {
+        let earlier: Vec<&Rule> = kept.iter().filter(|other| other.sizes.within(&rule.sizes).is_some()).collect();
+        let length = |axis: &Axis| axis.high.saturating_sub(axis.low).saturating_add(1);
+        let count = rule.sizes.0.iter().fold(1, |count: i64, axis| count.saturating_mul(length(axis)));
+        let decides = |mut number: i64| {
+            let mut sizes = Vec::new();
+            for axis in &rule.sizes.0 {
+                sizes.push((axis.low + number % length(axis)) as usize);
+                number /= length(axis);
+            }
+            let applies = |rule: &Rule| {
+                rule.sizes.0.iter().zip(&sizes).all(|(axis, &size)| axis.holds(size as i64))
+                    && rule.condition.holds(&sizes)
+            };
+            applies(&rule) && !earlier.iter().any(|other| applies(other))
+        };
+        if count > MAX_TRIED || (0..count).any(decides) {
+            kept.push(rule);
+        }
+    }
+    kept
+}
+
 impl Entry {
-    pub(super) fn is_in_a_table_with(&self, other: &Self) -> bool {
+    pub(crate) fn is_in_a_table_with(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.range, &other.range);
         let same_axes = own.0.len() == theirs.0.len() && own.0.iter().all(|axis| theirs.axis(&axis.name).is_some());
         same_axes
@@ -72,6 +100,10 @@ impl Entry {
             && (&self.kernel, self.cpus) == (&other.kernel, other.cpus)
             && self.covers(&other.problem)
             && !self.shares_name_with(other)
+    }
+
+    fn is_interchangeable_with(&self, other: &Self) -> bool {
+        (&self.config, &self.range, &self.constraints) == (&other.config, &other.range, &other.constraints)
     }
 
     /// How many doublings lie between its number of CPUs and `cpus`.
@@ -106,7 +138,7 @@ impl SizeQuery<'_> {
             let choices = self.choices(members.get_or_insert_with(|| self.members(table)), owner, &sizes);
             let is_alike = |others: &[Rule]| {
                 others.len() == choices.len()
-                    && others.iter().zip(&choices).all(|(a, b)| a.entry.config == b.entry.config && a.sizes == b.sizes)
+                    && others.iter().zip(&choices).all(|(a, b)| a.entry.is_interchangeable_with(b.entry))
             };
             let join =
                 |sizes: &Range, (other, rules): &(Range, Vec<Rule>)| sizes.joined(other).filter(|_| is_alike(rules));
@@ -185,12 +217,14 @@ fn preferred<'a>(members: &[Member<'a>], owner: &Entry) -> Vec<&'a Entry> {
         members.iter().map(|member| (member.entry.problem.distance(&owner.problem), member)).collect();
     nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut order: Vec<&Member> = Vec::new();
-    for (distance, member) in nearest {
-        let is_alike =
-            |other: &&Member| other.entry.config == member.entry.config && other.entry.range == member.entry.range;
+    for (_, member) in nearest {
+        let is_alike = |other: &&Member| other.entry.is_interchangeable_with(member.entry);
         // A tile of 32 that won at n=96 is better at n=128 than the tile of 8 that won at n=120, where 32 was not allowed.
-        let is_beaten =
-            |other: &&Member| distance <= NEIGHBOURHOOD && other.is_allowed_at(member) && !member.is_allowed_at(other);
+        let is_beaten = |other: &&Member| {
+            other.is_allowed_at(member)
+                && !member.is_allowed_at(other)
+                && member.entry.problem.distance(&other.entry.problem) <= NEIGHBOURHOOD
+        };
         if !order.iter().any(is_alike) {
             // Nothing that lost at the owner's own problem comes before the owner.
             let own =

@@ -10,9 +10,10 @@ use crate::engine::tuner::session::Stop;
 
 /// Sizes are added until none in the range is more than this many doublings from a tuned one.
 const GAP: f64 = 0.5;
-/// They are set this many times closer where the winner changes, and at the corners.
+/// They are set this many times closer where the winner changes.
 const CLOSER_AT_A_CHANGE: f64 = 8.0;
-const CLOSER_AT_A_CORNER: f64 = 2.0;
+/// A gap there, or at a corner, is filled as soon as one that is this many times as wide elsewhere.
+const URGENCY: f64 = 2.5;
 /// Two sizes have the same winner if one configuration was screened within this factor of the best at both.
 const SAME_WINNER: f64 = 1.08;
 /// The shares of the time for searching and racing by which adding sizes ends, and by which searching ends.
@@ -40,21 +41,39 @@ impl TableRun<'_, '_> {
         };
         self.share_time(&self.unsettled(), self.search_end(ADDING_SHARE), briefly)?;
 
-        let mut visited = Vec::new();
+        let (mut visited, mut unround) = (Vec::new(), self.unround_sizes());
         while self.tuned.len() < most && self.session.now() < self.search_end(ADDING_SHARE) {
-            let Some(position) = self.most_needed(&visited)? else { break };
-            let key = self.near(&position, true).filter(|key| (0..self.tuned.len()).all(|at| self.key(at) != key));
-            visited.push(position);
-            let Some(key) = key.filter(|key| self.can_afford(self.costs_near(key))) else { continue };
+            let key = match unround.pop() {
+                Some(key) => key,
+                None => {
+                    let Some(position) = self.most_needed(&visited)? else { break };
+                    visited.push(position);
+                    self.near(&visited[visited.len() - 1], true)
+                }
+            };
+            let is_new = |key: &Config| (0..self.tuned.len()).all(|at| self.key(at) != key);
+            let Some(key) = key.filter(|key| is_new(key) && self.can_afford(self.costs_near(key))) else { continue };
             let task = self.turn_to(&key, SizeRole::Tuned)?;
             match self.probe(task, self.search_end(SEARCHING_SHARE))? {
                 Some(size) => self.tuned.push(size),
-                None => return self.leave_out(2.0),
+                None => return self.leave_out(),
             }
             briefly(self, self.tuned.len() - 1, self.search_end(SEARCHING_SHARE))?;
         }
         self.sort();
         self.share_time(&self.unsettled(), self.search_end(SEARCHING_SHARE), Self::search)
+    }
+
+    /// Under a constraint on divisibility, the winners of round sizes leave most other sizes unserved. So these sizes
+    /// from the middle of the range are tuned too: an odd one, and twice and four times an odd one.
+    fn unround_sizes(&self) -> Vec<Option<Config>> {
+        let (axes, middle) = (self.divided_axes(), self.range.between(|_| 0.5));
+        let with_twos = |twos: u32| {
+            let has_them =
+                |key: &Config| axes.iter().filter_map(|axis| Some(axis.of(key)?.trailing_zeros())).min() == Some(twos);
+            self.range.near(&middle, &self.fixed, false, &|key| has_them(key) && self.problems.allows(key))
+        };
+        if axes.is_empty() { Vec::new() } else { [2, 1, 0].map(with_twos).into() }
     }
 
     /// Searches the present problem until `end`. A build that runs past that is not cut short, since all sizes gain by it.
@@ -78,17 +97,20 @@ impl TableRun<'_, '_> {
         let gap = |position: &Position| {
             tuned.iter().chain(visited).map(|other| distance(other, position)).fold(f64::INFINITY, f64::min)
         };
-        let mut needs: Vec<_> =
-            self.range.corners().map(|corner| (CLOSER_AT_A_CORNER * gap(&corner), corner)).collect();
+        let mut needs: Vec<_> = self
+            .range
+            .corners()
+            .filter(|corner| URGENCY * gap(corner) > GAP)
+            .map(|corner| (URGENCY * gap(&corner), corner))
+            .collect();
         for (a, b) in (0..tuned.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
             let middle: Position = tuned[a].iter().zip(&tuned[b]).map(|(a, b)| (a + b) / 2.0).collect();
             let gap = gap(&middle);
             let are_neighbours = gap > 0.4 * distance(&tuned[a], &tuned[b]);
             let changes = are_neighbours && CLOSER_AT_A_CHANGE * gap > GAP && !self.have_one_winner(a, b)?;
-            needs.push((if changes { CLOSER_AT_A_CHANGE * gap } else { gap }, middle));
+            needs.extend((changes || gap > GAP).then_some((if changes { URGENCY * gap } else { gap }, middle)));
         }
-        let needed = needs.into_iter().filter(|(need, _)| *need > GAP);
-        Ok(needed.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, position)| position))
+        Ok(needs.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, position)| position))
     }
 
     fn have_one_winner(&mut self, a: usize, b: usize) -> Result<bool, Stop> {

@@ -2,11 +2,12 @@
 //! its incumbent, and nothing is stored for it.
 
 use super::TableRun;
+use super::prove::fail;
 use crate::base::config::Config;
 use crate::engine::journal::SizeRole;
 use crate::engine::tuner::budget::{self, Costs};
 use crate::engine::tuner::session::Stop;
-use crate::engine::tuner::{screen, tune_one};
+use crate::engine::tuner::{confirm, race, screen};
 use crate::runtime::cache::{Entry, serving};
 
 const SIZES: usize = 10;
@@ -17,7 +18,7 @@ impl TableRun<'_, '_> {
         let mut keys: Vec<Config> = Vec::new();
         for (place, position) in self.range.scattered().take(4 * SIZES).enumerate() {
             let is_new = |key: &Config| !keys.contains(key) && table.iter().all(|entry| entry.problem != *key);
-            keys.extend(self.near(&position, place % 2 == 0).filter(is_new).filter(|_| keys.len() < SIZES));
+            keys.extend(self.near(&position, place % 2 == 1).filter(is_new).filter(|_| keys.len() < SIZES));
         }
         for place in 0..keys.len() {
             // The first of the sizes are spread over the range too, so the last are the ones to drop.
@@ -39,7 +40,7 @@ impl TableRun<'_, '_> {
             }
         }
         self.spread_failures()?;
-        Ok(table.iter().all(|entry| !self.failed.contains(&entry.config)))
+        Ok(table.iter().all(|entry| !self.failed.contains_key(&entry.config)))
     }
 
     /// Returns whether the table's choice for `key` works.
@@ -50,9 +51,20 @@ impl TableRun<'_, '_> {
         task.incumbent = Some(choice.clone());
         let size = self.probe(task, self.end)?.ok_or(Stop::OutOfTime)?;
         let trial = screen::ensure(self.session, &choice)?;
-        if self.session.works(trial) {
-            tune_one(self.session, &size.task, &[], size.costs, end)?;
+        if !self.session.works(trial) {
+            return self.serves(trial);
         }
+        if self.session.progress().plan.is_none_or(|plan| plan.incumbent != trial) {
+            let [screen_end, race_end] = size.costs.stage_ends(self.session.now(), end);
+            self.session
+                .at_the_latest(race_end, |session| screen::search(session, &size.task, size.costs, screen_end))?;
+            // The table loses nothing to a configuration that is wrong at another size.
+            for (config, failure) in &self.failed {
+                fail(self.session, config, failure)?;
+            }
+            race::run(self.session, trial, size.costs, race_end)?;
+        }
+        confirm::run(self.session, trial, size.costs, end)?;
         self.serves(trial)
     }
 }

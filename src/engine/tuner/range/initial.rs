@@ -37,7 +37,7 @@ impl TableRun<'_, '_> {
                 Some(_) => None,
             };
             if size.is_none() {
-                self.leave_out(4.0)?;
+                self.leave_out()?;
                 obstacle.get_or_insert("the budget cannot hold larger sizes".into());
             }
             probed.extend(size);
@@ -45,7 +45,7 @@ impl TableRun<'_, '_> {
         let top = probed.pop().ok_or(Stop::OutOfTime)?;
         if let Some(obstacle) = obstacle {
             self.range.0.iter_mut().for_each(|axis| axis.high = axis.of(&top.task.info.key).unwrap_or(axis.high));
-            self.session.note(format!("the table serves only {}, since {obstacle}", self.title()))?;
+            self.session.note(format!("this run covers only {}, since {obstacle}", self.title()))?;
         }
         // The two ends come first, so that a small budget gives a coarse table and not a short one.
         for size in [top].into_iter().chain(probed) {
@@ -53,7 +53,7 @@ impl TableRun<'_, '_> {
             if self.tuned.len() < 2 || self.was_searched(&size.task.info.key) || self.can_afford(size.costs) {
                 self.tuned.push(size);
             } else {
-                self.leave_out(2.0)?;
+                self.leave_out()?;
             }
         }
         self.take_up_earlier_sizes()
@@ -98,7 +98,7 @@ impl TableRun<'_, '_> {
                 let size = self.probe(task, f64::INFINITY)?;
                 self.tuned.extend(size);
             } else {
-                self.leave_out(2.0)?;
+                self.leave_out()?;
             }
         }
         self.sort();
@@ -117,9 +117,9 @@ impl TableRun<'_, '_> {
         self.unsettled().into_iter().map(needed).sum::<f64>() + costs.least_useful() <= SIZES_SHARE * self.time()
     }
 
-    /// Leaves the present problem out, and suggests a budget that is `factor` times as large.
-    pub(super) fn leave_out(&mut self, factor: f64) -> Result<(), Stop> {
-        let enough = budget::round_up(factor * self.session.history().budget_s);
+    /// Leaves the present problem out, and suggests a larger budget.
+    pub(super) fn leave_out(&mut self) -> Result<(), Stop> {
+        let enough = budget::round_up(4.0 * self.session.history().budget_s);
         self.session.leave_out(format!("the budget cannot hold it; try --budget {enough}"))
     }
 }

@@ -17,15 +17,17 @@ mod sizes;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::budget::{self, Costs};
 use super::session::{Session, Stop};
 use super::{Task, probe};
 use crate::base::config::Config;
 use crate::base::error::Result;
-use crate::base::range::Range;
+use crate::base::expression::mentions;
+use crate::base::range::{Axis, Range};
 use crate::engine::journal::{Event, ProblemInfo, Progress, SizeRole};
+use crate::engine::measure::Failure;
 use crate::runtime::cache::Entry;
 use crate::runtime::machine::Allowance;
 
@@ -68,7 +70,7 @@ struct TableRun<'a, 'b> {
     end: f64,
     tuned: Vec<Size>,
     /// The configurations that are ruled out, because they failed at some size.
-    failed: HashSet<Config>,
+    failed: HashMap<Config, Failure>,
 }
 
 /// Makes a table for each of the `tasks`, which are the first problems of the journal.
@@ -81,7 +83,7 @@ pub(super) fn run(session: &mut Session, tasks: &[Task], problems: &dyn Problems
             allowance: Allowance { cpus: header.cpus, ..Allowance::current(None) },
             end: began + session.time_left() / (tasks.len() - number) as f64,
             tuned: Vec::new(),
-            failed: HashSet::new(),
+            failed: HashMap::new(),
             session,
             problems,
             first,
@@ -115,7 +117,7 @@ impl TableRun<'_, '_> {
             if self.hold_out(&table)? {
                 return Ok(());
             }
-            table.retain(|entry| !self.failed.contains(&entry.config));
+            table.retain(|entry| !self.failed.contains_key(&entry.config));
             self.record_table(table)?;
         }
     }
@@ -192,10 +194,19 @@ impl TableRun<'_, '_> {
         Entry { problem: key.clone(), config: config.clone(), cpus, constraints, range, ..Entry::default() }
     }
 
-    /// The problem that is nearest to `position`. Under a constraint on divisibility, round sizes admit most variants.
+    /// The axes that a constraint on divisibility is about. Along them, round sizes admit the most variants.
+    fn divided_axes(&self) -> Vec<&Axis> {
+        let divides = |axis: &Axis, text: &str| text.contains('%') && mentions(text, &[&axis.name]);
+        self.range
+            .0
+            .iter()
+            .filter(|axis| self.first.handling.constraints.iter().any(|text| divides(axis, text)))
+            .collect()
+    }
+
+    /// The problem that is nearest to `position`.
     fn near(&self, position: &[f64], may_round: bool) -> Option<Config> {
-        let divides = |text: &String| text.contains('%') && self.range.0.iter().any(|axis| has_word(text, &axis.name));
-        let prefers_round = may_round && self.first.handling.constraints.iter().any(divides);
+        let prefers_round = may_round && !self.divided_axes().is_empty();
         self.range.near(position, &self.fixed, prefers_round, &|key| self.problems.allows(key))
     }
 
@@ -228,8 +239,4 @@ impl TableRun<'_, '_> {
         })?;
         Ok(costs.map(|costs| Size { problem: self.session.problem(), task, costs }))
     }
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|found| found == word)
 }

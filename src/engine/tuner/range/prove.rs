@@ -8,7 +8,7 @@ use crate::base::error::Error;
 use crate::engine::journal::{DEFAULT, Event, Outcome, SizeRole, TrialId};
 use crate::engine::measure::{Failure, Status};
 use crate::engine::run::staleness::Stale;
-use crate::engine::tuner::session::Stop;
+use crate::engine::tuner::session::{Session, Stop};
 use crate::engine::tuner::{commit, confirm, screen};
 use crate::runtime::cache::{Entry, rules, serving};
 
@@ -20,7 +20,7 @@ impl TableRun<'_, '_> {
             self.spread_failures()?;
             let table_of = |run: &Self, configs: &[Config]| -> Vec<Entry> {
                 let own = configs.iter().enumerate().map(|(at, config)| run.entry(run.key(at), config));
-                let kept = kept.iter().filter(|entry| !run.failed.contains(&entry.config));
+                let kept = kept.iter().filter(|entry| !run.failed.contains_key(&entry.config));
                 own.chain(
                     kept.map(|entry| Entry { range: entry.range.clone(), ..run.entry(&entry.problem, &entry.config) }),
                 )
@@ -35,7 +35,7 @@ impl TableRun<'_, '_> {
             let winner = |(at, outcome): (usize, &Outcome)| self.progress(at).trials[outcome.stored].config.clone();
             let table = table_of(self, &outcomes.iter().enumerate().map(winner).collect::<Vec<_>>());
             if !self.spread_failures()? && self.passes_on_awkward_sizes(&table)? {
-                let failed = kept.iter().filter(|entry| self.failed.contains(&entry.config));
+                let failed = kept.iter().filter(|entry| self.failed.contains_key(&entry.config));
                 self.store(&outcomes, &stale.iter().chain(failed).cloned().collect::<Vec<_>>())?;
                 return self.record_table(table.clone()).and(Ok(table));
             }
@@ -199,16 +199,17 @@ impl TableRun<'_, '_> {
 
     /// Fails `config` at each tuned size. Returns whether the table could have held it until now.
     fn rule_out(&mut self, config: &Config, failure: &Failure) -> Result<bool, Stop> {
-        let mut changed = self.failed.insert(config.clone());
+        let mut changed = self.failed.insert(config.clone(), failure.clone()).is_none();
         for size in &self.tuned {
             self.session.turn_to(size.problem);
-            if let Some(trial) =
-                self.session.progress().find(config).filter(|&trial| trial != DEFAULT && self.session.works(trial))
-            {
-                self.session.record(Event::Failed { trial, failure: failure.clone() })?;
-                changed = true;
-            }
+            changed |= fail(self.session, config, failure)?;
         }
         Ok(changed)
     }
+}
+
+/// Records that `config` fails on the present problem too. Returns whether it had a working trial there.
+pub(super) fn fail(session: &mut Session, config: &Config, failure: &Failure) -> Result<bool, Stop> {
+    let trial = session.progress().find(config).filter(|&trial| trial != DEFAULT && session.works(trial));
+    trial.map_or(Ok(false), |trial| session.record(Event::Failed { trial, failure: failure.clone() }).and(Ok(true)))
 }

@@ -113,6 +113,12 @@ impl Range {
         std::array::from_fn(|kind| self.problem(fixed, by_axis.iter().map(|sizes| sizes[kind])))
     }
 
+    /// Two round problems, which a constraint on divisibility is likely to allow.
+    #[cfg(feature = "cli")]
+    pub(crate) fn round(&self, fixed: &Config) -> [Option<Config>; 2] {
+        [0.3, 0.7].map(|share| self.near(&self.between(|_| share), fixed, true, &|_| true))
+    }
+
     /// `fixed` with these sizes, if they are all in the range.
     fn problem(&self, fixed: &Config, sizes: impl Iterator<Item = Option<i64>>) -> Option<Config> {
         let mut sizes = self.0.iter().zip(sizes);

@@ -147,7 +147,8 @@ fn a_variant_that_fails_only_on_awkward_sizes_is_in_no_table() {
         vec![Takes(4.0), fastest, second, Takes(2.0)]
     };
     let journal = Scenario::new(kernel, 1, 4096).run(0, 120);
-    assert_eq!(journal.history().tables()[0].configs, [&Config::from([("v", 3)])]);
+    let table = &journal.history().tables()[0];
+    assert!(table.configs == [&Config::from([("v", 3)])] && table.worst().unwrap().loss.value < 1.1);
 }
 
 #[test]
@@ -189,7 +190,7 @@ fn a_small_budget_names_the_sizes_that_it_leaves_out_and_a_larger_one_adds_them(
     let left_out: Vec<_> =
         history.problems().filter(|(_, progress)| progress.left_out.is_some()).map(|(info, _)| &info.title).collect();
     assert!(left_out.contains(&&"n=4096".into()), "{left_out:?}");
-    assert_eq!(history.notes, ["the table serves only n from 16 to 1351, since the budget cannot hold larger sizes"]);
+    assert_eq!(history.notes, ["this run covers only n from 16 to 1351, since the budget cannot hold larger sizes"]);
     assert_eq!([1351, 1352].map(|n| scenario.choice(&journal, &[n])), [Some(1), None]);
     let entries = history.problems[0].table.clone();
     scenario.resume(&mut journal, 80, f64::INFINITY);
