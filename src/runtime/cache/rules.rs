@@ -14,6 +14,7 @@ use crate::runtime::machine::Allowance;
 const NEIGHBOURHOOD: f64 = 1.5;
 
 /// An entry, and the sizes for which it may be chosen. The first rule of a list that applies to a size decides it.
+#[derive(Clone)]
 pub(crate) struct Rule<'a> {
     pub entry: &'a Entry,
     pub sizes: Range,
@@ -80,7 +81,21 @@ pub(crate) fn reachable(rules: Vec<Rule>) -> Vec<Rule> {
             kept.push(rule);
         }
     }
-    kept
+    // Neighbouring cells may have differed only in the rules that are now gone.
+    let mut cells: Vec<Vec<Rule>> = Vec::new();
+    for cell in kept.chunk_by(|a, b| a.sizes == b.sizes) {
+        let last = cells.last_mut().filter(|last| are_alike(last, cell));
+        match last.and_then(|last| Some((last[0].sizes.joined(&cell[0].sizes)?, last))) {
+            Some((union, last)) => last.iter_mut().for_each(|rule| rule.sizes = union.clone()),
+            None => cells.push(cell.into()),
+        }
+    }
+    cells.concat()
+}
+
+/// Whether two lists of rules try the same configurations in the same order.
+fn are_alike(a: &[Rule], b: &[Rule]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.entry.is_interchangeable_with(b.entry))
 }
 
 impl Entry {
@@ -136,12 +151,9 @@ impl SizeQuery<'_> {
         for (cell, owner) in cells(table) {
             let Some(mut sizes) = self.part_of(&cell, owner) else { continue };
             let choices = self.choices(members.get_or_insert_with(|| self.members(table)), owner, &sizes);
-            let is_alike = |others: &[Rule]| {
-                others.len() == choices.len()
-                    && others.iter().zip(&choices).all(|(a, b)| a.entry.is_interchangeable_with(b.entry))
+            let join = |sizes: &Range, (other, rules): &(Range, Vec<Rule>)| {
+                sizes.joined(other).filter(|_| are_alike(rules, &choices))
             };
-            let join =
-                |sizes: &Range, (other, rules): &(Range, Vec<Rule>)| sizes.joined(other).filter(|_| is_alike(rules));
             while let Some((at, union)) =
                 merged.iter().enumerate().find_map(|(at, cell)| Some((at, join(&sizes, cell)?)))
             {

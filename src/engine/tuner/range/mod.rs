@@ -144,13 +144,17 @@ impl TableRun<'_, '_> {
         self.end - HELD_OUT_SHARE * self.time()
     }
 
-    /// The time by which this share of the searching and racing must be done. It comes sooner as sizes are added.
-    fn search_end(&self, share: f64) -> f64 {
+    /// The time that proving the table takes. It grows as sizes are added.
+    fn proving_time(&self) -> f64 {
         let sum =
             |cost: fn(Costs) -> f64| self.unsettled().into_iter().map(|at| cost(self.tuned[at].costs)).sum::<f64>();
         let checks = AWKWARD_SIZES * sum(|costs| costs.process(2)) / self.tuned.len().max(1) as f64;
-        let proving = (sum(Costs::least_confirmation) + checks).max(PROVING_SHARE * self.time());
-        self.began + share * (self.proving_end() - proving - self.began).max(0.0)
+        (sum(Costs::least_confirmation) + checks).max(PROVING_SHARE * self.time())
+    }
+
+    /// The time by which this share of the searching and racing must be done.
+    fn search_end(&self, share: f64) -> f64 {
+        self.began + share * (self.proving_end() - self.proving_time() - self.began).max(0.0)
     }
 
     /// The places in `tuned` of the sizes whose confirmation has not begun.

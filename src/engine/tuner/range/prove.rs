@@ -82,7 +82,9 @@ impl TableRun<'_, '_> {
 
     fn confirm(&mut self, picks: &[Config]) -> Result<Vec<Outcome>, Stop> {
         let (mut outcomes, all) = (Vec::new(), (0..self.tuned.len()).collect::<Vec<_>>());
-        self.share_time(&all, self.proving_end(), |run, at, end| {
+        // Any time that the search has left over goes to the held-out sizes.
+        let end = self.proving_end().min(self.session.now() + self.proving_time());
+        self.share_time(&all, end, |run, at, end| {
             // The search may have had no time for it.
             run.tuned[at].task.incumbent.iter().try_for_each(|config| screen::ensure(run.session, config).map(drop))?;
             let (incumbent, pick) = (run.incumbent(at), run.progress(at).find(&picks[at]));
