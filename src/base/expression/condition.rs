@@ -1,9 +1,11 @@
 //! What constraints still ask of a problem's sizes, once a configuration has been put into them.
 
 use std::mem;
+use std::num::NonZeroUsize;
 
+use super::arithmetic::Operator;
 use super::evaluate::Evaluator;
-use super::tree::{Form, Node};
+use super::tree::{Form, Node, Relation};
 use super::whole::WholeEvaluator;
 use super::{Expression, OPEN, Object, Steps, Variables};
 
@@ -19,6 +21,8 @@ pub(super) struct Part {
     /// The constraint as it was written.
     pub text: String,
     pub root: Node,
+    /// A size and what must divide it, if that is all the constraint says. Most do, and this is several times quicker.
+    divisor: Option<(usize, NonZeroUsize)>,
 }
 
 impl Condition {
@@ -34,7 +38,7 @@ impl Condition {
                 Form::Constant(object) if object.is_true() => {}
                 Form::Constant(_) => return None,
                 _ if mentions.is_empty() => return None,
-                _ => parts.push(Part { text: text.clone(), root }),
+                _ => parts.push(Part { text: text.clone(), divisor: divisor(&root), root }),
             }
         }
         Some(Self(parts))
@@ -52,7 +56,9 @@ impl Condition {
 
     #[inline]
     pub(crate) fn holds(&self, sizes: &[usize]) -> bool {
-        self.0.iter().all(|part| part.holds(sizes))
+        self.0
+            .iter()
+            .all(|part| part.divisor.map_or_else(|| part.holds(sizes), |(slot, divisor)| sizes[slot] % divisor == 0))
     }
 }
 
@@ -68,6 +74,21 @@ impl Part {
         let (point, steps) = (&vec![0; sizes.len()], &mut Steps::up_to(MAX_STEPS));
         let result = Evaluator { values: &values, point, steps, locals: Vec::new() }.evaluate(&self.root);
         result.is_ok_and(|object| object.is_true())
+    }
+}
+
+/// The size and the number in a constraint of the form `size % number == 0`.
+fn divisor(root: &Node) -> Option<(usize, NonZeroUsize)> {
+    let Form::Comparison(left, comparisons) = &root.form else { return None };
+    let Form::Arithmetic(dividend, operations) = &left.form else { return None };
+    let constant = |node: &Node| if let Form::Constant(object) = &node.form { object.integer() } else { None };
+    match (&dividend.form, &operations[..], &comparisons[..]) {
+        (&Form::Parameter(slot), [(Operator::Remainder, divisor)], [(Relation::Equal, zero)])
+            if constant(zero) == Some(0) =>
+        {
+            Some((slot, NonZeroUsize::new(constant(divisor)?.try_into().ok()?)?))
+        }
+        _ => None,
     }
 }
 

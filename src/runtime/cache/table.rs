@@ -7,7 +7,7 @@ use super::own::Loaded;
 use super::rules::Rule;
 use crate::base::config::Config;
 use crate::base::expression::Condition;
-use crate::base::range::Range;
+use crate::base::range::Axis;
 
 /// The configurations of one kernel for all its sizes, read from the cache once. [`Lookup::table`] makes one.
 ///
@@ -28,8 +28,7 @@ use crate::base::range::Range;
 ///
 /// [`Lookup::table`]: crate::Lookup::table
 pub struct Table<T> {
-    /// A decision tree, whose root is the last node.
-    nodes: Vec<Node>,
+    root: Node,
     /// For each rule: its condition, and the index of its configuration unless that does not fit `T`.
     rules: Vec<(Condition, Option<usize>)>,
     configs: Vec<T>,
@@ -38,9 +37,10 @@ pub struct Table<T> {
     loaded: Loaded,
 }
 
+/// A decision tree with a level for each size.
 enum Node {
-    /// Sizes below `limit` go to the first child.
-    Split { axis: usize, limit: usize, children: [usize; 2] },
+    /// A size goes to the child whose index is the number of `limits` that it has reached.
+    Split { limits: Vec<usize>, children: Vec<Node> },
     /// The rules to try.
     Leaf(Vec<usize>),
 }
@@ -57,10 +57,9 @@ impl<T: serde::de::DeserializeOwned + Default> Table<T> {
             });
             rules.push((condition.clone(), index));
         }
-        let mut nodes = Vec::new();
-        grow(&mut nodes, &all, (0..all.len()).collect(), vec![[0, usize::MAX]; sizes.len()]);
+        let root = Node::new(&all, (0..all.len()).collect(), 0);
         let sizes = sizes.iter().map(|&name| name.into()).collect();
-        Self { nodes, rules, configs, default: T::default(), sizes, loaded }
+        Self { root, rules, configs, default: T::default(), sizes, loaded }
     }
 
     /// Where the choice for `sizes` comes from, or why it is a miss. This takes as long as a look-up in memory.
@@ -83,11 +82,12 @@ impl<T> Table<T> {
     /// The place in [`configs`](Self::configs) of the configuration for `sizes`, or `None` on a miss.
     #[inline]
     pub fn index(&self, sizes: &[usize]) -> Option<usize> {
-        let mut node = self.nodes.last().filter(|_| sizes.len() == self.sizes.len())?;
+        let (mut node, mut next) = (Some(&self.root).filter(|_| sizes.len() == self.sizes.len())?, sizes.iter());
         loop {
             match node {
-                Node::Split { axis, limit, children } => {
-                    node = &self.nodes[children[usize::from(sizes[*axis] >= *limit)]]
+                Node::Split { limits, children } => {
+                    let size = next.next()?;
+                    node = &children[limits.partition_point(|limit| limit <= size)];
                 }
                 Node::Leaf(rules) => {
                     return rules
@@ -112,40 +112,25 @@ impl<T: Debug> Debug for Table<T> {
     }
 }
 
-/// The first size of each axis, and the first beyond it.
-fn limits(sizes: &Range) -> impl Iterator<Item = [usize; 2]> {
-    let limit = |size: i64| usize::try_from(size.max(0)).unwrap_or(usize::MAX);
-    sizes.0.iter().map(move |axis| [limit(axis.low), limit(axis.high.saturating_add(1))])
-}
-
-/// Adds the tree for the sizes within `bounds`, where only the rules `among` may apply. Returns its root.
-fn grow(nodes: &mut Vec<Node>, rules: &[Rule], mut among: Vec<usize>, bounds: Vec<[usize; 2]>) -> usize {
-    let with_bounds = |rule: usize| limits(&rules[rule].sizes).zip(&bounds);
-    among.retain(|&rule| with_bounds(rule).all(|([low, end], [first, beyond])| low.max(*first) < end.min(*beyond)));
-    let mut cuts = vec![Vec::new(); bounds.len()];
-    for place in 0..among.len() {
-        let mut covers_all = true;
-        for (axis, (limits, [first, beyond])) in with_bounds(among[place]).enumerate() {
-            let inside = limits.into_iter().filter(|limit| first < limit && limit < beyond);
-            cuts[axis].extend(inside.inspect(|_| covers_all = false));
+impl Node {
+    /// The tree for the sizes from `axis` on. The earlier sizes have left only the rules `among`.
+    fn new(rules: &[Rule], among: Vec<usize>, axis: usize) -> Self {
+        if among.first().is_none_or(|&rule| rules[rule].sizes.0.len() == axis) {
+            return Self::Leaf(among);
         }
-        if covers_all && rules[among[place]].condition.always_holds() {
-            among.truncate(place + 1);
-            break;
-        }
-    }
-    for limits in &mut cuts {
+        // The first size of a rule, and the first beyond it.
+        let ends = |rule: usize| {
+            let Axis { low, high, .. } = rules[rule].sizes.0[axis];
+            [low, high.saturating_add(1)].map(|size| usize::try_from(size.max(0)).unwrap_or(usize::MAX))
+        };
+        let mut limits: Vec<usize> = among.iter().flat_map(|&rule| ends(rule)).collect();
         limits.sort_unstable();
         limits.dedup();
-    }
-    let node = match cuts.iter().enumerate().filter(|(_, limits)| !limits.is_empty()).max_by_key(|(_, all)| all.len()) {
-        Some((axis, limits)) => {
-            let (limit, mut below, mut above) = (limits[limits.len() / 2], bounds.clone(), bounds);
-            (below[axis][1], above[axis][0]) = (limit, limit);
-            Node::Split { axis, limit, children: [below, above].map(|half| grow(nodes, rules, among.clone(), half)) }
+        let mut parts = vec![Vec::new(); limits.len() + 1];
+        for rule in among {
+            let [first, beyond] = ends(rule).map(|size| limits.partition_point(|&limit| limit <= size));
+            parts.iter_mut().take(beyond).skip(first).for_each(|part| part.push(rule));
         }
-        None => Node::Leaf(among),
-    };
-    nodes.push(node);
-    nodes.len() - 1
+        Self::Split { children: parts.into_iter().map(|part| Self::new(rules, part, axis + 1)).collect(), limits }
+    }
 }
