@@ -3,7 +3,7 @@
 
 It tunes the range for five minutes. It then picks ten sizes that the run did not tune, one from each tenth of the range
 on a logarithmic scale. Each is tuned alone for a minute with an empty cache, and an experiment races that winner against
-the table's choice. It all takes about 17 minutes.
+the table's choice. It all takes at most 17 minutes.
 """
 
 import json
