@@ -2,8 +2,8 @@
 """What the table of examples/sgemm loses against tuning each size alone: benches/sgemm_table.py BINARY [SEED].
 
 It tunes the range for five minutes. It then picks ten sizes that the run did not tune, one from each tenth of the range
-on a logarithmic scale. Each is tuned alone for a minute with an empty cache, and an experiment races that winner against
-the table's choice. It all takes at most 17 minutes.
+on a logarithmic scale. Each is tuned alone for a minute with an empty cache, and an experiment races that winner
+against the table's choice. It all takes at most 17 minutes.
 """
 
 import json
