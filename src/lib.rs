@@ -88,7 +88,7 @@ pub mod cuda {
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::cli::host::{Hosted, load, serve, table};
+    pub use crate::cli::host::*;
     pub use crate::cli::{hosted, main};
     pub use crate::engine::measure::{Doubt, Harness};
 }

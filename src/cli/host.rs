@@ -3,13 +3,17 @@
 #![expect(missing_docs, reason = "it is no part of the API")]
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde_json::json;
 
+use crate::base::document::{Quote, Source};
 use crate::base::error::{Error, Result};
+use crate::base::expression::{Condition, Expression};
 use crate::base::text::joined;
 use crate::base::typed;
 use crate::cli::Progress;
@@ -17,9 +21,14 @@ use crate::engine::journal::ProblemInfo;
 use crate::engine::library::LinkedKernel;
 use crate::engine::measure::{Executor, Failure, Harness, InProcess, Processes, Worker, min_time, responder};
 use crate::engine::run::Tuning;
+use crate::engine::space;
 use crate::engine::tuner::Observer;
-use crate::runtime::cache::Entry;
+use crate::runtime::cache::{self, Cache, Entry};
+use crate::runtime::machine::{Allowance, memory};
 use crate::{Config, Lookup, Origin, Table, TunedSizes, Tuner, Value};
+
+/// A program is waiting for its first call, so the race and each block of the confirmation are kept short.
+const FIRST_CALL_ROUNDS: usize = 12;
 
 /// A run of Python code.
 pub struct Hosted {
@@ -34,6 +43,9 @@ pub struct Hosted {
     pub range_names: Vec<String>,
     /// The digests of the kernel's Python functions, by name.
     pub code: Config,
+    /// Set if the function is tuned during its first call. It is how many variants can be compiled at once.
+    pub first_call_compilers: Option<usize>,
+    pub notes: Vec<String>,
     pub shows_progress: bool,
     pub interrupt: Arc<AtomicBool>,
 }
@@ -53,22 +65,68 @@ impl Hosted {
     }
 
     fn run<L: Executor>(self, in_process: bool, executor: impl FnOnce(&Tuning) -> L) -> Result<TunedSizes> {
-        let budget = self.budget.as_deref().map(typed::duration).transpose();
-        let budget = budget.map_err(|error| Error::input(format!("budget: {error}")))?;
+        let budget = self.budget.as_deref().map(budget).transpose()?;
         let tuner = budget.into_iter().fold(self.tuner, Tuner::budget);
-        let tuning = Tuning { interrupt: self.interrupt, ..tuner.tuning()? };
+        let max_rounds = self.first_call_compilers.map(|_| FIRST_CALL_ROUNDS);
+        let tuning = Tuning { interrupt: self.interrupt, max_rounds, ..tuner.tuning()? };
         let describe = |info: &mut ProblemInfo| {
             info.usage = usage(&self.name, &info.key, &self.range_names);
             (info.language, info.code) = (Some("python".into()), self.code.clone());
             info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
+            if let Some(compilers) = self.first_call_compilers {
+                (info.handling.compilers, info.handling.just_in_time) = (compilers, true);
+                info.title = format!("{}({})", self.name, info.key.only(|name| !name.starts_with('_')).title());
+                info.usage = "# Call the function. It loads the result itself.".into();
+            }
         };
         let observer: &mut dyn Observer = if self.shows_progress { &mut Progress::new() } else { &mut () };
-        LinkedKernel { tuner: &tuner, verified: self.verified, in_process, describe: &describe }.run(
-            &tuning,
-            observer,
-            executor(&tuning),
-        )
+        let keeps_worker = !in_process && self.first_call_compilers.is_some();
+        LinkedKernel {
+            tuner: &tuner,
+            verified: self.verified,
+            in_process,
+            keeps_worker,
+            notes: &self.notes,
+            describe: &describe,
+        }
+        .run(&tuning, observer, executor(&tuning))
     }
+}
+
+pub fn budget(text: &str) -> Result<Duration> {
+    typed::duration(text).map_err(|error| Error::input(format!("budget: {error}")))
+}
+
+/// For each of `configs`, whether it meets the `constraints`.
+pub fn allowed(constraints: &[String], configs: &[Config]) -> Result<Vec<bool>> {
+    let allowance = Allowance::current(None);
+    let is_allowed = |config| {
+        let known = space::variables(config, &allowance);
+        for text in constraints {
+            let (source, quote) =
+                (Source::new("a constraint", text)?, Quote { text: text.clone(), span: 0..text.len() });
+            Expression::compile(text, &known, &[]).map_err(|fault| source.fault(&quote, &fault))?;
+        }
+        Ok(Condition::new(constraints, &known, &[]).is_some())
+    };
+    configs.iter().map(is_allowed).collect()
+}
+
+pub fn usable_cpus() -> usize {
+    Allowance::current(None).threads()
+}
+
+pub fn require_memory(what: &str, bytes: u128) -> Result<()> {
+    memory::require(what, bytes)
+}
+
+/// The folder that a run would store into.
+pub fn cache_folder(given: Option<&Path>) -> Result<PathBuf> {
+    Cache::locate(given).own_folder().map(Path::to_owned)
+}
+
+pub fn try_lock(path: &Path) -> std::io::Result<Option<File>> {
+    cache::try_lock(path)
 }
 
 /// The Python code that loads the result for the problem `key`.
@@ -105,6 +163,11 @@ pub fn load(lookup: &Lookup, change: Change) -> (Config, Origin) {
 /// The same for a table.
 pub fn table(lookup: &Lookup, sizes: &[&str], change: Change) -> Table<Config> {
     lookup.table_if(sizes, &unchanged(change))
+}
+
+/// The problem and the configuration of each entry that a look-up could use.
+pub fn entries(lookup: &Lookup, change: Change) -> Vec<(Config, Config)> {
+    lookup.entries_if(&unchanged(change)).into_iter().map(|entry| (entry.problem, entry.config)).collect()
 }
 
 fn unchanged(change: Change) -> impl Fn(&Entry) -> Result<()> {

@@ -32,6 +32,9 @@ pub(crate) struct Header {
     /// Whether everything ran in the caller's process, with no workers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_process: bool,
+    /// Whether one worker served for many blocks of samples, because each new one has to import and compile again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_worker: bool,
     /// Set if the run compares given cases, and neither searches nor stores.
     #[serde(default, skip_serializing_if = "is_default")]
     pub experiment: Option<Question>,
@@ -80,6 +83,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Header {
+    /// Whether a verdict rests on separate blocks of samples in one process, and not on fresh processes.
+    pub(crate) fn confirms_in_blocks(&self) -> bool {
+        self.in_process || self.keeps_worker
+    }
+
     pub(crate) fn shard(&self) -> Shard {
         self.part.as_ref().map_or(Shard::WHOLE, |part| part.shard)
     }
@@ -100,6 +108,7 @@ impl Header {
             problems: Vec::new(),
             range: Range::default(),
             in_process: false,
+            keeps_worker: false,
             experiment: None,
             part: None,
             joined: Vec::new(),
@@ -180,6 +189,10 @@ pub(crate) struct Handling {
     /// How many variants may be compiled at once; 0 if there is nothing to compile.
     #[serde(skip)]
     pub compilers: usize,
+    /// A variant is compiled inside the process that times it, as by a JIT. So that process cannot end a build that
+    /// hangs, and a new one must compile again.
+    #[serde(skip)]
+    pub just_in_time: bool,
     /// Each call is a process of its own, so batches and lead-ins gain nothing.
     #[serde(skip)]
     pub single_calls: bool,

@@ -309,6 +309,8 @@ impl Tuner {
                 tuner: self,
                 verified: H::VERIFIED,
                 in_process: for_workers.is_none(),
+                keeps_worker: false,
+                notes: &[],
                 describe: &|_| (),
             };
             match for_workers {

@@ -26,6 +26,8 @@ pub(crate) struct LinkedKernel<'a> {
     /// Whether its outputs can be checked.
     pub verified: bool,
     pub in_process: bool,
+    pub keeps_worker: bool,
+    pub notes: &'a [String],
     /// Adds what only the kernel's language knows of a problem.
     pub describe: &'a dyn Fn(&mut ProblemInfo),
 }
@@ -49,6 +51,7 @@ impl LinkedKernel<'_> {
         let tuner = self.tuner;
         tuner.check()?;
         let (allowance, mut notes) = surroundings(KernelLocation::Linked);
+        notes.extend_from_slice(self.notes);
         let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), &tuner.name);
         let mut entries = claim.cache.entries_in_use(&tuner.name);
         // Ignore entries of a kernel file that only took this name from its file name. That is a different kernel.
@@ -67,6 +70,7 @@ impl LinkedKernel<'_> {
         let job = Job::new(&tuner.name, &tuner.revision, tasks, &allowance, tuning);
         let mut job = job.storing(claim).noting(notes);
         (job.header.in_process, job.header.range) = (self.in_process, tuner.range.clone());
+        job.header.keeps_worker = self.keeps_worker;
         TunedSizes::of(job.run(tuning, observer, Some(&problems), |_| Ok(executor))?)
     }
 }
@@ -121,7 +125,8 @@ impl Tuner {
         }
         let listed = self.lists.iter().map(|(name, values)| (name.as_str(), &values[..]));
         let sizes = listed.chain(self.range.0.iter().map(|axis| (axis.name.as_str(), &[][..])));
-        let mut taken = Vec::from(space::RESERVED_NAMES);
+        // Only a command has an `{out}`, and it is the usual name of a function's output.
+        let mut taken = Vec::from_iter(space::RESERVED_NAMES.into_iter().filter(|name| *name != "out"));
         for (name, values) in sizes.chain(self.parameters.iter().map(|each| (each.name.as_str(), &each.values[..]))) {
             space::claim_name(name, &mut taken).map_err(|why| Error::input(format!("`{name}`: {why}")))?;
             if let Some(value) = values.iter().find(|value| matches!(value, Value::Float(real) if !real.is_finite())) {

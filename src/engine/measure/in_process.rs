@@ -8,9 +8,6 @@ use super::clock::Clock;
 use super::{Executor, Failure, Fault, Harness, Reply, Request, Runner};
 use crate::base::config::Config;
 
-/// Blocks of samples get this pause instead of a fresh process, so that they do not share one burst of noise.
-const PAUSE: Duration = Duration::from_millis(50);
-
 /// It holds the harness of one problem at a time.
 pub(crate) struct InProcess<H: Harness, F> {
     /// Makes the harness of the problem with this key.
@@ -43,7 +40,7 @@ impl<H: Harness, F: FnMut(&Config) -> Result<H, Failure>> Executor for InProcess
         };
         runner.forget_variants();
         self.running = Some((problem, runner));
-        std::thread::sleep(PAUSE.min(deadline.saturating_sub(self.now())));
+        self.rest(deadline);
         if self.now() < deadline { Ok(()) } else { Err(Fault::Late) }
     }
 

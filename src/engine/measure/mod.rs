@@ -53,6 +53,9 @@ pub(crate) use worker::Worker;
 
 use crate::base::config::Config;
 
+/// Blocks of samples in one process get this pause between them, so that they do not share one burst of noise.
+pub(crate) const PAUSE: Duration = Duration::from_millis(50);
+
 /// Why a request got no reply.
 #[derive(Debug)]
 pub(crate) enum Fault {
@@ -75,6 +78,11 @@ pub(crate) trait Executor {
 
     /// Replaces the process with a fresh one that is ready to run problem number `problem`, whose key is `key`.
     fn start(&mut self, problem: usize, key: &Config, deadline: Duration) -> Result<(), Fault>;
+
+    /// Separates two blocks of samples that one process takes.
+    fn rest(&mut self, deadline: Duration) {
+        std::thread::sleep(PAUSE.min(deadline.saturating_sub(self.now())));
+    }
 
     /// Whether a worker is running. There is none after a crash or a missed deadline.
     fn is_running(&self) -> bool;

@@ -69,9 +69,15 @@ impl Page {
             let remedy = isolation_setting(info);
             self.say(format!(
                 "The run was made in the caller's process. It confirmed in separated blocks and not in fresh processes, so its \
-                 interval misses what differs between processes, and it could not have survived a crash or a hang. {remedy} \
-                 mends both."
+                 interval misses what differs between processes, and it was not isolated: it could not have survived a crash \
+                 or a hang. {remedy} mends that."
             ));
+        }
+        if history.header.keeps_worker {
+            self.say(
+                "A worker process isolated crashes and hangs. The run confirmed in separated blocks within that worker, so its \
+                 interval misses what differs between processes.",
+            );
         }
         for (info, progress) in history.problems() {
             if let Some(reason) = &progress.left_out {

@@ -24,7 +24,7 @@ pub(super) struct Section<'a> {
 }
 
 impl Page {
-    pub(super) fn leaders(&mut self, &Section { info, progress, number, heading }: &Section, in_process: bool) {
+    pub(super) fn leaders(&mut self, &Section { info, progress, number, heading }: &Section, in_blocks: bool) {
         self.say(format!("{heading} Leaders"));
         let size = info.size.map_or("too many configurations to count".into(), |size| count(size, "configuration"));
         let (trials, default) = (count(progress.trials.len() as u64, "trial"), settings(&info.default));
@@ -58,7 +58,7 @@ impl Page {
         );
         if is_confirmed {
             let sources =
-                count(progress.finished.len() as u64, if in_process { "separate block" } else { "fresh process" });
+                count(progress.finished.len() as u64, if in_blocks { "separate block" } else { "fresh process" });
             self.say(format!("The confirmation comes from {sources} and is the verdict."));
         }
         self.on_device(progress, shown.into_iter().map(|trial| (trial, name_of(trial))));

@@ -30,8 +30,8 @@ pub(super) fn render(history: &History) -> Page {
             page.say(sentence(info, progress, code));
         }
         let section = Section { info, progress, number, heading: if is_suite { "###" } else { "##" } };
-        page.leaders(&section, history.header.in_process);
-        page.why(&section, history.header.in_process);
+        page.leaders(&section, history.header.confirms_in_blocks());
+        page.why(&section, history.header.confirms_in_blocks());
         page.parameters(&section);
     }
     page.failures(history);

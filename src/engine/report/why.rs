@@ -11,7 +11,7 @@ use crate::engine::measure::observe::{HARDWARE, Mix};
 const CLEAR: f64 = 1.15;
 
 impl Page {
-    pub(super) fn why(&mut self, &Section { info, progress, heading, .. }: &Section, in_process: bool) {
+    pub(super) fn why(&mut self, &Section { info, progress, heading, .. }: &Section, in_blocks: bool) {
         let Some(outcome) = progress.outcome.filter(|outcome| outcome.verdict() == Verdict::Faster) else { return };
         let seen = |trial: TrialId| {
             Some(Seen { ms: progress.median_ms(trial)?, observation: progress.observations.get(&trial)? })
@@ -20,7 +20,7 @@ impl Page {
         let more = if info.kind() == KernelKind::Linked { "" } else { MORE };
         self.say(format!("{heading} Why it won"));
         let (Some(winner), Some(default)) = (seen(outcome.stored), seen(DEFAULT)) else {
-            let lack = if in_process { "no worker processes" } else { "no time to spare" };
+            let lack = if in_blocks { "no fresh processes" } else { "no time to spare" };
             return self.say(format!("The run had {lack} to look into that.{more}"));
         };
         let differences = differences(winner, default);

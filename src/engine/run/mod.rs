@@ -43,6 +43,8 @@ pub(crate) struct Tuning {
     pub out: Option<PathBuf>,
     pub cache: Option<PathBuf>,
     pub resume: bool,
+    /// A cap on rounds, besides that of `AUTOTUNE_MAX_ROUNDS`.
+    pub max_rounds: Option<usize>,
     /// The clock that the budget is measured on.
     pub clock: Clock,
     pub interrupt: Arc<AtomicBool>,
@@ -84,6 +86,7 @@ impl Job {
             problems: Vec::new(),
             range: Range::default(),
             in_process: false,
+            keeps_worker: false,
             experiment: None,
             part: None,
             joined: Vec::new(),
@@ -122,7 +125,7 @@ impl Job {
         problems: Option<&dyn Problems>,
         executor: impl FnOnce(&Path) -> Result<E>,
     ) -> Result<Run> {
-        let max_rounds = max_rounds()?;
+        let max_rounds = max_rounds()?.min(tuning.max_rounds.unwrap_or(usize::MAX));
         self.count_spaces(tuning, COUNTING_SHARE);
         if let Some(obstacle) = &self.tasks[0].obstacle
             && self.tasks.iter().all(|task| task.obstacle.is_some())

@@ -4,6 +4,7 @@ use super::confirm::{MAX_PROCESSES, MAX_ROUNDS, MIN_PROCESSES};
 use super::session::{Session, Stop};
 use super::{Task, probe};
 use crate::engine::journal::Probe;
+use crate::engine::measure::PAUSE;
 
 /// The shares of a problem's time for the last two stages.
 const RACE_SHARE: f64 = 0.2;
@@ -20,7 +21,10 @@ const OVERHEAD_S: f64 = 1e-3;
 /// What the steps of tuning one problem cost. Times are in seconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Costs {
+    /// Beginning a block of samples.
     pub start: f64,
+    /// The one restart of a kept worker, in which the winner is verified alone.
+    restart: f64,
     pub verify: f64,
     pub sample: f64,
     /// A trial's share of the time in which several are compiled.
@@ -40,8 +44,10 @@ impl Costs {
         let contestants =
             if task.incumbent.as_ref().is_some_and(|config| *config != task.info.default) { 3.0 } else { 2.0 };
         let own_start = if task.info.handling.own_workers { probe.start_s } else { 0.0 };
+        let is_kept = task.info.handling.just_in_time;
         Self {
-            start: probe.start_s + (contestants - 1.0) * own_start,
+            start: if is_kept { PAUSE.as_secs_f64() } else { probe.start_s + (contestants - 1.0) * own_start },
+            restart: if is_kept { restart_s(probe) } else { 0.0 },
             verify: own_start + probe.verify_s,
             sample: probe.whole_sample_s() + OVERHEAD_S,
             compile: probe.build_s / task.info.handling.compilers.max(1) as f64,
@@ -72,7 +78,7 @@ impl Costs {
     /// When screening and the race must end, for all to be done by `end`.
     pub(super) fn stage_ends(self, now: f64, end: f64) -> [f64; 2] {
         let time = end - now;
-        let fullest = if self.confirms { MAX_PROCESSES as f64 * self.process(MAX_ROUNDS) } else { 0.0 };
+        let fullest = if self.confirms { MAX_PROCESSES as f64 * self.process(MAX_ROUNDS) + self.restart } else { 0.0 };
         let confirmation = (CONFIRM_SHARE * time).min(fullest).max(self.least_confirmation());
         // Without room to confirm anything, the time is better spent on a search that can be resumed.
         let race_end = if confirmation > DRIFT * time { end } else { end - confirmation };
@@ -89,6 +95,11 @@ impl Costs {
     pub(super) fn scaled(self, factor: f64) -> Self {
         Self { verify: self.verify * factor, sample: self.sample * factor, ..self }
     }
+}
+
+/// The time that must be left to replace a kept worker: twice what it takes to start and to compile two variants.
+pub(super) fn restart_s(probe: Probe) -> f64 {
+    2.0 * (probe.start_s + 2.0 * probe.build_s) + MIN_PROCESSES as f64 * 2.0 * PAUSE.as_secs_f64()
 }
 
 /// Probes the undecided problems, cheapest first, and picks as many as the budget can hold; always at least one.

@@ -1,6 +1,6 @@
 //! The last stage: the verdict rests only on samples from fresh processes, which took no part in the choice.
 
-use super::budget::Costs;
+use super::budget::{Costs, restart_s};
 use super::session::{Session, Stop};
 use super::{Stage, race};
 use crate::engine::journal::{Confirmation, DEFAULT, Event, Outcome, Progress, TrialId};
@@ -93,11 +93,12 @@ pub(super) fn verify_alone(session: &mut Session, trial: TrialId) -> Result<Opti
     if trial == DEFAULT || !session.works(trial) || !session.info().handling.stateful {
         return Ok(None);
     }
-    session.restart()?;
+    let restart_s = session.progress().probe.map_or(0.0, restart_s);
+    if restart_s < session.time_left() { session.restart() } else { session.next_block() }?;
     match session.time_and_doubt(Request::VerifyFirst(session.progress().trials[trial].config.clone()))? {
         Ok((_, doubt)) => Ok(doubt),
         Err(failure) => {
-            let when = if session.history().header.in_process { "on a later call" } else { "alone in a fresh process" };
+            let when = if session.may_hold_leftovers() { "on a later call" } else { "alone in a fresh process" };
             session.record(Event::Failed { trial, failure: failure.within(when) }).map(|()| None)
         }
     }
@@ -112,7 +113,7 @@ pub(super) fn processes(session: &Session, affordable: usize) -> usize {
 /// Times `trials` in one fresh process. The number of rounds never depends on which is ahead, which would bias it.
 pub(super) fn process(session: &mut Session, trials: &[TrialId], end: f64, stage: Stage) -> Result<(), Stop> {
     let number = session.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
-    session.restart()?;
+    session.next_block()?;
     let floor = if let Reply::Floor(floor) = session.ask_extra(Request::Floor)? { Some(floor) } else { None };
     for rounds in 0..session.max_rounds.min(MAX_ROUNDS) {
         let began = session.now();

@@ -24,9 +24,10 @@ pub(super) fn allowance(session: &Session, costs: Costs, end: f64) -> f64 {
     if is_spare && is_possible(session) && session.progress().plan.is_none() { wanted } else { 0.0 }
 }
 
-/// Profiling needs a worker. In the caller's process it could not be cut short, and would disturb threads and signals.
+/// Profiling needs a worker to spare. In the caller's process it could not be cut short, and would disturb threads and
+/// signals.
 fn is_possible(session: &Session) -> bool {
-    !session.history().header.in_process
+    !session.history().header.confirms_in_blocks()
 }
 
 pub(super) fn run(session: &mut Session, outcome: Outcome, costs: Costs) -> Result<(), Stop> {

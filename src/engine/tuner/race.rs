@@ -63,7 +63,7 @@ pub(super) fn among(
         if rounds == 0 {
             session.record(Event::RaceBegan)?;
         } else if rounds.is_multiple_of(ROUNDS_PER_PROCESS) && costs.start < round_cost {
-            session.restart()?;
+            session.next_block()?;
         }
         if let Some(round) = session.round(&[&field[..], &[DEFAULT]].concat())? {
             session.record(Event::Raced { round })?;

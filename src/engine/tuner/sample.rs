@@ -34,8 +34,7 @@ impl Session<'_> {
             Ok(other) => return Err(Error::failed(format!("a worker answered {other:?} in place of a time")).into()),
             Err(failure) => return Ok(Err(failure)),
         };
-        // With workers, nothing is stored until it has been right in a fresh one.
-        let stands = |doubt: &Doubt| *doubt != Doubt::Leftovers || self.history().header.in_process;
+        let stands = |doubt: &Doubt| *doubt != Doubt::Leftovers || self.may_hold_leftovers();
         Ok(Ok((rounded(ms.max(1e-9)), doubt.filter(stands))))
     }
 

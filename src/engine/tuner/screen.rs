@@ -115,7 +115,7 @@ pub(super) fn screen(session: &mut Session, config: Config, best: f64) -> Result
     }
     session.show(Stage::Screen);
     if id > 0 && id.is_multiple_of(TRIALS_PER_PROCESS) {
-        session.restart()?;
+        session.next_block()?;
     }
     Ok(id)
 }

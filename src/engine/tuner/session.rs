@@ -48,6 +48,8 @@ pub(super) struct Session<'a> {
     problem: usize,
     /// The problem that the executor's process was started for.
     running: Option<usize>,
+    /// Whether that process has served more than one block of samples.
+    is_reused: bool,
     /// The best score of the current problem. Time-outs are scaled by it.
     pub best: f64,
     /// What this session has compiled, for which problem.
@@ -73,6 +75,7 @@ impl<'a> Session<'a> {
             deadline,
             problem: 0,
             running: None,
+            is_reused: false,
             best: 1.0,
             compiled: HashSet::new(),
         };
@@ -177,9 +180,28 @@ impl<'a> Session<'a> {
         self.observer.progress(self.journal.history(), self.problem, stage);
     }
 
+    /// Begins a new block of samples. That takes a fresh process, unless the run keeps its worker.
+    pub(super) fn next_block(&mut self) -> Result<(), Stop> {
+        if !(self.history().header.keeps_worker && self.is_ready()) {
+            return self.restart();
+        }
+        self.is_reused = true;
+        self.executor.rest(self.on_executor_clock(self.deadline));
+        Ok(())
+    }
+
+    /// Whether a check may have met what other variants left in memory, with no fresh process to follow.
+    pub(super) fn may_hold_leftovers(&self) -> bool {
+        self.history().header.in_process || self.is_reused
+    }
+
+    fn is_ready(&self) -> bool {
+        self.executor.is_running() && self.running == Some(self.problem)
+    }
+
     /// Moves to a fresh process.
     pub(super) fn restart(&mut self) -> Result<(), Stop> {
-        self.running = None;
+        (self.running, self.is_reused) = (None, false);
         if self.time_left() == 0.0 {
             return Err(Stop::OutOfTime);
         }
@@ -210,9 +232,10 @@ impl<'a> Session<'a> {
         if self.info().handling.compilers == 0 || configs.iter().all(is_done) {
             return Ok(Ok(()));
         }
-        let timeout = timeouts::to_compile(self.probe(), self.time_left())
-            .and_then(|limit| Duration::try_from_secs_f64(limit).ok());
-        let compiled = self.exchange(Request::Compile(configs.to_vec(), timeout), f64::INFINITY)?;
+        let limit = timeouts::to_compile(self.probe(), self.time_left());
+        let timeout = limit.and_then(|limit| Duration::try_from_secs_f64(limit).ok());
+        let allowed = limit.filter(|_| self.info().handling.just_in_time).unwrap_or(f64::INFINITY);
+        let compiled = self.exchange(Request::Compile(configs.to_vec(), timeout), allowed)?;
         self.compiled.extend(compiled.is_ok().then(|| (self.problem, configs[0].clone())));
         Ok(compiled.map(drop))
     }
@@ -245,7 +268,7 @@ impl<'a> Session<'a> {
     }
 
     fn exchange_once(&mut self, request: Request, allowed: f64) -> Measured<Reply> {
-        if !self.executor.is_running() || self.running != Some(self.problem) {
+        if !self.is_ready() {
             self.restart()?;
         }
         let limit = self.now() + allowed;

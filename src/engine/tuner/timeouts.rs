@@ -38,7 +38,10 @@ pub(super) fn to_answer(request: &Request, info: &ProblemInfo, probe: Option<Pro
     let times = if info.cases.is_empty() { (TIMES_THE_BEST * best).max(TIMES_THE_DEFAULT) } else { TIMES_THE_BASELINE };
     let limit = (GRACE_S + times * usual).min(timeout_s + 2.0 * usual);
     let to_start = if info.handling.own_workers { TIMES_THE_DEFAULT * probe.start_s } else { 0.0 };
-    to_start + if matches!(request, Request::Verify(_)) { limit.min(affordable(usual, left_s)) } else { limit }
+    let to_rebuild = if info.handling.just_in_time { TIMES_THE_DEFAULT * probe.build_s } else { 0.0 };
+    to_start
+        + to_rebuild
+        + if matches!(request, Request::Verify(_)) { limit.min(affordable(usual, left_s)) } else { limit }
 }
 
 #[cfg(test)]

@@ -36,6 +36,17 @@ pub(super) fn take(folder: &Path, timeout: Duration) -> io::Result<Vec<File>> {
     }
 }
 
+/// Locks the file at `path` if nobody holds it. It is for a lock that is held far longer than a write takes.
+#[cfg(feature = "cli")]
+pub(crate) fn try_lock(path: &Path) -> io::Result<Option<File>> {
+    let file = open_for_everyone(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
 /// A new file gets its permissions before its name, so that no other user ever finds it unwritable.
 fn open_for_everyone(path: &Path) -> io::Result<File> {
     if !path.exists() {

@@ -32,6 +32,8 @@ pub(crate) use file::Entry;
 pub(crate) use file::Evidence;
 #[cfg(feature = "cli")]
 pub(crate) use file::MachineEntries;
+#[cfg(feature = "cli")]
+pub(crate) use lock::try_lock;
 pub(crate) use lookup::{Snapshot, Subject};
 pub use origin::{Origin, Source};
 #[cfg(feature = "cli")]

@@ -82,6 +82,12 @@ impl Lookup {
         (settings, origin)
     }
 
+    /// The entries that may serve this caller, whatever their problems.
+    #[cfg(feature = "cli")]
+    pub(crate) fn entries_if(&self, check: Check) -> Vec<Entry> {
+        Loaded::new(self, check).usable().concat().into_iter().cloned().collect()
+    }
+
     pub(crate) fn table_if<T: DeserializeOwned + Default>(&self, sizes: &[&str], check: Check) -> Table<T> {
         let loaded = Loaded::new(self, check);
         let origin = match loaded.rules(sizes).len() {
