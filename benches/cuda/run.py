@@ -11,6 +11,7 @@ import argparse
 import array
 import collections
 import csv
+import importlib.util
 import json
 import os
 import shutil
@@ -28,7 +29,7 @@ from gpu_machine import first_gpu, hardware, restart_with_nvrtc
 from gpu_peers import PEERS, Peer
 
 ROOT = Path(__file__).resolve().parents[2]
-STAGES = ["verify", "tune", "experiment", "compare"]
+STAGES = ["verify", "tune", "experiment", "compare", "decorator"]
 OURS = "autotune"
 ESTIMATE = "autotune, estimated"
 SIGMA = 3.75
@@ -241,6 +242,19 @@ class Benchmark:
         self.missed |= not all(met for _, _, met in targets)
         verdicts = {True: "met", False: "**missed**", None: "**not measured**"}
         yield table(["Target on an H100", "Measured", "Verdict"], [[*cells, verdicts[met]] for *cells, met in targets])
+
+    def decorator(self) -> Iterator[str]:
+        if missing := [name for name in ("autotune", "torch", "triton") if not importlib.util.find_spec(name)]:
+            self.missed |= not self.small
+            yield f"**Skipped:** all of it, since Python lacks {' and '.join(missing)}."
+            return
+        shutil.rmtree(cache := self.out / "decorator", ignore_errors=True)
+        command = [sys.executable, str(Path(__file__).with_name("gpu_decorator.py"))]
+        done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "AUTOTUNE_CACHE": str(cache)})
+        self.missed |= "**no**" in done.stdout
+        yield done.stdout.strip()
+        if done.returncode != 0:
+            raise Failed(done.stderr[-2000:])
 
 
 def built() -> Path:

@@ -60,7 +60,7 @@ class Script(unittest.TestCase):
         self.assertEqual((status, report.count("warning: why"), report.count("| **not measured** |")), (1, 1, 2))
 
     def test_stages_from_other_sizes_or_another_gpu_are_dropped(self) -> None:
-        for words, model, not_run in [("", "Stand-in", 2), ("--small", "Stand-in", 3), ("", "Other", 3)]:
+        for words, model, not_run in [("", "Stand-in", 3), ("--small", "Stand-in", 4), ("", "Other", 4)]:
             self.main("experiment")
             with mock.patch.dict(os.environ, STAND_IN_MODEL=model):
                 report = self.main(f"compare {words}")[1]

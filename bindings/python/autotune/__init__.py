@@ -22,6 +22,7 @@ __all__ = [
     "Reduction",
     "Table",
     "Tuned",
+    "TunedFunction",
     "TunedSizes",
     "dot",
     "gaussian_filter",
@@ -30,10 +31,13 @@ __all__ = [
     "min",
     "sum",
     "tune",
+    "tuned",
 ]
 
 if _TYPE_CHECKING:
     from ._choice import Config, lookup
+    from ._decorator import tuned
+    from ._decorator.function import TunedFunction
     from ._filter import GaussianFilter, gaussian_filter
     from ._reduce import Reduction, dot, max, min, sum
     from ._table import Table
@@ -50,7 +54,7 @@ else:
     # The command's workers import this package too. NumPy would slow their start, and run threads while they time.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for module in ("._choice", "._filter", "._table", "._reduce", "._tuned", "._tune"):
+            for module in ("._choice", "._filter", "._table", "._reduce", "._tuned", "._tune", "._decorator"):
                 with _importing:
                     members = vars(_import(module, __name__))
                 if name in members:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 import numbers
 import sys
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,13 @@ class Tolerance(NamedTuple):
     rtol: float | None
     atol: float | None
 
+    @classmethod
+    def checked(cls, rtol: float | None, atol: float | None) -> "Tolerance":
+        for label, amount in {"rtol": rtol, "atol": atol}.items():
+            if amount is not None and not 0 <= amount < math.inf:
+                raise ValueError(f"{label} must be a finite number of at least 0, not {amount}")
+        return cls(rtol, atol)
+
 
 class Answer(NamedTuple):
     """A copy of a result that later calls cannot change. Both members go by the paths of its parts."""
@@ -33,7 +41,7 @@ class Answer(NamedTuple):
 def answer(result: object) -> Answer:
     kept = Answer({}, {})
     for path, part in parts(result):
-        kept.parts[path] = np.array(_numbers(part)) if is_array(part) else copy.deepcopy(part)
+        kept.parts[path] = np.array(on_host(part)) if is_array(part) else copy.deepcopy(part)
         if is_array(part):
             kept.roundings[path] = rounding(part, kept.parts[path])
     return kept
@@ -59,26 +67,26 @@ def is_all_zeros(expected: Answer) -> bool:
     return all(is_zero(part) for path, part in expected.parts.items() if not path.endswith(MASK))
 
 
-def difference(result: object, expected: Answer, tolerance: Tolerance) -> str | None:
+def difference(result: object, expected: Answer, tolerance: Tolerance, name: str = "the result") -> str | None:
     """The first part of ``result``, which may be an `Answer`, that disagrees, in words."""
     actual = result.parts if isinstance(result, Answer) else dict(parts(result))
     for path in dict.fromkeys([*expected.parts, *actual]):
         if path not in actual or path not in expected.parts:
-            return f"the result{path} is {'missing' if path in expected.parts else 'not in the default'}"
+            return f"{name}{path} is {'missing' if path in expected.parts else 'not in the default'}"
         part, right = actual[path], expected.parts[path]
         if is_array(part) and isinstance(right, np.ndarray):
             stated = Tolerance(None, None) if path.endswith(MASK) else tolerance
-            if fault := _numbers_differ(_numbers(part), right, stated, expected.roundings[path]):
-                return f"the result{path}{fault}"
+            if fault := _numbers_differ(on_host(part), right, stated, expected.roundings[path]):
+                return f"{name}{path}{fault}"
         elif is_array(part) or isinstance(right, np.ndarray) or not _equal(part, right):
-            return f"the result{path} is {part!r:.200}, not {right!r:.200}"
+            return f"{name}{path} is {part!r:.200}, not {right!r:.200}"
     return None
 
 
 def agreeing(result: object, expected: Answer, tolerance: Tolerance) -> dict[str, Array]:
     """For each array of a ``result`` that has the expected shapes, which of its values agree."""
     return {
-        path: np.asarray(_agree(_numbers(part), expected.parts[path], tolerance, expected.roundings[path]))
+        path: np.asarray(_agree(on_host(part), expected.parts[path], tolerance, expected.roundings[path]))
         for path, part in parts(result)
         if is_array(part)
     }
@@ -116,7 +124,7 @@ def is_array(part: object) -> bool:
     return isinstance(part, numbers.Number) or is_cupy(part) or any(hasattr(part, kind) for kind in kinds)
 
 
-def _numbers(part: Any) -> Array:
+def on_host(part: Any) -> Array:
     if is_tensor(part):
         part = part.detach().cpu().resolve_conj().resolve_neg()
         # NumPy lacks bfloat16 and the smaller types.

@@ -13,7 +13,8 @@ BACK_ENDS = ("cuda", "xpu", "npu")
 
 def waiter() -> Wait | None:
     """What waits for all the devices that are in use now, if any are."""
-    waits = _of_torch(sys.modules.get("torch")) + _of_cupy(sys.modules.get("cupy"))
+    waits = _of_torch(sys.modules.get("torch"))
+    waits += [sys.modules["cupy"].cuda.runtime.deviceSynchronize] if is_cupy_in_use() else []
     if len(waits) > 1:
         return lambda: [each() for each in waits]
     return waits[0] if waits else None
@@ -35,15 +36,14 @@ def _of_torch(torch: Any) -> list[Wait]:
     return waits
 
 
-def _of_cupy(cupy: Any) -> list[Wait]:
-    if cupy is None:
-        return []
+def is_cupy_in_use() -> bool:
+    if (cupy := sys.modules.get("cupy")) is None:
+        return False
     try:
-        is_in_use = bool(cupy.cuda.driver.ctxGetCurrent())
+        return bool(cupy.cuda.driver.ctxGetCurrent())
     except RuntimeError:
         # The driver is missing, or has not been initialised.
-        is_in_use = False
+        return False
     except AttributeError:
         # CuPy does not promise that function, and a needless wait does less harm than a missing one.
-        is_in_use = True
-    return [cupy.cuda.runtime.deviceSynchronize] if is_in_use else []
+        return True

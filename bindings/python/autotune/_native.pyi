@@ -1,23 +1,64 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 from typing import Any, SupportsIndex, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._choice import Options, Query, Value
+from ._choice import Folder, Options, Query, Value
 from ._passes import Axis
-from ._subject import Subject
 from ._tune import Request
+from ._worker import Portable
 
-__all__ = ["Filter", "Reducer", "Table", "VERSION", "command", "lookup", "prepare", "serve", "tune"]
+__all__ = [
+    "Filter",
+    "Lock",
+    "Reducer",
+    "Signer",
+    "Table",
+    "VERSION",
+    "allowed",
+    "budget_seconds",
+    "cache_folder",
+    "command",
+    "entries",
+    "lookup",
+    "prepare",
+    "require_memory",
+    "serve",
+    "tune",
+    "usable_cpus",
+]
 
 VERSION: str
 
 def command(host: Sequence[str], arguments: Sequence[str]) -> int: ...
 def prepare(array: object) -> None: ...
 def lookup(query: Query) -> tuple[dict[str, Value], str, str]: ...
-def serve(load: Callable[[], Subject]) -> None: ...
-def tune(request: Request, place: list[str] | Subject) -> dict[str, Any]: ...
+def serve(load: Callable[[], Portable]) -> None: ...
+def tune(request: Request, place: list[str] | Portable) -> dict[str, Any]: ...
+def entries(query: Query) -> list[tuple[dict[str, Value], dict[str, Value]]]: ...
+def allowed(constraints: Sequence[str], configs: Sequence[dict[str, Value]]) -> list[bool]: ...
+def budget_seconds(text: str) -> float: ...
+def cache_folder(given: Folder | None) -> Path: ...
+def require_memory(what: str, bytes: int) -> None: ...
+def usable_cpus() -> int: ...
+
+@final
+class Lock:
+    @staticmethod
+    def try_take(path: Path) -> Lock | None: ...
+    def release(self) -> None: ...
+
+@final
+class Signer:
+    def __new__(
+        cls,
+        keyed: Sequence[tuple[int, str, object, Sequence[str]]],
+        read: Callable[[Any], object],
+        summary: Callable[[Any], object],
+    ) -> Signer: ...
+    def sign(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable: ...
 
 @final
 class Filter:

@@ -8,6 +8,7 @@ from . import _devices
 from ._answers import Answer, Tolerance, agreeing, answer, difference, is_all_zeros, is_vacuous
 from ._arrays import Array
 from ._choice import Value
+from ._globals import globals_of
 from ._poison import is_reused, poisoned
 
 Call = Callable[[], object]
@@ -31,6 +32,8 @@ class Variant(NamedTuple):
     """What is timed."""
     reset: Call | None
     """What comes before each call, outside the clock."""
+    seconds: Callable[[], float] | None = None
+    """What gives the time of the last call, if the host's clock cannot."""
 
     def result(self) -> object:
         # A call may use other streams than what fills its buffers, or reads them.
@@ -59,6 +62,10 @@ class Subject:
         self.is_all_zeros = False
         # Whether the last variant that passed gave a result that poison could not reach.
         self.escaped_poison = False
+
+    def facts(self) -> dict[str, str]:
+        """What must be the same in a worker."""
+        return globals_of(self.setup)
 
     def for_problem(self, problem: dict[str, Value]) -> "Subject":
         """A new subject, since each problem has its own right answer."""

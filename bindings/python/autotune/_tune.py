@@ -1,12 +1,11 @@
 """Tuning Python code."""
 
 import itertools
-import math
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, overload
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, TypeVar, overload
 
 from . import _code, _native, _sizes, _worker
 from ._answers import Tolerance
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 MOST_VALUES = 100_000
+
+T = TypeVar("T")
 
 
 class Settings(TypedDict, total=False):
@@ -56,6 +57,8 @@ class Request(NamedTuple):
     check: bool
     progress: bool
     code: dict[str, str]
+    first_call_compilers: int | None = None
+    notes: tuple[str, ...] = ()
 
 
 @overload
@@ -144,19 +147,17 @@ def tune(
         raise TypeError(f"revision must be a string, not {revision!r}")
     if resume and out is None:
         raise ValueError("resume needs out, the folder of the run")
-    for label, amount in {"rtol": rtol, "atol": atol}.items():
-        if amount is not None and not 0 <= amount < math.inf:
-            raise ValueError(f"{label} must be a finite number of at least 0, not {amount}")
-    name, parameters = name_of(setup if name is None else name), _parameters(space)
+    tolerance = Tolerance.checked(rtol, atol)
+    name, parameters = name_of(setup if name is None else name), listed_values(space, value)
     request = Request(
         name=name,
-        parameters=parameters,
-        default=_default(dict(parameters), values(default or {})),
-        constraints=[constraints] if isinstance(constraints, str) else list(constraints),
+        parameters=list(parameters.items()),
+        default=default_of(parameters, values(default or {})),
+        constraints=listed_names("constraints", constraints),
         lists=_sizes.listed(problem or {}),
         ranges=_sizes.ranged(ranges or {}),
         revision=revision,
-        budget=None if budget is None else str(budget.total_seconds() if isinstance(budget, timedelta) else budget),
+        budget=None if budget is None else budget_text(budget),
         strategy=strategy,
         seed=None if seed is None else whole("seed", seed),
         out=None if out is None else Path(out),
@@ -169,7 +170,7 @@ def tune(
     has_several_sizes = ranges is not None or any(map(_sizes.is_list, (problem or {}).values()))
     if has_several_sizes and not takes_problem(setup):
         raise TypeError("with a list or a range of sizes, setup must take two required arguments: (config, problem)")
-    subject = Subject(setup, request.default, Tolerance(rtol, atol) if check else None)
+    subject = Subject(setup, request.default, tolerance if check else None)
     with tempfile.TemporaryDirectory(prefix="autotune-") as folder:
         outcome = _native.tune(request, _place(subject, workers, Path(folder)))
     results = [Tuned(name=name, **result) for result in outcome.pop("results")]
@@ -185,7 +186,18 @@ def _place(subject: Subject, workers: bool | None, folder: Path) -> list[str] | 
         return subject
 
 
-def _default(parameters: dict[str, list[Value]], given: dict[str, Value]) -> dict[str, Value]:
+def budget_text(budget: float | str | timedelta) -> str:
+    return str(budget.total_seconds() if isinstance(budget, timedelta) else budget)
+
+
+def listed_names(argument: str, given: str | Iterable[str]) -> list[str]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(each, str) for each in listed):
+        raise TypeError(f"{argument} must be a string or a list of strings, not {given!r}")
+    return listed
+
+
+def default_of(parameters: dict[str, list[Value]], given: dict[str, Value]) -> dict[str, Value]:
     for name, each in given.items():
         if each not in parameters.get(name, []):
             raise ValueError(f"the default {name}={each!r} is not in the space")
@@ -198,16 +210,16 @@ def _listed(wanted: Value, listed: list[Value]) -> Value:
     return next((each for each in equal if type(each) is type(wanted)), equal[0])
 
 
-def _parameters(space: Mapping[str, Iterable[Value]]) -> list[tuple[str, list[Value]]]:
+def listed_values(space: object, convert: Callable[[str, object], T]) -> dict[str, list[T]]:
     if not isinstance(space, Mapping) or not all(isinstance(name, str) for name in space):
         raise TypeError(f"the space must be a dict from names to lists of values, not {space!r}")
-    parameters = []
+    parameters = {}
     for name, given in space.items():
         # A set has no first value to be the default.
         if isinstance(given, str | bytes | set | frozenset) or not isinstance(given, Iterable):
             raise TypeError(f"the values of {name} must be a list, not {given!r}")
-        listed = [value(name, each) for each in itertools.islice(given, MOST_VALUES + 1)]
+        listed = [convert(name, each) for each in itertools.islice(given, MOST_VALUES + 1)]
         if not 0 < len(listed) <= MOST_VALUES:
             raise ValueError(f"{name} must have 1 to {MOST_VALUES} values")
-        parameters.append((name, listed))
+        parameters[name] = listed
     return parameters

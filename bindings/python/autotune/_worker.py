@@ -2,19 +2,19 @@
 
 import ast
 import faulthandler
+import importlib
 import os
 import pickle
 import runpy
 import sys
 import types
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from . import _native
-from ._globals import globals_of
-from ._subject import Subject
 
 # The name under which multiprocessing, too, runs a script again.
 SCRIPT = "__mp_main__"
@@ -23,19 +23,31 @@ START = "import sys; sys.path[:] = sys.argv[2:]; from autotune._worker import ma
 is_loading = False
 
 
+class Portable(Protocol):
+    def facts(self) -> dict[str, str]: ...
+
+
 class _Pickler(pickle.Pickler):
     """Notices what belongs to the main program, which a worker has only if it runs that file again."""
 
     needs_script = False
+    check_import: Callable[[str], None]
 
     def reducer_override(self, value: Any) -> Any:
-        if callable(value) and hasattr(value, "__qualname__") and getattr(value, "__module__", None) == "__main__":
-            if value.__qualname__.split(".")[0] not in _defined_by_script():
+        if isinstance(value, types.ModuleType):
+            self._import(value.__name__)
+            return importlib.import_module, (value.__name__,)
+        if callable(value) and hasattr(value, "__qualname__") and (module := getattr(value, "__module__", None)):
+            if module == "__main__" and value.__qualname__.split(".")[0] not in _defined_by_script():
                 raise pickle.PicklingError(f"{value.__qualname__} is not defined at the top level of a file")
-            self.needs_script = True
+            self._import(module)
         if isinstance(value, np.ndarray) and not value.flags.forc:
             raise pickle.PicklingError("a strided array would arrive as a contiguous one")
         return NotImplemented
+
+    def _import(self, module: str) -> None:
+        self.check_import(module)
+        self.needs_script |= module == "__main__"
 
 
 def _defined_by_script() -> list[str]:
@@ -44,14 +56,15 @@ def _defined_by_script() -> list[str]:
     return [each.name for each in statements if isinstance(each, ast.FunctionDef | ast.ClassDef)]
 
 
-def command(subject: Subject, file: Path) -> list[str]:
+def command(subject: Portable, file: Path, check_import: Callable[[str], None] = lambda module: None) -> list[str]:
     """Writes ``subject`` into ``file``, and gives what starts a worker for it. It raises if none could load it."""
     with open(file, "wb") as stream:
-        pickler = _Pickler(stream)
+        pickler = _Pickler(stream, protocol=5)
+        pickler.check_import = check_import
         pickler.dump(subject)
     main = sys.modules["__main__"]
     script = (main.__spec__ and main.__spec__.name, main.__file__) if pickler.needs_script else None
-    file.with_suffix(".program").write_bytes(pickle.dumps((script, sys.argv, globals_of(subject.setup))))
+    file.with_suffix(".program").write_bytes(pickle.dumps((script, sys.argv, subject.facts())))
     return [sys.executable, "-c", START, str(file), *map(str, sys.path)]
 
 
@@ -61,7 +74,7 @@ def main(file: str) -> None:
     _native.serve(lambda: _load(Path(file)))
 
 
-def _load(file: Path) -> Subject:
+def _load(file: Path) -> Portable:
     global is_loading
     is_loading = True
     script, sys.argv[:], wanted = pickle.loads(file.with_suffix(".program").read_bytes())
@@ -74,8 +87,8 @@ def _load(file: Path) -> Subject:
         vars(program).update(members)
         sys.modules["__main__"] = sys.modules[SCRIPT] = program
     with open(file, "rb") as stream:
-        subject: Subject = pickle.load(stream)
-    found = globals_of(subject.setup)
+        subject: Portable = pickle.load(stream)
+    found = subject.facts()
     for name, value in wanted.items():
         if found.get(name) != value:
             raise RuntimeError(

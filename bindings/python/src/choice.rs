@@ -97,6 +97,12 @@ impl Query<'_> {
 }
 
 #[pyfunction]
+pub(crate) fn entries(query: Query<'_>) -> Vec<(Values, Values)> {
+    let entries = autotune::__private::entries(&query.lookup(), &|code| query.change(code));
+    entries.iter().map(|(problem, config)| (values(problem), values(config))).collect()
+}
+
+#[pyfunction]
 pub(crate) fn lookup(query: Query<'_>) -> Choice {
     let (config, origin) = autotune::__private::load(&query.lookup(), &|code| query.change(code));
     choice(&config, &origin)

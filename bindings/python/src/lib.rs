@@ -3,8 +3,10 @@
 
 mod array;
 mod choice;
+mod decorator;
 mod filter;
 mod reduce;
+mod signature;
 mod table;
 mod tune;
 
@@ -28,9 +30,11 @@ mod _native {
     #[pymodule_export]
     use crate::{
         array::prepare,
-        choice::lookup,
+        choice::{entries, lookup},
+        decorator::{Lock, allowed, budget_seconds, cache_folder, require_memory, usable_cpus},
         filter::Filter,
         reduce::Reducer,
+        signature::Signer,
         table::Table,
         tune::{serve, tune},
     };

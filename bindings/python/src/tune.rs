@@ -36,6 +36,8 @@ pub(crate) struct Request {
     check: bool,
     progress: bool,
     code: Values,
+    first_call_compilers: Option<usize>,
+    notes: Vec<String>,
 }
 
 impl Request {
@@ -59,6 +61,8 @@ impl Request {
             name: self.name,
             range_names: self.ranges.into_iter().map(|(name, ..)| name).collect(),
             code: Config::from_iter(self.code),
+            first_call_compilers: self.first_call_compilers,
+            notes: self.notes,
             shows_progress,
             interrupt,
         })
@@ -174,11 +178,12 @@ pub(crate) fn serve(load: Bound<'_, PyAny>) -> PyResult<()> {
     __private::serve(|problem| Code::new(subject()?, problem, Arc::default())).map_err(raised)
 }
 
-/// `autotune._subject.Variant`, and its two parts.
+/// `autotune._subject.Variant`, and its parts.
 struct Variant<'py> {
     whole: Bound<'py, PyAny>,
     call: Bound<'py, PyAny>,
     reset: Option<Bound<'py, PyAny>>,
+    seconds: Option<Bound<'py, PyAny>>,
 }
 
 struct Code<'py> {
@@ -231,8 +236,8 @@ impl<'py> Kernel for Code<'py> {
 
     fn build(&mut self, config: &Config) -> Result<Self::Variant, Failure> {
         let built = self.subject.call_method1("build", (values(config),)).and_then(|whole| {
-            let (call, reset) = whole.extract()?;
-            Ok(Variant { whole, call, reset })
+            let (call, reset, seconds) = whole.extract()?;
+            Ok(Variant { whole, call, reset, seconds })
         });
         built.map_err(|error| self.failure(error, Failure::build))
     }
@@ -248,14 +253,16 @@ impl<'py> Kernel for Code<'py> {
         }
     }
 
-    fn run(&mut self, Variant { whole, call, reset }: &Self::Variant) -> Result<Option<Duration>, Failure> {
+    fn run(&mut self, Variant { whole, call, reset, seconds }: &Self::Variant) -> Result<Option<Duration>, Failure> {
         self.result = None;
         let began = reset.as_ref().map(|reset| reset.call0().and_then(|_| self.wait()).map(|()| Instant::now()));
         let began = began.transpose().map_err(|error| self.failure(error, Failure::crashed))?;
         let result = self.finish(call).map_err(|error| self.failure(error, Failure::crashed))?;
         let time = began.map(|began| began.elapsed());
         self.result = Some((whole.clone(), result));
-        Ok(time)
+        let own = seconds.as_ref().map(|seconds| seconds.call0()?.extract::<f64>()).transpose();
+        let own = own.map_err(|error| self.failure(error, Failure::crashed))?;
+        Ok(own.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()).or(time))
     }
 
     fn check(&mut self) -> Result<(), Failure> {
@@ -266,6 +273,15 @@ impl<'py> Kernel for Code<'py> {
 }
 
 impl Harness for Code<'_> {
+    fn compile(&mut self, configs: &[Config], _: Option<Duration>) -> Result<(), Failure> {
+        let compiled = self.subject.call_method1("compile", (Vec::from_iter(configs.iter().map(values)),));
+        // After some faults a GPU refuses all work. Only a crash gets the next variant a new worker.
+        let is_sound = self.find_devices().and_then(|()| self.wait()).is_ok();
+        compiled
+            .map(drop)
+            .map_err(|error| self.failure(error, if is_sound { Failure::build } else { Failure::crashed }))
+    }
+
     fn take_reference(&mut self) -> Result<(), Failure> {
         self.subject.call_method0("take_reference").map(drop).map_err(|error| self.failure(error, Failure::build))
     }

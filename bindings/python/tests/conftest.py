@@ -53,6 +53,12 @@ class Sandbox:
 
 
 @pytest.fixture
+def few_rounds(monkeypatch):
+    """It is enough where one variant is many times as fast as the rest."""
+    monkeypatch.setenv("AUTOTUNE_MAX_ROUNDS", "3")
+
+
+@pytest.fixture
 def sandbox(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AUTOTUNE_CACHE", str(tmp_path / "cache"))

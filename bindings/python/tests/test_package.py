@@ -45,7 +45,7 @@ def test_the_command_needs_no_numpy_and_every_name_is_there(sandbox):
     assert all(getattr(autotune, name).__doc__ for name in autotune.__all__)
 
 
-@pytest.mark.parametrize("module", ["", "._choice", "._filter", "._reduce", "._table", "._tune"])
+@pytest.mark.parametrize("module", ["", "._choice", "._decorator", "._filter", "._reduce", "._table", "._tune"])
 def test_the_docstrings_examples_hold(sandbox, module):
     failed, attempted = doctest.testmod(importlib.import_module("autotune" + module))
     assert attempted and not failed

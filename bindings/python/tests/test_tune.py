@@ -13,7 +13,7 @@ import pytest
 import subjects
 from autotune._answers import Tolerance, answer, difference
 from autotune._subject import Subject
-from autotune._tune import _default
+from autotune._tune import default_of
 
 SCRIPT = """
 import sys, numpy as np, autotune
@@ -197,7 +197,7 @@ def test_an_unchecked_kernel_is_marked_unverified(sandbox):
 
 
 def test_a_default_of_true_is_not_taken_for_one():
-    chosen = [_default({"a": [1, True, 1.0, 2]}, {"a": each})["a"] for each in [True, 1.0, 1, 2.0]]
+    chosen = [default_of({"a": [1, True, 1.0, 2]}, {"a": each})["a"] for each in [True, 1.0, 1, 2.0]]
     assert list(map(repr, chosen)) == ["True", "1.0", "1", "2"]
 
 
