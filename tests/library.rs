@@ -87,7 +87,7 @@ fn in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do() 
     assert_text(
         lines_with(read("here", "report.md"), "separated blocks"),
         str![
-            "The run was made in the caller's process. It confirmed in separated blocks and not in fresh processes, so its interval misses what differs between processes, and it could not have survived a crash or a hang. Calling `autotune::isolate()` first in `main` mends both."
+            "The run was made in the caller's process. It confirmed in separated blocks and not in fresh processes, so its interval misses what differs between processes, and it was not isolated: it could not have survived a crash or a hang. Calling `autotune::isolate()` first in `main` mends that."
         ],
     );
 

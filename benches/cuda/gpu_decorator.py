@@ -58,8 +58,10 @@ def row(name: str, key: list[str], arguments: tuple[Any, ...], expected: Any) ->
 
 @autotune.tuned({"repeats": [4, 1]})
 def repeated(x: Any, out: Any, *, repeats: int) -> None:
+    # The variant with less work on the GPU keeps the host longer, so only events can find it.
     for _ in range(repeats):
         out[...] = x * 2
+    time.sleep(2e-3 * (repeats == 1))
 
 
 @autotune.tuned({"offset": [0, 1 << 40, 1]})

@@ -75,7 +75,8 @@ impl Hosted {
             info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
             if let Some(compilers) = self.first_call_compilers {
                 (info.handling.compilers, info.handling.just_in_time) = (compilers, true);
-                info.title = format!("{}({})", self.name, info.key.only(|name| !name.starts_with('_')).title());
+                let arguments = info.key.only(|name| name != "_version");
+                info.title = if arguments.is_empty() { self.name.clone() } else { arguments.title() };
                 info.usage = "# Call the function. It loads the result itself.".into();
             }
         };

@@ -415,7 +415,7 @@ fn an_entry_is_keyed_by_its_sizes_and_goes_stale_with_what_it_was_made_from() {
         reasons.join("\n"),
         str![[r#"
 no entry is near enough: in the closest, n is 8, not 9
-[SANDBOX]/cache has no k entry for this machine; the entry for n=16 cannot be used: its revision is "", not "2"
+no entry can be used; the entry for n=16 cannot be used: its revision is "", not "2"
 "#]],
     );
 

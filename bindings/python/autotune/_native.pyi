@@ -55,8 +55,8 @@ class Signer:
     def __new__(
         cls,
         keyed: Sequence[tuple[int, str, object, Sequence[str]]],
-        read: Callable[[Any], object],
-        summary: Callable[[Any], object],
+        arrays: Callable[[Any], object],
+        values: Callable[[Any], object],
     ) -> Signer: ...
     def sign(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable: ...
 

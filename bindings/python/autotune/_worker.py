@@ -1,6 +1,7 @@
 """Carrying a subject to a fresh interpreter."""
 
 import ast
+import contextlib
 import faulthandler
 import importlib
 import os
@@ -56,15 +57,23 @@ def _defined_by_script() -> list[str]:
     return [each.name for each in statements if isinstance(each, ast.FunctionDef | ast.ClassDef)]
 
 
-def command(subject: Portable, file: Path, check_import: Callable[[str], None] = lambda module: None) -> list[str]:
-    """Writes ``subject`` into ``file``, and gives what starts a worker for it. It raises if none could load it."""
+def command(
+    subject: Portable,
+    file: Path,
+    check_import: Callable[[str], None] = lambda module: None,
+    importing: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
+) -> list[str]:
+    """Writes ``subject`` into ``file``, and gives what starts a worker for it. It raises if none could load it.
+
+    ``check_import`` raises for a module that a worker must not import. The worker imports within ``importing``.
+    """
     with open(file, "wb") as stream:
         pickler = _Pickler(stream, protocol=5)
         pickler.check_import = check_import
         pickler.dump(subject)
     main = sys.modules["__main__"]
     script = (main.__spec__ and main.__spec__.name, main.__file__) if pickler.needs_script else None
-    file.with_suffix(".program").write_bytes(pickle.dumps((script, sys.argv, subject.facts())))
+    file.with_suffix(".program").write_bytes(pickle.dumps((script, sys.argv, subject.facts(), importing)))
     return [sys.executable, "-c", START, str(file), *map(str, sys.path)]
 
 
@@ -77,16 +86,10 @@ def main(file: str) -> None:
 def _load(file: Path) -> Portable:
     global is_loading
     is_loading = True
-    script, sys.argv[:], wanted = pickle.loads(file.with_suffix(".program").read_bytes())
-    if script:
-        name, path = script
-        program = types.ModuleType(SCRIPT)
-        members = (
-            runpy.run_module(name, run_name=SCRIPT, alter_sys=True) if name else runpy.run_path(path, None, SCRIPT)
-        )
-        vars(program).update(members)
-        sys.modules["__main__"] = sys.modules[SCRIPT] = program
-    with open(file, "rb") as stream:
+    script, sys.argv[:], wanted, importing = pickle.loads(file.with_suffix(".program").read_bytes())
+    with importing(), open(file, "rb") as stream:
+        if script:
+            _run_script(*script)
         subject: Portable = pickle.load(stream)
     found = subject.facts()
     for name, value in wanted.items():
@@ -97,3 +100,10 @@ def _load(file: Path) -> Portable:
             )
     is_loading = False
     return subject
+
+
+def _run_script(name: str | None, path: str) -> None:
+    program = types.ModuleType(SCRIPT)
+    members = runpy.run_module(name, run_name=SCRIPT, alter_sys=True) if name else runpy.run_path(path, None, SCRIPT)
+    vars(program).update(members)
+    sys.modules["__main__"] = sys.modules[SCRIPT] = program

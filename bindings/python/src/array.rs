@@ -124,3 +124,9 @@ macro_rules! with_type {
 }
 
 pub(crate) use with_type;
+
+/// Where the first element lies.
+pub(crate) fn address(array: &Bound<'_, PyUntypedArray>) -> usize {
+    // SAFETY: the fields are those of the array's own object, which `array` keeps alive.
+    unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.addr() }
+}

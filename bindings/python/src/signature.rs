@@ -11,14 +11,15 @@ type Place = (usize, Py<PyString>, Py<PyAny>, Vec<Py<PyString>>);
 #[pyclass(frozen, module = "autotune._native")]
 pub(crate) struct Signer {
     keyed: Vec<Place>,
-    read: Py<PyAny>,
-    summary: Py<PyAny>,
+    arrays: Py<PyAny>,
+    values: Py<PyAny>,
 }
 
 /// Numbers are kept apart, since bytes are quicker to hash and to compare than tuples.
 struct Signature<'py> {
     numbers: Vec<u8>,
     objects: Vec<Bound<'py, PyAny>>,
+    addresses: Vec<usize>,
 }
 
 /// What the next numbers and objects of a signature stand for.
@@ -33,32 +34,33 @@ enum Tag {
 #[pymethods]
 impl Signer {
     #[new]
-    fn new(keyed: Vec<Place>, read: Py<PyAny>, summary: Py<PyAny>) -> Self {
-        Self { keyed, read, summary }
+    fn new(keyed: Vec<Place>, arrays: Py<PyAny>, values: Py<PyAny>) -> Self {
+        Self { keyed, arrays, values }
     }
 
     fn sign<'py>(&self, args: &Bound<'py, PyTuple>, kwargs: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyTuple>> {
         let py = args.py();
-        let mut signature = Signature { numbers: Vec::with_capacity(256), objects: Vec::with_capacity(8) };
+        let mut signature =
+            Signature { numbers: Vec::with_capacity(256), objects: Vec::with_capacity(12), addresses: Vec::new() };
         signature.objects.extend(kwargs.iter().map(|(name, _)| name));
-        signature.push([kwargs.len() as isize]);
+        signature.push([kwargs.len()]);
         for value in args.iter().chain(kwargs.iter().map(|(_, value)| value)) {
             if value.is_instance_of::<PyInt>() || value.is_exact_instance_of::<PyFloat>() || value.is_none() {
                 signature.numbers.push(Tag::Unkeyed as u8);
             } else {
-                signature.add(&value, self.read.bind(py))?;
+                signature.add_arrays(&value, self.arrays.bind(py))?;
             }
         }
         for (index, name, default, attributes) in &self.keyed {
             let given = if *index < args.len() { Some(args.get_item(*index)?) } else { kwargs.get_item(name)? };
             let root = given.unwrap_or_else(|| default.bind(py).clone());
             let value = attributes.iter().try_fold(root, |value, attribute| value.getattr(attribute))?;
-            match value.cast_exact::<PyInt>().ok().and_then(|whole| whole.extract().ok()) {
-                Some(whole) => {
-                    signature.numbers.push(Tag::Whole as u8);
-                    signature.push([whole]);
-                }
-                None => signature.add(&value, self.summary.bind(py))?,
+            if let Some(whole) = value.cast_exact::<PyInt>().ok().and_then(|whole| whole.extract().ok()) {
+                signature.numbers.push(Tag::Whole as u8);
+                signature.push([whole]);
+            } else {
+                signature.numbers.push(Tag::Other as u8);
+                signature.objects.push(self.values.bind(py).call1((value,))?);
             }
         }
         signature.objects.push(PyBytes::new(py, &signature.numbers).into_any());
@@ -67,35 +69,50 @@ impl Signer {
 }
 
 impl<'py> Signature<'py> {
-    fn push(&mut self, numbers: impl IntoIterator<Item = isize>) {
+    fn push(&mut self, numbers: impl IntoIterator<Item = usize>) {
         numbers.into_iter().for_each(|number| self.numbers.extend(number.to_ne_bytes()));
     }
 
-    /// Adds an array or a tensor, or else what `otherwise` makes of `value`.
-    fn add(&mut self, value: &Bound<'py, PyAny>, otherwise: &Bound<'py, PyAny>) -> PyResult<()> {
+    /// Adds which array is the first to start at `address`.
+    fn push_alias(&mut self, address: usize) {
+        let first = self.addresses.iter().position(|earlier| *earlier == address);
+        self.addresses.push(address);
+        self.push([first.unwrap_or(usize::MAX)]);
+    }
+
+    /// Adds an array or a tensor, or else what `describe` finds in `value`.
+    fn add_arrays(&mut self, value: &Bound<'py, PyAny>, describe: &Bound<'py, PyAny>) -> PyResult<()> {
         if let Ok(array) = value.cast::<PyUntypedArray>() {
             self.numbers.extend([Tag::Array as u8, array.ndim() as u8]);
-            self.push(array.shape().iter().map(|&length| length as isize).chain(array.strides().iter().copied()));
+            self.push(array.shape().iter().copied().chain(array.strides().iter().map(|step| step.cast_unsigned())));
             self.objects.push(array.dtype().into_any());
-        } else if let Some(facts) = tensor_facts(value) {
-            self.numbers.push(Tag::Tensor as u8);
-            self.objects.extend(facts);
-        } else {
+            self.push_alias(crate::array::address(array));
+        } else if self.add_tensor(value).is_none() {
+            let (facts, addresses): (_, Vec<usize>) = describe.call1((value,))?.extract()?;
             self.numbers.push(Tag::Other as u8);
-            self.objects.push(otherwise.call1((value,))?);
+            self.objects.push(facts);
+            addresses.into_iter().for_each(|address| self.push_alias(address));
         }
         Ok(())
     }
-}
 
-/// There are none for a sparse tensor, which has no strides.
-fn tensor_facts<'py>(value: &Bound<'py, PyAny>) -> Option<[Bound<'py, PyAny>; 4]> {
-    let py = value.py();
-    let name = value.get_type().name().ok()?;
-    if name != "Tensor" && name != "Parameter" {
-        return None;
+    /// It adds nothing for a tensor without strides or an address, such as a sparse one.
+    fn add_tensor(&mut self, value: &Bound<'py, PyAny>) -> Option<()> {
+        let (py, name) = (value.py(), value.get_type().name().ok()?);
+        if name != "Tensor" && name != "Parameter" {
+            return None;
+        }
+        let (get, call) = (|name| value.getattr(name).ok(), |name| value.call_method0(name).ok());
+        let (shape, strides) = (get(intern!(py, "shape"))?, call(intern!(py, "stride"))?);
+        let (shape, strides) = (shape.cast::<PyTuple>().ok()?, strides.cast::<PyTuple>().ok()?);
+        let objects = [get(intern!(py, "dtype"))?, get(intern!(py, "device"))?];
+        let address = call(intern!(py, "data_ptr"))?.extract().ok()?;
+        let has_gradient = get(intern!(py, "requires_grad"))?.is_truthy().ok()?
+            && py.import("torch").ok()?.call_method0("is_grad_enabled").ok()?.is_truthy().ok()?;
+        self.numbers.extend([Tag::Tensor as u8, shape.len() as u8, has_gradient.into()]);
+        self.push(shape.iter().chain(strides).map(|number| number.extract().unwrap_or(usize::MAX)));
+        self.objects.extend(objects);
+        self.push_alias(address);
+        Some(())
     }
-    let [dtype, shape, device] =
-        [intern!(py, "dtype"), intern!(py, "shape"), intern!(py, "device")].map(|name| value.getattr(name).ok());
-    Some([dtype?, shape?, value.call_method0(intern!(py, "stride")).ok()?, device?])
 }

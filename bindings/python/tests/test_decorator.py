@@ -1,14 +1,19 @@
 """When `@tuned` tunes, and what it chooses. These functions are local, so they are tuned in this process."""
 
+import dataclasses
 import inspect
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import autotune
 import numpy as np
 import pytest
-from autotune._decorator.key import Key, facts
+from autotune._decorator.arguments import facts
+from autotune._decorator.kernel import Call
+from autotune._decorator.key import Key
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("sandbox", "few_rounds")]
 PAUSES = {"pause": [0.004, 0.0]}
@@ -26,6 +31,19 @@ def doubler(space=PAUSES, **options):
         out[...] = 2 * x
 
     return double, calls
+
+
+def factor():
+    return 2
+
+
+def quick_double(x):
+    return factor() * x
+
+
+def slow_double(x):
+    time.sleep(0.004)
+    return x + x
 
 
 def arrays(n, dtype=float):
@@ -93,28 +111,41 @@ def test_named_arguments_are_keyed_and_constraints_use_the_key():
         total(x, 3, object())
 
 
-def test_a_keyed_list_is_read_on_every_call():
-    @autotune.tuned({"block": [4, 2]}, key="sizes", constraints="block == 4 or sizes == '(2)'")
-    def chosen(sizes, *, block):
-        return block
-
-    sizes = [1]
-    signature = chosen._sign((sizes,), {})
-    sizes[0] = 2
-    assert chosen._sign((sizes,), {}) != signature == chosen._sign(([1],), {})
-
-
 def test_the_key_has_each_arrays_type_shape_and_layout():
-    a = np.zeros((4, 6), np.float32)
-    given = {"c": a, "f": a.T, "s": a[:, ::-2], "l": [a[0], a[:2, :3]], "step": 7, "n": np.int64(3), "none": None}
-    assert Key.of(facts(given, ["n"])).problem == {
+    a, box = np.zeros((4, 6), np.float32), dataclasses.make_dataclass("Box", ["x"], slots=True)(np.ones(2))
+    given = {"c": a, "f": a.T, "s": a[:, ::-2], "l": [a[1], a[2:, :3]], "step": 7, "n": np.int64(3), "none": None}
+    assert Key.of(facts(given | {"box": box, "α": 1, "β": 2}, ["n", "α", "β"])).problem == {
+        "box": "Box",
+        "box_x": "float64[2]",
+        "_u03b1": 1,
+        "_u03b2": 2,
         "c": "float32[4,6]",
-        "f": "float32[6,4] Fortran",
+        "f": "float32[6,4] Fortran at c",
         "s": "float32[4,3] strided(3,-2)",
-        "l__0__": "float32[6]",
-        "l__1__": "float32[2,3] strided(2,1)",
+        "l_0": "float32[6]",
+        "l_1": "float32[2,3] strided(2,1)",
         "n": 3,
     }
+
+
+def test_calls_with_different_keys_have_different_signatures():
+    double, _ = doubler(key="step")
+    a, b = np.zeros((2, 4, 4))
+    values = [a, b, a.T, a[:2], a.astype("f4"), [a], [b], (a, a), (a, b), {"k": a}, {"j": a}, SimpleNamespace(k=a), 1]
+    steps = [0, False, 0.0, -1, "0", (0,), (0.0,), [1], None, 1 << 70, np.float32, a]
+    calls = [(x, b, 0) for x in values] + [(a, b, step) for step in steps]
+    keys = {repr(double._choice(Call(call, {})).key.problem) for call in calls}
+    assert len({double._sign(call, {}) for call in calls}) == len(keys) == len(calls) - 1
+
+
+def test_an_edit_to_what_a_value_of_the_space_calls_is_noticed(monkeypatch):
+    def made():
+        return autotune.tuned({"how": [slow_double, quick_double]})(lambda x, how: how(x))
+
+    made()(x := np.ones(3))
+    assert made().config_for(x) == {"how": quick_double}
+    monkeypatch.setitem(globals(), "factor", lambda: 3)
+    assert "factor has changed" in made().config_for(x).reason
 
 
 def test_tuning_can_be_turned_off(monkeypatch):
@@ -150,6 +181,8 @@ def test_a_function_may_call_another_that_is_not_tuned_yet():
     def outer(x, out, *, extra):
         time.sleep(extra)
         double(x, out)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(double, x, out).result()
 
     outer(*arrays(100))
     assert (outer.config_for(*arrays(100)), double.config_for(*arrays(100))) == ({"extra": 0.0}, {"pause": 0.0})
@@ -185,10 +218,10 @@ def test_a_list_of_configurations_may_have_any_values():
 
 def test_a_budget_that_is_too_small_stalls_only_one_process():
     counts = []
-    for _ in range(2):
+    for n in (10, 11):
         double, calls = doubler({"pause": [0.1, 0.0]}, budget=0.3)
         with pytest.warns(RuntimeWarning, match="budget of 0.3 s was too small"):
-            double(*arrays(10)), double(*arrays(10))
+            double(*arrays(n)), double(*arrays(n))
         counts.append(len(calls))
     assert counts[0] > counts[1] == 2
 

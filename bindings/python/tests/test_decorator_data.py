@@ -3,27 +3,26 @@
 import itertools
 import threading
 import time
+from types import SimpleNamespace
 
 import autotune
 import numpy as np
 import pytest
-from autotune._answers import Tolerance
 from autotune._decorator import copies
-from autotune._decorator.kernel import Call, Kernel
+from autotune._decorator.kernel import Call
 from autotune._decorator.reference import Reference
-from autotune._decorator.space import Space
 from hypothesis import given
 from hypothesis import strategies as st
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("few_rounds")]
 
 
-def fault(function, *args, scratch=()):
+def fault(function, *args, **options):
     """What is wrong with the variant that has `cheats` set."""
-    kernel = Kernel(function, Space({"cheats": [False, True]}, {}, [], None), None, "", None)
-    reference, default = Reference(kernel, Call(args, {}), Tolerance(None, None), list(scratch)), {"cheats": False}
+    tuned, default = autotune.tuned({"cheats": [False, True]}, **options)(function), {"cheats": False}
+    reference = Reference(tuned._autotune_kernel, Call(args, {}), tuned._settings)
     reference.learn(default, reference.run(default))
-    reference.poison([], lambda: None)
+    reference.poison(lambda: None)
     assert reference.has_answer() and reference.check(default, reference.run(default)) is None
     return reference.check({"cheats": True}, reference.run({"cheats": True}))
 
@@ -59,7 +58,7 @@ def test_the_callers_arrays_are_as_one_call_leaves_them(sandbox):
     assert (list(memory[:4]), log, accumulate.config_for(total, {"x": x}, [])) == ([3, 2, 7, 4], [3], {"pause": 0.0})
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.complex64, np.int32])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.complex64])
 @pytest.mark.parametrize("is_stale", [False, True])
 def test_a_variant_that_skips_an_element_is_caught_whatever_the_output_held(dtype, is_stale):
     def double(x, out, *, cheats):
@@ -74,6 +73,29 @@ def test_a_variant_that_needs_an_output_of_zeros_is_caught():
         out[...] = 2 * x + (out if cheats else 0)
 
     assert "out[0]" in fault(double, np.arange(1.0, 9), np.zeros(8))
+
+
+def test_a_variant_that_overwrites_a_sum_is_caught_unless_that_starts_from_zero():
+    def add(x, total, *, cheats):
+        total[...] = x + (0 if cheats else total)
+
+    assert "total[0]" in fault(add, np.ones(8), np.zeros(8))
+    assert fault(add, np.ones(8), np.zeros(8), reset_to_zero=["total"]) is None
+
+
+def test_no_whole_numbers_are_made_up():
+    def scatter(cursor, out, *, cheats):
+        assert list(cursor) == [0, 2] or calls.append(list(cursor))
+        out[cursor] = [5, 6 + cheats]
+        cursor += 1
+
+    calls = []
+    assert "out[2] is 7, not 6" in fault(scatter, np.array([0, 2]), np.zeros(4, int)) and not calls
+
+
+def test_a_result_of_another_type_is_caught():
+    narrow = fault(lambda x, cheats: x.astype("f4" if cheats else "f8"), np.arange(3.0))
+    assert narrow == "the result has float32, not float64"
 
 
 def test_an_array_that_is_read_and_written_keeps_its_values():
@@ -124,6 +146,9 @@ def test_scratch_is_not_compared():
 
     assert "partial[0]" in fault(total, np.arange(8.0), np.zeros(2))
     assert fault(total, np.arange(8.0), np.zeros(2), scratch=["partial"]) is None
+    box = SimpleNamespace(partial=np.zeros(2), lock=threading.Lock(), log=[].append)
+    method = lambda x, box, cheats: total(x, box.partial, cheats=cheats)  # noqa: E731
+    assert fault(method, np.arange(8.0), box, scratch="box.partial", shared="box.lock") is None
 
 
 def test_a_function_with_state_runs_its_default(sandbox):
@@ -139,6 +164,13 @@ def test_a_function_with_state_runs_its_default(sandbox):
     assert out[0] == 4 and "two calls" in stamp.config_for(out).reason
 
 
+def test_a_random_function_draws_what_it_would_have_drawn(sandbox):
+    np.random.seed(1)
+    with pytest.warns(RuntimeWarning, match="two calls"):
+        drawn = autotune.tuned({"block": [1, 2]})(lambda n, block: np.random.random(n))(3)
+    assert list(drawn) == list(np.random.RandomState(1).random(3))
+
+
 def test_a_warm_up_on_zeros_is_not_tuned_and_real_data_is(sandbox):
     @autotune.tuned({"factor": [2, 3]})
     def scale(x, out, *, factor):
@@ -148,7 +180,7 @@ def test_a_warm_up_on_zeros_is_not_tuned_and_real_data_is(sandbox):
     with pytest.warns(RuntimeWarning, match="all zeros"):
         scale(np.zeros(9), out := np.ones(9))
     scale(np.ones(9), out)
-    assert (set(out), scale.config_for(out, out).source) == ({2}, "tuned") and "wrong" in scale.report()
+    assert (set(out), scale.config_for(np.ones(9), out).source) == ({2}, "tuned") and "wrong" in scale.report()
 
 
 def test_arguments_that_cannot_be_copied_or_do_not_fit(sandbox):

@@ -1,18 +1,19 @@
 """`@tuned` with real PyTorch, numba and Triton. `.ci/full pytorch` installs them."""
 
+import contextlib
 import os
 import sys
 import time
 from pathlib import Path
 
 import autotune
-import numpy as np
 import pytest
 from autotune._decorator.copies import Copies
 
 os.environ["TRITON_INTERPRET"] = "1"
 torch, numba, triton = map(pytest.importorskip, ["torch", "numba", "triton"])
 tl = triton.language
+pytest.importorskip("triton.tools.tensor_descriptor"), pytest.importorskip("torch.utils.checkpoint")
 pytestmark = [pytest.mark.filterwarnings("error:.*runs its default"), pytest.mark.usefixtures("sandbox", "few_rounds")]
 
 
@@ -42,9 +43,35 @@ def test_a_modules_forward_is_tuned_in_a_worker(mode):
     module, x = Scaled(), torch.randn(512, 8)
     with mode():
         y = module(x)
+        assert module.forward.config_for(x) == {"rows": 512} and "A worker process" in module.forward.report()
     assert (module.calls, y.requires_grad) == (1, mode is torch.enable_grad)
-    assert module.forward.config_for(x) == {"rows": 512} and "A worker process isolated" in module.forward.report()
-    Scaled.forward._warm.clear(), Scaled.forward._settled.clear()
+    with torch.no_grad():
+        torch.compile(module, backend="eager", fullgraph=True)(x)
+        torch.compile(module.forward, backend="eager")(x)
+    assert module.calls == 3
+
+
+def test_gradients_are_copied_compared_and_keyed():
+    @autotune.tuned({"how": ["slowly", "without the gradient", "with a cut graph", "quickly"]})
+    def step(weight, *, how):
+        time.sleep({"slowly": 0.006, "quickly": 0.002}.get(how, 0))
+        moved = weight if how == "without the gradient" or weight.grad is None else weight - weight.grad
+        return (moved.detach() if how == "with a cut graph" else moved) * 2
+
+    weight = torch.ones(4, requires_grad=True)
+    weight.grad = torch.full([4], 3.0)
+    assert step(weight).tolist() == [-4] * 4 and step.config_for(weight) == {"how": "quickly"}
+    assert step.config_for(weight.detach()).source == "default"
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_first_call_under_checkpointing_gives_the_right_gradient(share):
+    dropped = autotune.tuned({"block": [1, 2]})(lambda x, block: torch.nn.functional.dropout(x * x, share))
+    x = torch.ones(100, requires_grad=True)
+    with pytest.warns(match="two calls") if share else contextlib.nullcontext():
+        y = torch.utils.checkpoint.checkpoint(dropped, x, use_reentrant=False)
+    y.sum().backward()
+    assert torch.equal(x.grad, 2 * y)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -117,6 +144,57 @@ def test_a_triton_list_may_begin_with_one_that_fails_and_have_hooks():
     assert "power of 2" in add_up.fn.report() and "BLOCK=512" not in add_up.fn.report()
 
 
+def described(hook):
+    configs = [triton.Config({"B": block}, pre_hook=hook) for block in (4, 64)]
+
+    @autotune.tuned(configs)
+    @triton.jit
+    def double(source, out, B: tl.constexpr):
+        at = tl.program_id(0) * B
+        tl.store(out + at + tl.arange(0, B), 2 * source.load([at]) + tl.zeros([B], tl.float32))
+
+    return double
+
+
+def test_a_hook_may_set_a_descriptors_block_shape():
+    def hook(arguments):
+        arguments["source"].block_shape = [arguments["B"]]
+
+    x, out = torch.rand(2, 64)
+    arguments = (triton.tools.tensor_descriptor.TensorDescriptor.from_tensor(x, [4]), out)
+    (double := described(hook))[lambda meta: (64 // meta["B"],)](*arguments)
+    assert torch.equal(out, 2 * x) and double.best_config == double.configs[1]
+    # Running the interpreter changes Triton's own code, which must not make the entry stale.
+    assert described(hook).config_for(*arguments).source == "tuned"
+
+
+TRACED = """
+import autotune, torch, triton, triton.language as tl, torch.utils._triton
+from torch._higher_order_ops.triton_kernel_wrap import kernel_side_table
+torch.utils._triton.has_triton = lambda: True
+
+configs = [triton.Config({"B": block}, pre_hook=lambda named: named["out"].zero_()) for block in (16, 256)]
+
+@autotune.tuned(configs, key=["n"], prune_configs_by={"early_config_prune": lambda configs, named, **_: configs[1:]})
+@triton.jit
+def fill(out, n, B: tl.constexpr):
+    tl.store(out + tl.program_id(0) * B + tl.arange(0, B), 1.0)
+
+def show(graph, _):
+    (launch,) = [node.kwargs for node in graph.graph.nodes if "constant_args_idx" in node.kwargs]
+    print(kernel_side_table.get_constant_args(launch["constant_args_idx"])["B"], "zero_" in graph.code)
+    return lambda *arguments: ()
+
+launch = lambda out: fill[lambda meta: (512 // meta["B"],)](out, 512)
+torch.compile(launch, backend=show, fullgraph=True)(torch.ones(512))
+"""
+
+
+def test_torch_compile_traces_a_triton_launch(sandbox):
+    (sandbox.folder / "script.py").write_text(TRACED)
+    assert sandbox.run(sys.executable, "script.py", TRITON_INTERPRET="0") == "256 True\n"
+
+
 COMPILER = """
 import autotune, threading, torch, triton, triton.language as tl
 from autotune._decorator.kernel import Call
@@ -139,10 +217,11 @@ def square(a, c, T: tl.constexpr):
     tl.store(c + at, tl.dot(tl.load(a + at), tl.load(a + at)))
 
 a, c = torch.ones(2, 128, 128)
-print(square.config_for(a, c)["T"])
+print(*{square.config_for(a, c)["T"] for _ in range(2)})
 kernel = square._autotune_kernel
 threads.clear()
-Trial(Reference(kernel, Call((a, c), {"grid": (1,), "warmup": False}), None, [])).compile([*kernel.space.points()][3:])
+reference = Reference(kernel, Call((a, c), {"grid": (1,), "warmup": False}), square._settings)
+Trial(reference).compile([*kernel.space.points()][3:])
 print(len(threads))
 """
 
@@ -153,10 +232,17 @@ def test_tritons_compiler_runs_in_parallel_and_the_default_is_the_first_that_fit
     assert printed.split() == ["16", "2"]
 
 
-def test_a_notebooks_function_is_tuned(sandbox):
-    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell(ipython_dir=str(sandbox.folder))
-    shell.user_ns |= {"autotune": autotune, "np": np, "time": time}
-    cell = (
-        "@autotune.tuned({'s': [0.004, 0]})\ndef f(x, *, s):\n    time.sleep(s)\n    x += 1\nf(x := np.ones(3))\nx[0]"
-    )
-    assert shell.run_cell(cell).result == 2 and "not isolated" in shell.user_ns["f"].report()._repr_markdown_()
+NOTEBOOK = """
+from IPython.core.interactiveshell import InteractiveShell
+cell = InteractiveShell.instance(ipython_dir=".").run_cell
+cell("import autotune, time, numpy as np")
+cell("def slow(x): time.sleep(0.004); return 2 * x")
+cell("f = autotune.tuned({'v': [0, 1]})(lambda x, v: x + x if v else slow(x))")
+cell("print(f(x := np.ones(3))[0], f.config_for(x), 'not isolated' in f.report()._repr_markdown_())")
+cell("def slow(x): time.sleep(0.004); return 3 * x")
+cell("print(f(x)[0])")
+"""
+
+
+def test_a_notebooks_function_is_tuned_again_when_a_cell_changes_what_it_calls(sandbox):
+    assert sandbox.python(NOTEBOOK).splitlines() == ["2.0 {'v': 1} True", "3.0"]

@@ -54,6 +54,14 @@ def test_only_a_guarded_script_is_imported(sandbox, ending, is_isolated):
     assert len((sandbox.folder / "starts").read_text()) == (3 if is_isolated else 1)
 
 
+def test_a_worker_empties_no_file(sandbox):
+    (sandbox.folder / "script.py").write_text(
+        QUICK + "log = open('log', 'w')\n" + GUARD.replace("main()", "print(1, file=log, flush=True); main()")
+    )
+    assert sandbox.run(sys.executable, "script.py").startswith("default fast False")
+    assert (sandbox.folder / "log").read_text() == "1\n"
+
+
 def test_a_module_that_is_being_imported_is_not_imported_again(sandbox):
     (sandbox.folder / "kernel.py").write_text(QUICK + "main()")
     assert sandbox.python("import kernel").startswith("default fast False")

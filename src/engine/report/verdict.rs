@@ -65,7 +65,7 @@ pub(super) fn unverified(info: &ProblemInfo, progress: &Progress) -> String {
 /// The setting that moves a run into worker processes, worded as the subject of a sentence.
 pub(super) fn isolation_setting(info: &ProblemInfo) -> &'static str {
     if info.language.is_some() {
-        "Code that workers can import"
+        "Code that workers can import, with a budget that has time to start them,"
     } else {
         "Calling `autotune::isolate()` first in `main`"
     }

@@ -279,7 +279,9 @@ impl<'a> Session<'a> {
             Err(Fault::Failed(failure)) => {
                 self.disk_space.check(self.info(), config.as_ref(), &failure)?;
                 // Use a fresh worker next. The variant may have damaged the reference data, or left something running.
-                self.running = self.running.filter(|_| failure.status == Status::BuildFailed);
+                // A kept worker restores its data itself, and replacing it for each wrong answer would use up the budget.
+                let is_kept = failure.status == Status::Wrong && self.history().header.keeps_worker;
+                self.running = self.running.filter(|_| is_kept || failure.status == Status::BuildFailed);
                 Ok(Err(failure))
             }
             Err(Fault::Late) if limit < self.deadline => Ok(Err(Failure::new(

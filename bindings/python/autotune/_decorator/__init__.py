@@ -1,7 +1,8 @@
 """`@tuned`, which tunes a function during its first call with each new key.
 
-A call goes from `function`, which remembers a configuration for each `key`, to `choice`, which loads or tunes one.
-Tuning runs a `trial` on `copies` of the arguments, and the `kernel` says how to compile and call each variant.
+A call goes from `function`, which remembers a configuration for each `key`, to a `choice` from the cache, or else to
+`tuning`. That runs a `trial` on `copies` of the arguments, and judges by the default's `reference`. The
+`kernel` says how to compile and call each variant.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -12,9 +13,10 @@ from .. import _native
 from .._answers import Tolerance
 from .._choice import Folder
 from .._tune import budget_text, listed_names
-from .choice import Settings
+from .arguments import is_triton
 from .function import TunedFunction, TunedTritonKernel
-from .kernel import Kernel, TritonKernel, is_triton
+from .kernel import Kernel, TritonKernel
+from .settings import Settings
 from .space import Given, Space
 
 # These keywords of `triton.autotune` tell it how to time, restore and store, which is worked out here.
@@ -34,6 +36,7 @@ def tuned(
     rtol: float | None = None,
     atol: float | None = None,
     scratch: str | Iterable[str] = (),
+    shared: str | Iterable[str] = (),
     compile: Callable[..., object] | None = None,
     workers: bool = True,
     cache: Folder | None = None,
@@ -66,6 +69,7 @@ def tuned(
         check: Whether to compare answers. Without it, the report and the cache say ``unverified``.
         rtol, atol: As for `tune`.
         scratch: The arguments that are working memory, whose contents may depend on the configuration.
+        shared: The arguments, or attributes such as ``"self.lock"``, that are not copied. It must not change them.
         compile: A function with the same arguments that only compiles. It is called from several threads at once.
         workers: Whether to time in a worker process, if one can import the function.
         cache: The cache's folder, in place of ``AUTOTUNE_CACHE`` or the user's data folder.
@@ -87,6 +91,7 @@ def tuned(
         tolerance=Tolerance.checked(rtol, atol) if check else None,
         scratch=listed_names("scratch", scratch),
         zeroed=zeroed,
+        shared=listed_names("shared", shared),
         workers=bool(workers),
         cache=cache,
         progress=bool(progress),

@@ -7,14 +7,13 @@ one block of bytes.
 import dataclasses
 import io
 import pickle
-import types
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import _native
 from .._answers import on_host
 from . import memory
-from .kernel import is_triton
+from .arguments import SCALARS, is_code, parts
 from .memory import Device, View
 
 # A variant that runs a little past an array's end then harms nothing, and is caught.
@@ -43,13 +42,10 @@ class Block:
 class Copies:
     """An array is known by its index in `names`, `views`, `initial` and `working`."""
 
-    def __init__(self, arguments: Mapping[str, object]) -> None:
+    def __init__(self, arguments: Mapping[str, object], shared: Iterable[object] = ()) -> None:
+        """Code, and the objects that are ``shared``, are not copied."""
         self.names: list[str] = []
-        self.views: list[View] = []
-        # Functions and classes, which are not copied.
-        self.shared: list[object] = []
-        self.argument_names = list(arguments)
-        originals = self._pickle(arguments)
+        originals = self._pickle(arguments, shared)
         self.blocks = _blocks(self.views)
         self.device = next((view.device for view in self.views if view.device is not None), None)
         size = sum(block.length for block in self.blocks if block.device is None) + len(self.skeleton)
@@ -63,33 +59,27 @@ class Copies:
                     block.initial[where] = memory.bytes_of(originals[index], view)
         self._make_arrays()
 
-    def _pickle(self, arguments: Mapping[str, object]) -> list[object]:
-        originals: list[object] = []
-        places: dict[int, tuple[bool, int]] = {}
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(_, value: object) -> object:
-                if id(value) not in places and is_shared(value):
-                    places[id(value)] = (False, len(self.shared))
-                    self.shared.append(value)
-                elif id(value) not in places and (view := View.of(value)):
-                    places[id(value)] = (True, len(originals))
-                    originals.append(value)
-                    self.views.append(view)
-                    self.names.append(name)
-                return places.get(id(value))
-
-        stream = io.BytesIO()
-        pickler = Pickler(stream)
-        for name, value in arguments.items():
-            try:
-                pickler.dump(value)
-            except MemoryError:
-                raise
-            except Exception as error:
-                raise Uncopyable(f"the argument {name} cannot be copied, so tuning could harm it: {error}") from error
-        self.skeleton = stream.getvalue()
-        return originals
+    def _pickle(self, arguments: Mapping[str, object], shared: Iterable[object]) -> list[object]:
+        stream, name = io.BytesIO(), ""
+        pickler = _Pickler(stream, shared)
+        paths = {id(part): path for name, value in arguments.items() for path, part in parts(name, value)}
+        try:
+            for name, value in arguments.items():
+                pickler.dump((name, value))
+                # A tensor's gradient and attributes follow it, and may bring more tensors.
+                while len(self.names) < len(pickler.arrays):
+                    array = pickler.arrays[len(self.names)]
+                    self.names.append(paths.get(id(array), name))
+                    for key, each in memory.attributes(array).items():
+                        paths.setdefault(id(each), f"{self.names[-1]}.{key}")
+                        pickler.dump(((array, key), each))
+        except MemoryError:
+            raise
+        except Exception as error:
+            remedy = "If the function does not change it, name it, or that attribute of it, in shared="
+            raise Uncopyable(f"the argument {name} cannot be copied: {error}. {remedy}") from error
+        self.skeleton, self.views, self.shared = stream.getvalue(), pickler.views, pickler.shared
+        return pickler.arrays
 
     def _make_arrays(self) -> None:
         self.initial: dict[int, Any] = {}
@@ -127,13 +117,15 @@ class Copies:
     def restore_objects(self) -> None:
         """Makes new `arguments` around the working arrays. `given` has the arrays among them."""
         self.given = [view.as_argument(self.working[index]) for index, view in enumerate(self.views)]
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(_, place: tuple[bool, int]) -> object:
-                return (self.given if place[0] else self.shared)[place[1]]
-
-        unpickler = Unpickler(io.BytesIO(self.skeleton))
-        self.arguments = {name: unpickler.load() for name in self.argument_names}
+        self.arguments: dict[str, object] = {}
+        stream = io.BytesIO(self.skeleton)
+        unpickler = _Unpickler(stream, self.given, self.shared)
+        while stream.tell() < len(self.skeleton):
+            place, value = unpickler.load()
+            if isinstance(place, str):
+                self.arguments[place] = value
+            else:
+                setattr(place[0], place[1], value)
 
     def changed_blocks(self) -> list[Block]:
         return [block for block in self.blocks if not (block.working == block.initial).all()]
@@ -147,12 +139,36 @@ class Uncopyable(TypeError):
     pass
 
 
-def is_shared(value: object) -> bool:
-    """Whether ``value`` is code, and so has no need of a copy."""
-    is_code = isinstance(value, type | types.FunctionType | types.ModuleType) or is_triton(value)
-    # Such as numba's dispatchers. A bound method shows its function's attributes, but has an object to copy.
-    is_wrapper = callable(value) and "__wrapped__" in getattr(value, "__dict__", ())
-    return is_code or is_wrapper and not isinstance(value, types.MethodType)
+class _Pickler(pickle.Pickler):
+    """It writes only an index for an array, or for what is shared."""
+
+    def __init__(self, stream: io.BytesIO, shared: Iterable[object]) -> None:
+        super().__init__(stream)
+        self.arrays: list[object] = []
+        self.views: list[View] = []
+        self.shared = [each for each in shared if not isinstance(each, SCALARS)]
+        self.places = {id(each): (False, index) for index, each in enumerate(self.shared)}
+
+    def persistent_id(self, value: object) -> object:
+        if isinstance(value, SCALARS) or id(value) in self.places:
+            return self.places.get(id(value))
+        if is_code(value):
+            self.places[id(value)] = (False, len(self.shared))
+            self.shared.append(value)
+        elif view := View.of(value):
+            self.places[id(value)] = (True, len(self.arrays))
+            self.arrays.append(value)
+            self.views.append(view)
+        return self.places.get(id(value))
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO, arrays: list[object], shared: list[object]) -> None:
+        super().__init__(stream)
+        self.arrays, self.shared = arrays, shared
+
+    def persistent_load(self, place: tuple[bool, int]) -> object:
+        return (self.arrays if place[0] else self.shared)[place[1]]
 
 
 def _blocks(views: list[View]) -> list[Block]:

@@ -1,7 +1,10 @@
 """Whether a worker can import a decorated function, and how it finds the function then."""
 
 import ast
+import contextlib
+import os
 import sys
+import time
 import traceback
 import types
 from collections.abc import Iterator
@@ -30,6 +33,25 @@ def check_import(name: str) -> None:
         raise ImportError(f"it was called while {name} was being imported")
     elif "." in name:
         check_import(name.rpartition(".")[0])
+
+
+@contextlib.contextmanager
+def sparing_files() -> Iterator[None]:
+    """Stops a worker's import if it would empty or remove a file, as a log that is opened at the top level would."""
+    began, is_importing = time.time(), True
+
+    def watch(event: str, arguments: tuple[Any, ...]) -> None:
+        if is_importing and (event in ("os.remove", "shutil.rmtree") or event == "open" and arguments[2] & os.O_TRUNC):
+            path = arguments[0]
+            if not isinstance(path, int) and (os.path.isfile(path) or os.path.isdir(path)):
+                if os.path.getsize(path) and os.path.getmtime(path) < began:
+                    raise PermissionError(f"importing it again would destroy {path}")
+
+    sys.addaudithook(watch)
+    try:
+        yield
+    finally:
+        is_importing = False
 
 
 def reference_to(kernel: object, function: Any) -> tuple[Any, ...] | None:

@@ -5,12 +5,13 @@ import hashlib
 import inspect
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, SupportsIndex
 
 from .. import _code
 from .._choice import name_of
-from .._digest import digest
+from .._digest import digest, functions
+from .arguments import is_code, is_triton
 from .importing import reference_to
 from .space import Keywords, Point, Space
 
@@ -26,11 +27,12 @@ class Call(NamedTuple):
 class Kernel:
     # Whether a default that fails gives way to the next configuration.
     skips_defaults = False
+    can_change_objects = True
     # The keywords of a call that are not arguments of the function.
     launch_keywords: tuple[str, ...] = ()
 
     def __init__(
-        self, function: Any, space: Space, name: str | None, revision: str, compile: Callable[..., object] | None
+        self, function: Any, space: Space, name: str | None, revision: str, compile: Callable[..., Any] | None
     ) -> None:
         if not callable(function) and not is_triton(function):
             raise TypeError(f"tuned decorates a function, and goes below @classmethod; it was given {function!r}")
@@ -59,7 +61,8 @@ class Kernel:
     def named(self, call: Call) -> dict[str, Any]:
         """The arguments that were given, by name and in order."""
         extra = [f"args[{index}]" for index in range(len(call.args) - len(self.positional))]
-        return dict(zip(self.positional + extra, call.args)) | call.kwargs
+        kwargs = {name: each for name, each in call.kwargs.items() if name not in self.launch_keywords}
+        return dict(zip(self.positional + extra, call.args)) | kwargs
 
     def version(self) -> str:
         """It tells apart functions of one name. What they call is compared by an entry's own digests."""
@@ -73,12 +76,32 @@ class Kernel:
         """A decorated function cannot be pickled by its name, since that now stands for what the decorator made."""
         return reference_to(self, self.written) or super().__reduce_ex__(protocol)
 
-    def code(self) -> dict[str, str]:
-        return _code.digests(self.function)
+    def code(self, arguments: Iterable[object] = ()) -> dict[str, str]:
+        """The digests of all that a call may run: the function, its space, and the code among its ``arguments``."""
+        values = [each for axis in self.space.axes.values() for keywords in axis.values() for each in keywords.values()]
+        values += [each for layer in layers(self.function)[:-1] for each in getattr(layer, "values", {}).values()]
+        values += [self.space.prune, *(each if is_code(each) else type(each) for each in arguments)]
+        reached = _code.digests(
+            functools.partial(self.written, *{id(each): each for each in values if callable(each)}.values())
+        )
+        # That digest is of the list above, which differs from call to call.
+        return {name: each for name, each in reached.items() if name != _code.ARGUMENTS}
 
-    def offered(self, call: Call) -> Iterator[Point]:
-        """The configurations that the constraints choose among."""
-        return self.space.points()
+    def calls(self, other: "Kernel") -> bool:
+        """Whether this function's code names the ``other``."""
+        written = other.written
+        root = getattr(written, "__qualname__", "").partition(".")[0]
+        name = f"{_code.module_name(getattr(written, '__globals__', {}))}:{root}"
+        return other is not self and (name in self.code() or written in functions(self.function, with_state=True))
+
+    def pruned(self, call: Call) -> tuple[int, ...]:
+        """The places of the listed configurations that are ruled out for this call."""
+        if not self.space.prune:
+            return ()
+        listed = [*self.space.configs.values()]
+        kept = self.space.prune([*listed], dict(zip(self.positional, call.args)), **call.kwargs)
+        titles = [(config.all_kwargs(), config.pre_hook) for config in kept]
+        return tuple([at for at, config in enumerate(listed) if (config.all_kwargs(), config.pre_hook) not in titles])
 
     def fits(self, call: Call, keywords: Keywords) -> bool:
         """Whether a configuration may be the default, as far as that is known without running it."""
@@ -106,10 +129,12 @@ class TritonKernel(Kernel):
 
     # A list of configurations is written for many GPUs, and its first may not fit this one.
     skips_defaults = True
+    # Only a hook can, as when it gives a tensor descriptor the configuration's block shape.
+    can_change_objects = False
     launch_keywords = ("grid", "warmup")
 
     def __init__(
-        self, function: Any, space: Space, name: str | None, revision: str, compile: Callable[..., object] | None
+        self, function: Any, space: Space, name: str | None, revision: str, compile: Callable[..., Any] | None
     ) -> None:
         super().__init__(function, space, name, revision, compile)
         self.run = self._run_with_hook if "pre_hook" in space.names else function.run
@@ -121,22 +146,19 @@ class TritonKernel(Kernel):
             pre_hook(self.named(Call(args, kwargs)))
         return self.function.run(*args, **kwargs)
 
-    def _compile(self, *args: Any, pre_hook: object = None, **kwargs: Any) -> Any:
-        return self.function.run(*args, **kwargs | {"grid": None, "warmup": True})
-
-    def offered(self, call: Call) -> Iterator[Point]:
-        if not self.space.prune:
-            return self.space.points()
-        kept = self.space.prune([*self.space.configs.values()], dict(zip(self.positional, call.args)), **call.kwargs)
-        return (point for point, config in zip(self.space.points(), self.space.configs.values()) if config in kept)
+    def _compile(self, *args: Any, **kwargs: Any) -> Any:
+        return self.run(*args, **kwargs | {"grid": None, "warmup": True})
 
     def fits(self, call: Call, keywords: Keywords) -> bool:
+        # Compiling needs the hook, which must not touch the caller's arguments.
+        if not self.compile or "pre_hook" in keywords:
+            return True
         try:
-            # Asking for a compiled kernel's launcher loads it, which checks its threads and shared memory.
-            getattr(self.compile and self.compile(*call.args, **call.kwargs, **keywords), "run", None)
+            # Asking for the launcher loads the kernel, which checks its threads and shared memory. Once that has
+            # failed, Triton gives a partial function that raises.
+            return not isinstance(self.compile(*call.args, **call.kwargs, **keywords).run, functools.partial)
         except Exception:
             return False
-        return True
 
     def portable(self, call: Call) -> Call:
         points = list(itertools.islice(self.space.points(), MOST_GRIDS + 1))
@@ -170,10 +192,6 @@ class TritonKernel(Kernel):
 
 def _sorted(point: Point) -> str:
     return repr(sorted(point.items()))
-
-
-def is_triton(function: object) -> bool:
-    return type(function).__module__.startswith("triton.") and hasattr(function, "arg_names")
 
 
 def layers(function: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._answers import is_cupy
+from .._answers import is_cupy, is_tensor
 from .._arrays import Array
 
 # None is the host's memory, which NumPy and PyTorch share. Text is a PyTorch device, and a number is one of CuPy's.
@@ -46,8 +46,8 @@ class View(NamedTuple):
             return None
         size, device = array.element_size(), None if array.device.type == "cpu" else str(array.device)
         facts = (array.dtype, tuple(array.shape), tuple(size * step for step in array.stride()), size)
-        requires_grad = array.requires_grad and array.is_leaf
-        return cls("torch", device, array.data_ptr(), *facts, False, requires_grad, type(array) is not torch.Tensor)
+        flags = (False, array.requires_grad, type(array) is not torch.Tensor)
+        return cls("torch", device, array.data_ptr(), *facts, *flags)
 
     @property
     def start(self) -> int:
@@ -95,6 +95,13 @@ class _Bytes:
 
     def __init__(self, address: int, length: int) -> None:
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (length,), "data": (address, True)}
+
+
+def attributes(array: Any) -> dict[str, object]:
+    """What a tensor holds besides its values."""
+    if not is_tensor(array):
+        return {}
+    return dict(vars(array)) | ({"grad": array.grad} if array.is_leaf and array.grad is not None else {})
 
 
 def bytes_of(array: Any, view: View) -> Any:

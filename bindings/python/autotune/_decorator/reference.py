@@ -1,7 +1,7 @@
 """What the default configuration does to one call's arguments, and whether another does the same."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from .._arrays import Array
 from .._poison import is_reused, poisoned
 from .._subject import Variant
 from . import memory
+from .arguments import at_path, has_shape
 from .copies import Copies
 from .kernel import Call, Kernel
+from .settings import Settings
 from .space import Point
 from .state import state
 
@@ -20,15 +22,21 @@ EXACTLY = Tolerance(0, 0)
 
 
 class Reference:
-    def __init__(self, kernel: Kernel, call: Call, tolerance: Tolerance | None, scratch: list[str]) -> None:
-        """Without a ``tolerance``, nothing is checked."""
-        self.kernel, self.tolerance, self.scratch = kernel, tolerance, scratch
+    def __init__(self, kernel: Kernel, call: Call, settings: Settings) -> None:
+        self.kernel, self.settings, self.tolerance = kernel, settings, settings.tolerance
         self.positional = len(call.args)
         self.launch = {name: each for name, each in call.kwargs.items() if name in kernel.launch_keywords}
-        self.copies = Copies({name: each for name, each in kernel.named(call).items() if name not in self.launch})
+        arguments = kernel.named(call)
+        self.copies = Copies(arguments, [at_path(arguments, name) for name in settings.shared])
+        self.scratch = self._arrays_of(settings.scratch)
         # The values of each array in the result that the default writes.
         self.written: dict[str, Array] = {}
         self.escaped_poison = False
+
+    def _arrays_of(self, paths: list[str]) -> set[int]:
+        """The arrays that are, or are part of, the arguments with these names."""
+        starts = tuple(path + end for path in paths for end in ".[")
+        return {index for index, name in enumerate(self.copies.names) if (name + ".").startswith(starts)}
 
     def call(self) -> Call:
         """The call on the copies."""
@@ -44,18 +52,27 @@ class Reference:
         return Variant(self.kernel.bind(self.call(), point), None).result()
 
     def _state(self, value: object) -> object:
-        given = zip(self.copies.given, self.copies.names)
-        return state(value, {id(array): f"an array of {name}" for array, name in given})
+        names = {id(array): f"an array of {name}" for array, name in zip(self.copies.given, self.copies.names)}
+        return state(value, names | dict.fromkeys(map(id, self.copies.shared)))
 
     def _objects(self) -> dict[str, object]:
-        return {name: self._state(each) for name, each in self.copies.arguments.items()}
+        """What the arguments hold besides the values of their arrays."""
+        copies = self.copies
+        if not self.kernel.can_change_objects:
+            return {}
+        objects = {name: each for name, each in copies.arguments.items() if name not in self.settings.scratch}
+        held = {f"{copies.names[at]} ({at})": memory.attributes(array) for at, array in enumerate(copies.given)}
+        return {name: self._state(each) for name, each in (objects | {"the tensors": held}).items()}
 
-    def learn(self, default: Point, result: object) -> None:
-        """Takes the right answer from the call of the ``default`` that has just given ``result``."""
+    def learn(self, default: Point, result: object, outputs: Iterable[int] = ()) -> None:
+        """Takes the right answer from the call of the ``default`` that has just given ``result``.
+
+        The arrays that it has changed are outputs, and so are those in ``outputs``.
+        """
         copies, result = self.copies, result if self.tolerance else None
         self.default, self.first_result = default, self._state(result)
-        self.result = answer(self.first_result)
-        self.outputs = {index: answer(copies.working[index]) for index in copies.changed_arrays()}
+        self.result, self.types = answer(self.first_result), _types(self.first_result)
+        self.outputs = {index: answer(copies.working[index]) for index in {*outputs, *copies.changed_arrays()}}
         self.objects = {name: answer(each) for name, each in self._objects().items()}
         returns_something = not is_all_zeros(answer(state(result, dict.fromkeys(map(id, copies.given)))))
         copies.restore_objects()
@@ -66,24 +83,24 @@ class Reference:
 
     def has_answer(self) -> bool:
         """Whether a variant that does no work would be caught."""
-        compared = [each for index, each in self.outputs.items() if self.copies.names[index] not in self.scratch]
+        compared = [each for index, each in self.outputs.items() if index not in self.scratch]
         return self.has_other_answer or not all(map(is_all_zeros, compared))
 
     def restored(self) -> list[int]:
         """The arrays that a call may change."""
-        return [index for index, name in enumerate(self.copies.names) if index in self.outputs or name in self.scratch]
+        return sorted({*self.outputs, *self.scratch})
 
-    def poison(self, zeroed: list[str], check_time: Callable[[], None]) -> None:
+    def poison(self, check_time: Callable[[], None]) -> None:
         """Spoils what the default writes without reading, so that no variant passes on what was there before."""
         copies, default, tolerance = self.copies, self.default, self.tolerance
         if tolerance is None:
             return
-        spared = zeroed + self.scratch
-        writable = [i for i, view in enumerate(copies.views) if view.is_writable and copies.names[i] not in spared]
-        self._find_right_outputs(default, [i for i in writable if copies.views[i].is_real and i not in self.outputs])
-        for index in reversed(writable):
-            # An array of whole numbers may hold indices, so one that was not seen to change is the last resort.
-            if index in self.outputs or not (self.has_other_answer or self.outputs or copies.views[index].is_real):
+        spared = self._arrays_of(self.settings.zeroed) | self.scratch
+        # Whole numbers may be indices, and made-up ones could crash or hang the caller's process.
+        real = [i for i, view in enumerate(copies.views) if view.is_real and view.is_writable and i not in spared]
+        self._find_right_outputs(default, [index for index in real if index not in self.outputs])
+        for index in real:
+            if index in self.outputs:
                 check_time()
                 self._poison_array(default, index, tolerance)
         if any(getattr(part, "ndim", 0) for _, part in parts(self.first_result)):
@@ -112,35 +129,40 @@ class Reference:
 
     def _poison_array(self, default: Point, index: int, tolerance: Tolerance) -> None:
         """Tries other first values for one array, and keeps those with which the default still gives its answer."""
-        initial, was_output = self.copies.initial[index], index in self.outputs
-        expected = self.outputs.setdefault(index, answer(initial))
-        original, spoilt = np.array(on_host(initial)), _unlike(expected.parts[""])
+        initial, expected = self.copies.initial[index], self.outputs[index]
+        original, right = np.array(on_host(initial)), expected.parts[""]
+        # Unlike NaN, these are values that a kernel could well be given.
+        spoilt = np.asarray(np.where(np.isfinite(right) & (right != 0), right / 2, 1), right.dtype)
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            if spoilt is not None:
-                memory.write(initial, spoilt)
-                result = self.run(default)
-                is_written = agreeing(self.copies.working[index], expected, tolerance)[""]
-                is_left_alone = on_host(self.copies.working[index]) == spoilt
-                if not self.judge(result):
+            memory.write(initial, spoilt)
+            result = self.run(default)
+            is_written = agreeing(self.copies.working[index], expected, tolerance)[""]
+            is_left_alone = on_host(self.copies.working[index]) == spoilt
+            if not self.judge(result):
+                return
+            if is_written.any() and (is_written | is_left_alone).all():
+                memory.write(initial, np.where(is_written, spoilt, original))
+                if not self.judge(self.run(default)):
                     return
-                if is_written.any() and (is_written | is_left_alone).all():
-                    memory.write(initial, np.where(is_written, spoilt, original))
-                    if not self.judge(self.run(default)):
-                        return
+            elif not original.any():
+                # The default adds to this array. On zeros, a variant that overwrites it would pass.
+                return self.learn(default, self.run(default), self.outputs)
         memory.write(initial, original)
-        if not was_output:
-            del self.outputs[index]
 
     def judge(self, result: object) -> str | None:
         """How the call that has just given ``result`` differs from the default's. It restores the outputs."""
         copies, tolerance = self.copies, self.tolerance
         if tolerance is None:
             return None
-        compared = [(copies.working[index], each, copies.names[index]) for index, each in self.outputs.items()]
+        own, outputs = self._state(result), [index for index in self.outputs if index not in self.scratch]
+        compared = [(own, self.result, "the result")]
+        compared += [(copies.working[index], self.outputs[index], copies.names[index]) for index in outputs]
         compared += [(each, self.objects[name], name) for name, each in self._objects().items()]
-        for actual, expected, name in [(self._state(result), self.result, "the result"), *compared]:
-            if name not in self.scratch and (fault := difference(actual, expected, tolerance, name)):
+        for actual, expected, name in compared:
+            if fault := difference(actual, expected, tolerance, name):
                 return fault
+        if (types := _types(own)) != self.types:
+            return f"the result has {', '.join(types)}, not {', '.join(self.types)}"
         copies.restore_arrays(self.restored())
         if changed := copies.changed_arrays():
             return f"it changed {copies.names[changed[0]]}, which the default leaves alone"
@@ -163,10 +185,7 @@ class Reference:
         return fault and f"called again on poisoned outputs, {fault}"
 
 
-def _unlike(values: Array) -> Array | None:
-    """Values that differ from these, but that a kernel could well be given. Whole numbers stay within their range."""
-    if values.dtype.kind in "fc":
-        return np.asarray(np.where(np.isfinite(values) & (values != 0), values / 2, 1), values.dtype)
-    if values.dtype.kind not in "biu" or (low := values.min()) == (high := values.max()):
-        return None
-    return np.where(values == high, low, high)
+def _types(result: object) -> list[str]:
+    """What a caller relies on in a result's arrays, besides their values."""
+    arrays = [part for _, part in sorted(parts(result), key=lambda part: part[0]) if has_shape(part)]
+    return [f"{each.dtype}{' with gradient' if getattr(each, 'requires_grad', False) else ''}" for each in arrays]

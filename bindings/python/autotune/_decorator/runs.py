@@ -1,11 +1,15 @@
 """The folders of a decorated function's runs, which lie in the cache's folder."""
 
 import hashlib
+import json
+import math
 import platform
 import re
 import time
 import uuid
 from pathlib import Path
+
+from .key import Key
 
 # A budget that was too small is tried again after this long, since the machine may only have been busy.
 RETRY_S = 24 * 3600
@@ -36,14 +40,14 @@ class Runs:
     def last(self) -> Path | None:
         return max(self.folder.glob("*/report.md"), key=lambda path: path.stat().st_mtime_ns, default=None)
 
-    def _mark(self, attempt: object) -> Path:
+    def _marks(self, attempt: object) -> Path:
         return self.folder / f"unconfirmed-{hashlib.sha256(repr((platform.node(), attempt)).encode()).hexdigest()[:16]}"
 
-    def mark_unconfirmed(self, attempt: object) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._mark(attempt).touch()
+    def mark_unconfirmed(self, attempt: object, key: Key) -> None:
+        self._marks(attempt).mkdir(parents=True, exist_ok=True)
+        (self._marks(attempt) / uuid.uuid4().hex).write_text(json.dumps(key.problem))
 
-    def was_unconfirmed(self, attempt: object) -> bool:
-        """Whether the same ``attempt`` lately ended without a verdict. Every new process would stall for it."""
-        mark = self._mark(attempt)
-        return mark.exists() and time.time() - mark.stat().st_mtime < RETRY_S
+    def was_unconfirmed(self, attempt: object, key: Key) -> bool:
+        """Whether the same ``attempt`` lately ended without a verdict, near ``key``. It would only stall again."""
+        recent = [mark for mark in self._marks(attempt).glob("*") if time.time() - mark.stat().st_mtime < RETRY_S]
+        return any(key.distance(json.loads(mark.read_text() or "{}")) < math.inf for mark in recent)

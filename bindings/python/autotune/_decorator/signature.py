@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from .. import _native
-from .key import array_facts, has_shape, is_of_arrays
+from .arguments import address, array_facts, has_shape, parts
 
 
 def signer(
@@ -22,13 +22,11 @@ def signer(
     return _native.Signer(places, _arrays, _values).sign
 
 
-def _arrays(value: Any) -> Any:
-    """What tells apart the arrays in an argument."""
-    if isinstance(value, dict):
-        return _arrays(tuple(value.values())), *value
-    if isinstance(value, tuple) or isinstance(value, list) and is_of_arrays(value):
-        return tuple([_arrays(each) for each in value])
-    return array_facts(value) if has_shape(value) else None
+def _arrays(value: object) -> tuple[Hashable, list[int]]:
+    """What tells apart the arrays and objects in an argument, and their addresses."""
+    found = parts("", value)
+    described = [(name, part if isinstance(part, str) else array_facts(part)) for name, part in found]
+    return tuple(described), [address(part) for _, part in found]
 
 
 def _values(value: Any) -> Any:

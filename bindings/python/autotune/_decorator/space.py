@@ -19,7 +19,7 @@ Keywords = dict[str, Any]
 # The only parameter of a space that is a list of configurations.
 LISTED = "configuration"
 # Constraints are tested on this many configurations at a time, and on that many in search of a default.
-STEP, MOST_DEFAULTS = 64, 100_000
+STEP, MOST_TESTED = 64, 100_000
 
 
 class Space:
@@ -54,6 +54,15 @@ class Space:
     def keywords(self, point: Point) -> Keywords:
         return {name: each for axis, value in point.items() for name, each in self.axes[axis][_typed(value)].items()}
 
+    def places(self, keywords: Keywords) -> tuple[int, ...]:
+        """The index on each axis of a configuration that `keywords` gave."""
+
+        def is_chosen(part: Keywords) -> bool:
+            is_whole = len(part) == len(keywords) or not self.is_listed
+            return is_whole and all(name in keywords and keywords[name] is each for name, each in part.items())
+
+        return tuple([*map(is_chosen, axis.values())].index(True) for axis in self.axes.values())
+
     def points(self) -> Iterator[Point]:
         return (dict(zip(self.axes, values)) for values in itertools.product(*self.parameters().values()))
 
@@ -75,8 +84,8 @@ class Space:
             raise ValueError(f"the constraint {error.text!r} cannot be read: {error.msg}") from None
 
     def allowed(self, constraints: list[str], points: Iterable[Point]) -> Iterator[Point]:
-        """The ``points`` that meet the ``constraints``, among the first `MOST_DEFAULTS`."""
-        left = itertools.islice(points, MOST_DEFAULTS)
+        """The ``points`` that meet the ``constraints``, among the first `MOST_TESTED`."""
+        left = itertools.islice(points, MOST_TESTED)
         while step := list(itertools.islice(left, STEP)):
             values = [_labels(self.keywords(point)) for point in step] if self.is_listed else step
             yield from itertools.compress(step, _native.allowed(constraints, values))
@@ -89,7 +98,9 @@ def _typed(value: Value) -> tuple[type, Value]:
 
 def _keywords(config: Any) -> Keywords:
     if hasattr(config, "all_kwargs"):
-        return {**config.all_kwargs(), **({"pre_hook": config.pre_hook} if config.pre_hook else {})}
+        # `torch.compile` refuses a launch that names `num_ctas`, even with its default value.
+        keywords = {name: each for name, each in config.all_kwargs().items() if (name, each) != ("num_ctas", 1)}
+        return keywords | ({"pre_hook": config.pre_hook} if config.pre_hook else {})
     if not isinstance(config, Mapping) or not all(isinstance(name, str) for name in config):
         raise TypeError(f"a configuration in a list must be a dict or a triton.Config, not {config!r}")
     return dict(config)

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._answers import is_array
-from .copies import is_shared
+from .arguments import is_code
 
 
 def state(value: Any, names: Mapping[int, object], outer: tuple[int, ...] = ()) -> object:
     """An array whose id is among the ``names`` is compared on its own, so what is given there stands for it."""
     if id(value) in names:
         return names[id(value)]
-    if is_shared(value) or id(value) in outer:
+    if is_code(value) or id(value) in outer:
         return None
+    if inspect.isroutine(value):
+        return state(getattr(value, "__self__", None), names, outer)
     if isinstance(value, array.array) or isinstance(value, list) and value and _are_numbers(value):
         return np.array(value)
     if is_array(value) or isinstance(value, str | bytes | bytearray | set | frozenset | Iterator | None):

@@ -9,6 +9,7 @@ from .._globals import globals_of
 from .._subject import Variant
 from . import memory
 from .gpu import Stopwatch
+from .kernel import Call
 from .reference import Reference
 from .space import Point
 
@@ -40,14 +41,18 @@ class Trial:
         """A function may compile during its first call, so the first of the ``points`` is called too."""
         self.copies.restore()
         if self.kernel.compile:
+            compilations = []
             with ThreadPoolExecutor(len(points)) as pool:
-                first, *_ = [pool.submit(self._precompile, point) for point in points]
-            first.result()
+                for point in points:
+                    # Each gets objects of its own, which its hook may change.
+                    self.copies.restore_objects()
+                    compilations.append(pool.submit(self._precompile, self.reference.call(), point))
+            compilations[0].result()
         self.reference.run(points[0])
 
-    def _precompile(self, point: Point) -> None:
+    def _precompile(self, call: Call, point: Point) -> None:
         with memory.on(self.copies.device):
-            self.kernel.precompile(self.reference.call(), point)
+            self.kernel.precompile(call, point)
 
     def take_reference(self) -> None:
         self.copies.restore()

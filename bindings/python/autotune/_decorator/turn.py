@@ -11,36 +11,45 @@ from pathlib import Path
 
 from .. import _native, _worker
 from .gpu import is_recording
+from .kernel import Kernel
 
 POLL_S = 0.1
 # A turn may last this much longer than its budget, for its first call. After that its holder is taken to be stuck.
 GRACE_S = 120
 
-_thread = threading.local()
+# What each thread is tuning or checking.
+_trying: dict[int, Kernel] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_trying.clear)
 
 
-def why_not_now() -> str | None:
-    """Why this thread must not tune at this moment, if it must not."""
+def why_not_now(kernel: Kernel) -> str | None:
+    """Why this thread must not tune ``kernel`` at this moment, if it must not."""
     if os.environ.get("AUTOTUNE_TUNE", "").strip().lower() in ("0", "false", "no", "off"):
         return "AUTOTUNE_TUNE is 0"
-    if _worker.is_loading or "AUTOTUNE_WORKER_OF" in os.environ or getattr(_thread, "is_trying", False):
+    # A function may call another from a pool's thread, which would wait for the turn of its own caller.
+    is_nested = any(thread == threading.get_ident() or outer.calls(kernel) for thread, outer in list(_trying.items()))
+    if is_nested or _worker.is_loading or "AUTOTUNE_WORKER_OF" in os.environ:
         return "the call is part of another function's tuning"
     return "the call is being captured or traced" if is_recording() else None
 
 
 def is_compiling() -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and torch.compiler.is_compiling()
+    try:
+        return "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+    except AttributeError:
+        # PyTorch has had that function since 2.3.
+        return False
 
 
 @contextlib.contextmanager
-def trying() -> Iterator[None]:
+def trying(kernel: Kernel) -> Iterator[None]:
     """Marks this thread's calls as trials. A decorated function that they call does not tune meanwhile."""
-    _thread.is_trying = True
+    _trying[threading.get_ident()] = kernel
     try:
         yield
     finally:
-        _thread.is_trying = False
+        _trying.pop(threading.get_ident(), None)
 
 
 @contextlib.contextmanager
