@@ -3,7 +3,8 @@
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString, PyTuple, PyType};
 
 /// A keyed argument: its position, name and default, and the attributes that lead from it to the keyed value.
 type Place = (usize, Py<PyString>, Py<PyAny>, Vec<Py<PyString>>);
@@ -98,20 +99,23 @@ impl<'py> Signature<'py> {
 
     /// It adds nothing for a tensor without strides or an address, such as a sparse one.
     fn add_tensor(&mut self, value: &Bound<'py, PyAny>) -> Option<()> {
-        let (py, name) = (value.py(), value.get_type().name().ok()?);
-        if name != "Tensor" && name != "Parameter" {
-            return None;
+        static TENSOR: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let (py, kind) = (value.py(), value.get_type());
+        if !TENSOR.get(py).is_some_and(|tensor| kind.is(tensor)) {
+            match &*kind.fully_qualified_name().ok()?.to_cow().ok()? {
+                "torch.Tensor" => _ = TENSOR.set(py, kind.unbind()),
+                "torch.nn.parameter.Parameter" => {}
+                _ => return None,
+            }
         }
         let (get, call) = (|name| value.getattr(name).ok(), |name| value.call_method0(name).ok());
-        let (shape, strides) = (get(intern!(py, "shape"))?, call(intern!(py, "stride"))?);
-        let (shape, strides) = (shape.cast::<PyTuple>().ok()?, strides.cast::<PyTuple>().ok()?);
-        let objects = [get(intern!(py, "dtype"))?, get(intern!(py, "device"))?];
-        let address = call(intern!(py, "data_ptr"))?.extract().ok()?;
+        let (dtype, shape) = (get(intern!(py, "dtype"))?, get(intern!(py, "shape"))?);
+        let (address, strides) = (call(intern!(py, "data_ptr"))?.extract().ok()?, call(intern!(py, "stride"))?);
+        let device = get(intern!(py, "device"))?;
         let has_gradient = get(intern!(py, "requires_grad"))?.is_truthy().ok()?
             && py.import("torch").ok()?.call_method0("is_grad_enabled").ok()?.is_truthy().ok()?;
-        self.numbers.extend([Tag::Tensor as u8, shape.len() as u8, has_gradient.into()]);
-        self.push(shape.iter().chain(strides).map(|number| number.extract().unwrap_or(usize::MAX)));
-        self.objects.extend(objects);
+        self.numbers.extend([Tag::Tensor as u8, has_gradient.into()]);
+        self.objects.extend([dtype, shape, strides, device]);
         self.push_alias(address);
         Some(())
     }

@@ -149,6 +149,8 @@ def test_scratch_is_not_compared():
     box = SimpleNamespace(partial=np.zeros(2), lock=threading.Lock(), log=[].append)
     method = lambda x, box, cheats: total(x, box.partial, cheats=cheats)  # noqa: E731
     assert fault(method, np.arange(8.0), box, scratch="box.partial", shared="box.lock") is None
+    remembering = lambda x, box, cheats: box.seen.setdefault(cheats, x.sum())  # noqa: E731
+    assert fault(remembering, np.arange(8.0), SimpleNamespace(seen={}), scratch="box.seen") is None
 
 
 def test_a_function_with_state_runs_its_default(sandbox):

@@ -78,7 +78,7 @@ def label(what: str, value: Any) -> Value:
         return "array"
     if callable(value) and hasattr(value, "__name__"):
         return f"{value.__name__}-{digest(value)[:8]}"
-    kinds = "a number, text, None, a dtype, an enum, a function or a tuple of those"
+    kinds = "a plain number, text, None, a dtype, an enum, a function or a tuple of those"
     raise TypeError(f"{what} cannot be keyed: it is a {type(value).__name__}, and must be {kinds}")
 
 

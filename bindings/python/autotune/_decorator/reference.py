@@ -11,7 +11,7 @@ from .._arrays import Array
 from .._poison import is_reused, poisoned
 from .._subject import Variant
 from . import memory
-from .arguments import at_path, has_shape
+from .arguments import SCALARS, at_path, has_shape
 from .copies import Copies
 from .kernel import Call, Kernel
 from .settings import Settings
@@ -53,16 +53,17 @@ class Reference:
 
     def _state(self, value: object) -> object:
         names = {id(array): f"an array of {name}" for array, name in zip(self.copies.given, self.copies.names)}
-        return state(value, names | dict.fromkeys(map(id, self.copies.shared)))
+        scratch = [at_path(self.copies.arguments, path) for path in self.settings.scratch]
+        ignored = [each for each in scratch + self.copies.shared if not isinstance(each, SCALARS)]
+        return state(value, names | dict.fromkeys(map(id, ignored)))
 
     def _objects(self) -> dict[str, object]:
         """What the arguments hold besides the values of their arrays."""
         copies = self.copies
         if not self.kernel.can_change_objects:
             return {}
-        objects = {name: each for name, each in copies.arguments.items() if name not in self.settings.scratch}
         held = {f"{copies.names[at]} ({at})": memory.attributes(array) for at, array in enumerate(copies.given)}
-        return {name: self._state(each) for name, each in (objects | {"the tensors": held}).items()}
+        return {name: self._state(each) for name, each in (copies.arguments | {"the tensors": held}).items()}
 
     def learn(self, default: Point, result: object, outputs: Iterable[int] = ()) -> None:
         """Takes the right answer from the call of the ``default`` that has just given ``result``.
