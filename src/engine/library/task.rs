@@ -126,7 +126,7 @@ impl Tuner {
         let listed = self.lists.iter().map(|(name, values)| (name.as_str(), &values[..]));
         let sizes = listed.chain(self.range.0.iter().map(|axis| (axis.name.as_str(), &[][..])));
         // Only a command has an `{out}`, and it is the usual name of a function's output.
-        let mut taken = Vec::from_iter(space::RESERVED_NAMES.into_iter().filter(|name| *name != "out"));
+        let mut taken: Vec<_> = space::RESERVED_NAMES.into_iter().filter(|name| *name != "out").collect();
         for (name, values) in sizes.chain(self.parameters.iter().map(|each| (each.name.as_str(), &each.values[..]))) {
             space::claim_name(name, &mut taken).map_err(|why| Error::input(format!("`{name}`: {why}")))?;
             if let Some(value) = values.iter().find(|value| matches!(value, Value::Float(real) if !real.is_finite())) {
