@@ -56,7 +56,7 @@ def test_an_optional_second_argument_is_not_given_the_problem(sandbox):
     "arguments, error, words",
     [
         ({"problem": {"n": []}}, ValueError, "list of `n` is empty"),
-        ({"problem": {"n": list(range(1, 5000))}}, ValueError, "more than 1000 problems"),
+        ({"problem": {"n": list(range(1, 5000))}}, ValueError, "problems above 1000"),
         ({"problem": {"n": [[1, 2]]}}, TypeError, "a value of n must be"),
         ({"problem": {"n": (16, 64)}}, TypeError, "ambiguous"),
         ({"problem": {"n": range(10**12)}}, TypeError, "ambiguous"),
