@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 use super::kernel::WithKernel;
-use super::{cache, completions, init, merge, profile, replay, report, run, search, slurm, verify};
+use super::{cache, compare, completions, init, merge, profile, replay, report, run, search, slurm, verify};
 use crate::commands::profile::steady::STEADY;
 use crate::engine::kernel::WORKER;
 use crate::kernels::registry::BUILT_INS;
@@ -48,6 +48,8 @@ pub(super) enum Command {
     Init(init::Flags),
     /// Measure what some factors do to a kernel's time, leaving the cache alone
     Experiment(super::experiment::Flags),
+    /// Say whether commands, or two revisions of a kernel, differ in speed
+    Compare(compare::Flags),
     /// Run a built-in kernel on a .npy file, with the best known configuration
     #[command(mut_arg("file", |file| file.hide(true)), mut_arg("set", |set| set.hide(true)))]
     Run(WithKernel<run::Flags>),

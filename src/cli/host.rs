@@ -36,6 +36,8 @@ pub struct Hosted {
     /// The budget as text, such as `10m`.
     pub budget: Option<String>,
     pub verified: bool,
+    /// The names of the kernel's own metrics.
+    pub metrics: Vec<String>,
     /// How long the interpreter takes to call an empty function.
     pub empty_call: Duration,
     /// The kernel's name and those of the sizes that have a range, for the code that the report shows.
@@ -85,6 +87,8 @@ impl Hosted {
         LinkedKernel {
             tuner: &tuner,
             verified: self.verified,
+            metrics: &self.metrics.iter().map(String::as_str).collect::<Vec<_>>(),
+            has_error: self.verified,
             in_process,
             keeps_worker,
             notes: &self.notes,

@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod cache;
+mod compare;
 mod completions;
 #[cfg(any(test, doctest))]
 mod doctests;
@@ -79,6 +80,7 @@ fn execute(command: Command, as_json: bool, typed: &[OsString]) -> Result<Output
         Command::Search(search) => search::execute(search, typed),
         Command::Init(flags) => init::execute(flags),
         Command::Experiment(flags) => experiment::execute(flags),
+        Command::Compare(flags) => compare::execute(flags),
         Command::Run(flags) => run::execute(flags),
         Command::Bench(flags) => bench::execute(flags),
         Command::Verify(flags) => verify::execute(flags, as_json),

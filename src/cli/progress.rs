@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::output::tell;
-use crate::base::text::{count, duration, time};
+use crate::base::text::{count, duration, number, time};
 use crate::engine::journal::History;
 use crate::engine::tuner::{Observer, Stage};
 
@@ -67,6 +67,13 @@ impl Observer for Progress {
         let left = duration((history.budget_s - history.spent_s).max(0.0));
         let state = format!("{doing} {}{place}", history.header.problems[problem].title);
         let best = progress.best().filter(|_| !is_experiment).and_then(|(trial, speedup)| {
+            if let Some(goal) = progress.objective.goals.first().filter(|goal| !goal.is_time()) {
+                return Some(format!(
+                    ", best so far {} = {}",
+                    goal.expression,
+                    number(progress.median(trial, &goal.expression)?)
+                ));
+            }
             Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
         });
         let tried = count(progress.trials.len() as u64, if is_experiment { "case" } else { "trial" });

@@ -13,7 +13,7 @@ use super::signals::catch_interrupts;
 use super::{FAILED, INTERRUPTED};
 use crate::base::error::Result;
 use crate::base::text::{time, typable};
-use crate::engine::journal::{Ending, History, TableResult};
+use crate::engine::journal::{Ending, History, TableResult, Verdict};
 use crate::engine::measure::Clock;
 use crate::engine::report::experiment::{self, findings};
 use crate::engine::report::{self, summary, verdict};
@@ -50,7 +50,9 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
         return Ok(Output::nothing(INTERRUPTED));
     }
     let Run { out, history } = outcome?;
+    let (output, failure) = judged_results(&history, &out);
     let status = match &history.ending {
+        Some(Ending::Interrupted) if history.header.comparison.is_some() => INTERRUPTED,
         Some(Ending::Interrupted) => {
             let out = typable(&out.to_string_lossy());
             tell(&format!("Interrupted. To continue, give the same command with --resume --out {out}"));
@@ -60,12 +62,41 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
             tell(&format!("error: {why}"));
             FAILED
         }
-        _ => 0,
+        _ => failure.inspect(|why| tell(&format!("error: {why}"))).map_or(0, |_| FAILED),
     };
-    Ok(Output { status, ..results(&history, &out) })
+    Ok(Output { status, ..output })
 }
 
 pub(super) fn results(history: &History, out: &Path) -> Output {
+    judged_results(history, out).0
+}
+
+/// The results, and why they make the command fail if they do.
+fn judged_results(history: &History, out: &Path) -> (Output, Option<&'static str>) {
+    let (text, mut json, failure) = if let Some(gate) = history.header.comparison {
+        let (text, json, passed) = super::compare::results(history, gate);
+        (text, json, (!passed).then_some("the comparison did not pass"))
+    } else if history.header.experiment.is_some() {
+        (
+            cases(history),
+            summaries(history),
+            (!experiment::has_findings(history)).then_some("no case but the baseline could be measured"),
+        )
+    } else {
+        // Another shard may have what this one lacks.
+        let is_infeasible = history.header.part.is_none()
+            && history.problems.iter().any(|progress| progress.verdict() == Verdict::Infeasible);
+        (
+            verdict::in_words(history),
+            summaries(history),
+            is_infeasible.then_some("no configuration that was tried meets the requirements"),
+        )
+    };
+    json["out"] = json!(out.to_string_lossy());
+    (Output::new(format!("{text}\nReport: {}", out.join(report::PAGE).display()).trim_start().into(), json), failure)
+}
+
+fn summaries(history: &History) -> serde_json::Value {
     let (tables, is_experiment) = (history.tables(), history.header.experiment.is_some());
     let (mut results, mut left_out, problems) = (Vec::new(), Vec::new(), history.tuned());
     for &(info, progress) in &problems {
@@ -81,13 +112,12 @@ pub(super) fn results(history: &History, out: &Path) -> Output {
             results.push(result);
         }
     }
-    let mut json = json!({ "out": out.to_string_lossy(), "results": results, "left_out": left_out });
+    let mut json = json!({ "results": results, "left_out": left_out });
     if !history.header.range.is_empty() {
         json["table"] = json!(TableResult::worst_of(&tables).map(summary::of_table));
         json["tables"] = tables.iter().map(summary::of_table).collect();
     }
-    let text = if is_experiment { cases(history) } else { verdict::in_words(history) };
-    Output::new(format!("{text}\nReport: {}", out.join(report::PAGE).display()).trim_start().into(), json)
+    json
 }
 
 /// The verdict of each problem of an experiment, with a line for each case.

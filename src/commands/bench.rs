@@ -7,7 +7,7 @@ use super::prepared::Prepared;
 use super::worker::{Client, WorkerOptions};
 use crate::base::error::Result;
 use crate::engine::kernel::Choice;
-use crate::engine::measure::{Batch, Doubt, Floor, OnDevice, Reply, Request, TIME};
+use crate::engine::measure::{Batch, Doubt, Floor, OnDevice, Reply, Request};
 use crate::engine::run::scratch::Scratch;
 use crate::engine::stats::{median, quantile};
 
@@ -32,7 +32,7 @@ pub(crate) fn run(prepared: &Prepared, wanted: Option<&str>, options: &WorkerOpt
     let config = &choice.config;
     let mut client = Client::new(&prepared.workload.worker.building_in(scratch.path()), options);
     let doubt = prepared.verify(&mut client, config)?;
-    let batch = info.batch(client.sample(config, Batch::SINGLE)?.get(TIME)?);
+    let batch = info.batch(client.sample(config, Batch::SINGLE)?);
 
     let (mut samples, mut floors, mut notes) = (Vec::new(), Vec::new(), BTreeSet::new());
     let mut extra = |client: &mut Client, request: Request| {
@@ -45,7 +45,7 @@ pub(crate) fn run(prepared: &Prepared, wanted: Option<&str>, options: &WorkerOpt
     for _ in 0..PERIODS {
         let began = Instant::now();
         while began.elapsed() < PERIOD {
-            samples.push(client.sample(config, batch)?.get(TIME)?);
+            samples.push(client.sample(config, batch)?);
         }
         if let Some(Reply::Floor(floor)) = extra(&mut client, Request::Floor)? {
             floors.push(floor);

@@ -3,6 +3,7 @@
 pub(crate) mod bench;
 pub(crate) mod cache;
 pub(crate) mod cluster;
+pub(crate) mod compare;
 pub(crate) mod doctor;
 pub(crate) mod experiment;
 #[cfg(fuzzing)]

@@ -65,9 +65,9 @@ impl<'a> Pool<'a> {
     }
 
     fn launch(&mut self, config: &Config, deadline: Duration) -> Result<(), Fault> {
-        let spec = self.spec()?.running(config);
+        let (values, spec) = (self.spec()?.per_process_of(config), self.spec()?.running(config));
         let worker = spec.worker(self.interrupt.clone(), self.clock.clone()).map_err(Fault::Failed)?;
-        self.active.insert((spec.per_process, worker)).1.launch(deadline)
+        self.active.insert((values, worker)).1.launch(deadline)
     }
 }
 
@@ -95,11 +95,20 @@ impl Executor for Pool<'_> {
         self.active.as_ref().is_some_and(|(_, worker)| worker.was_killed())
     }
 
-    fn ask(&mut self, request: Request, deadline: Duration) -> Result<Reply, Fault> {
-        // Build in the default's worker. A variant's environment may have pinned its own worker to one CPU.
-        let builder = matches!(request, Request::Compile(..)).then_some(&self.spec()?.default).cloned();
-        if let Some(config) = request.config().or(builder.as_ref()) {
-            self.switch_to(config, deadline)?;
+    fn ask(&mut self, mut request: Request, deadline: Duration) -> Result<Reply, Fault> {
+        let spec = self.spec()?;
+        let config = match &request {
+            // Build in the default's worker if that can. A variant's environment may have pinned its own to one CPU.
+            Request::Compile(configs, _) => {
+                configs.first().filter(|config| spec.side(config).is_some()).or(Some(&spec.default))
+            }
+            request => request.config(),
+        };
+        if let Some(config) = config.cloned() {
+            if let Some(side) = spec.side(&config) {
+                request = request.about(side.default.clone());
+            }
+            self.switch_to(&config, deadline)?;
         }
         let (_, worker) = self.active.as_mut().ok_or_else(no_worker)?;
         worker.ask(request, deadline)

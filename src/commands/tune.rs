@@ -12,7 +12,7 @@ use crate::base::config::Config;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::joined;
 use crate::engine::journal::ShardInfo;
-use crate::engine::kernel::{Context, KernelId, KernelSpec, NamedValues, Purpose, Workload};
+use crate::engine::kernel::{Context, KernelId, KernelSpec, NamedValues, Purpose, WorkerSpec, Workload};
 use crate::engine::run::cached_sources::CachedSources;
 use crate::engine::run::surroundings::surroundings;
 use crate::engine::run::{Job, Run, Tuning};
@@ -85,7 +85,7 @@ impl Search {
             workloads.push(workload.map_err(|error| if is_list { naming(problem, error) } else { error })?);
         }
 
-        let tasks = workloads.iter().map(|workload| workload.task.clone()).collect();
+        let (tasks, workers) = workloads.into_iter().map(|workload| (workload.task, workload.worker)).unzip();
         let mut job = Job::new(kernel.name(), kernel.revision(), tasks, &allowance, tuning).noting(notes);
         match role {
             Role::Whole => job = job.storing(claim),
@@ -93,7 +93,7 @@ impl Search {
             Role::Merge(shards) => job = shards.into_merge_job(job, tuning)?.storing(claim),
         }
         job.header.range = kernel.range(&self.values);
-        run_in_workers(job, &workloads, Some(&preparer), tuning, observer)
+        run_in_workers(job, workers, Some(&preparer), tuning, observer)
     }
 }
 
@@ -153,16 +153,16 @@ fn keep_part(job: &mut Job, part: ShardInfo, tuning: &Tuning) {
     job.header.part = Some(part);
 }
 
-/// Runs `job` in worker processes. `workloads` has one item for each of the job's tasks, and `others` makes the
+/// Runs `job` in worker processes. `workers` has one item for each of the job's tasks, and `others` makes the
 /// problems that a run over a range adds.
 pub(super) fn run_in_workers(
     job: Job,
-    workloads: &[Workload],
+    workers: Vec<WorkerSpec>,
     others: Option<&Preparer>,
     tuning: &Tuning,
     observer: &mut dyn Observer,
 ) -> Result<Run> {
-    let mut specs: HashMap<_, _> = workloads.iter().map(|workload| workload.worker.clone()).enumerate().collect();
+    let mut specs: HashMap<_, _> = workers.into_iter().enumerate().collect();
     job.run(tuning, observer, others.map(|others| others as _), |scratch| {
         let scratch = scratch.to_owned();
         let spec = move |problem: usize, key: &Config| {

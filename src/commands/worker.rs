@@ -9,9 +9,7 @@ use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::base::text::duration;
 use crate::engine::kernel::WorkerSpec;
-use crate::engine::measure::{
-    Batch, Clock, Executor, Failure, Fault, Measurement, Reply, Request, Responder, Status, Worker,
-};
+use crate::engine::measure::{Batch, Clock, Executor, Failure, Fault, Reply, Request, Responder, Status, Worker};
 use crate::kernels::registry;
 
 /// Sets up the kernel that the tuner names, and answers requests until the tuner closes the pipe.
@@ -98,9 +96,14 @@ impl Client {
             .map_err(|failure| Error::failed(format!("{variant}failed; see `autotune verify`\n{failure}")))
     }
 
-    pub(super) fn sample(&mut self, config: &Config, batch: Batch) -> Result<Measurement> {
+    /// The milliseconds of a call, by the kernel's own clock if it has one.
+    pub(super) fn sample(&mut self, config: &Config, batch: Batch) -> Result<f64> {
+        self.sample_with_wall_time(config, batch).map(|[ms, _]| ms)
+    }
+
+    pub(super) fn sample_with_wall_time(&mut self, config: &Config, batch: Batch) -> Result<[f64; 2]> {
         match self.require(Request::Sample(config.clone(), batch))? {
-            Reply::Measured(measurement) => Ok(measurement),
+            Reply::Measured { measurement, wall_ms } => Ok([measurement.ms, wall_ms]),
             other => Err(Error::failed(format!("a worker answered {other:?} in place of a time"))),
         }
     }

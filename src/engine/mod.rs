@@ -5,6 +5,7 @@ pub(crate) mod journal;
 pub(crate) mod kernel;
 pub(crate) mod library;
 pub(crate) mod measure;
+pub(crate) mod objective;
 pub(crate) mod report;
 pub(crate) mod run;
 pub(crate) mod search;

@@ -23,7 +23,12 @@ impl Ratio {
 
     /// Student's t-interval, from at least two independent log ratios.
     pub(crate) fn of_independent(logs: &[f64]) -> Option<Self> {
-        Self::around(mean(logs), logs, logs.len())
+        Self::of_one_among(logs, 1)
+    }
+
+    /// The same, widened by Bonferroni's rule so that this many `intervals` all hold together.
+    pub(crate) fn of_one_among(logs: &[f64], intervals: usize) -> Option<Self> {
+        Self::around(mean(logs), logs, logs.len(), intervals)
     }
 
     /// The Tukey-McLaughlin interval for the trimmed mean of log ratios that may hold outliers.
@@ -31,16 +36,23 @@ impl Ratio {
         let kept = trimmed(logs);
         let (&lowest, &highest) = kept.first().zip(kept.last())?;
         let winsorised: Vec<f64> = logs.iter().map(|log| log.max(lowest).min(highest)).collect();
-        Self::around(mean(&kept), &winsorised, kept.len())
+        Self::around(mean(&kept), &winsorised, kept.len(), 1)
     }
 
-    fn around(centre: f64, spread: &[f64], count: usize) -> Option<Self> {
+    fn around(centre: f64, spread: &[f64], count: usize, intervals: usize) -> Option<Self> {
         let freedom = count.checked_sub(1)? as f64;
-        let t = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975);
+        let t = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(1.0 - 0.025 / intervals as f64);
         let middle = mean(spread);
         let squares: f64 = spread.iter().map(|log| (log - middle).powi(2)).sum();
         let margin = t * (squares / (freedom * count as f64)).sqrt();
-        Some(Self { value: centre.exp(), low: (centre - margin).exp(), high: (centre + margin).exp() })
+        // JSON has no infinity.
+        let [value, low, high] = [centre, centre - margin, centre + margin].map(|log| log.min(700.0).exp());
+        Some(Self { value, low, high })
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn inverse(self) -> Self {
+        Self { value: self.value.recip(), low: self.high.recip(), high: self.low.recip() }
     }
 
     /// Whether this speed-up is both certain and large enough to act on.
@@ -103,6 +115,8 @@ mod tests {
     fn the_t_interval_matches_the_tables() {
         // The standard error is sqrt(1/2), and t for 4 degrees of freedom is 2.7764.
         assert_logs(Ratio::of_independent(&[1.0, 2.0, 3.0, 4.0, 5.0]), [3.0, 1.03676, 4.96324]);
+        // For five intervals together, each is at 99%, where t is 4.6041.
+        assert_logs(Ratio::of_one_among(&[1.0, 2.0, 3.0, 4.0, 5.0], 5), [3.0, -0.25559, 6.25559]);
         assert_eq!((Ratio::of_independent(&[1.0]), Ratio::of_independent(&[])), (None, None));
     }
 

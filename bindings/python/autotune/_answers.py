@@ -83,6 +83,20 @@ def difference(result: object, expected: Answer, tolerance: Tolerance, name: str
     return None
 
 
+def largest_error(result: object, expected: Answer) -> float:
+    """The largest relative error in a ``result`` that agrees. The crate's `answer/mod.rs` has the same rule."""
+    largest = 0.0
+    for path, part in result.parts.items() if isinstance(result, Answer) else parts(result):
+        right = expected.parts[path]
+        if isinstance(right, np.ndarray) and right.dtype.kind in "iufc":
+            counted = np.isfinite(right)
+            actual, right = (np.asarray(each)[counted] * np.float64(1) for each in (on_host(part), right))
+            sizes = np.maximum(np.abs(right), expected.roundings[path].typical)
+            errors = np.abs(actual - right) / np.where(sizes > 0, sizes, 1)
+            largest = max(largest, float(errors.max(initial=0)))
+    return largest
+
+
 def agreeing(result: object, expected: Answer, tolerance: Tolerance) -> dict[str, Array]:
     """For each array of a ``result`` that has the expected shapes, which of its values agree."""
     return {

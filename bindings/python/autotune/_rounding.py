@@ -18,6 +18,8 @@ class Rounding(NamedTuple):
 
     relative: float
     absolute: float
+    typical: float
+    """The magnitude that the absolute error is a share of."""
 
 
 def rounding(part: object, values: Array) -> Rounding:
@@ -26,7 +28,8 @@ def rounding(part: object, values: Array) -> Rounding:
     A sum that cancels keeps the rounding errors of its terms, so the absolute part follows the typical magnitude.
     """
     relative, of_typical = SHARES.get(_type_name(part, values), SHARES["float64"])
-    return Rounding(relative, of_typical * _typical(values) if values.dtype.kind in "fc" else 0.0)
+    typical = _typical(values) if values.dtype.kind in "fc" else 0.0
+    return Rounding(relative, of_typical * typical, typical)
 
 
 def _type_name(part: object, values: Array) -> str:

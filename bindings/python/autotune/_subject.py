@@ -1,11 +1,11 @@
 """The code under test: building its variants, and judging what they return."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from . import _devices
-from ._answers import Answer, Tolerance, agreeing, answer, difference, is_all_zeros, is_vacuous
+from ._answers import Answer, Tolerance, agreeing, answer, difference, is_all_zeros, is_vacuous, largest_error
 from ._arrays import Array
 from ._choice import Value
 from ._globals import globals_of
@@ -15,6 +15,10 @@ Call = Callable[[], object]
 Setup = Callable[[dict[str, Any]], Call | tuple[Call, Call]]
 ProblemSetup = Callable[[dict[str, Any], dict[str, Any]], Call | tuple[Call, Call]]
 
+Metric = Callable[[Any], float]
+
+# Every finite number is within this of any other.
+ANY_ERROR = Tolerance(0, 1e300)
 IN_PLACE = "If the call changes its input, have setup return (call, reset), where reset restores it"
 
 
@@ -49,9 +53,21 @@ class Variant(NamedTuple):
 class Subject:
     waiter = staticmethod(_devices.waiter)
 
-    def __init__(self, setup: Callable[..., Any], default: dict[str, Value], tolerance: Tolerance | None) -> None:
-        """Without a ``tolerance``, nothing is checked."""
+    def __init__(
+        self,
+        setup: Callable[..., Any],
+        default: dict[str, Value],
+        tolerance: Tolerance | None,
+        metrics: Mapping[str, Metric] | None = None,
+        decode: Callable[[Any], object] | None = None,
+    ) -> None:
+        """Without a ``tolerance``, nothing is checked. ``decode`` turns a result into the answer to compare."""
         self.setup, self.default, self.tolerance = setup, default, tolerance
+        self.metrics, self.decode = metrics or {}, decode
+        # Whether the tuner asks for metrics, and whether it judges the error itself.
+        self.is_metered = self.allows_error = False
+        # That of the last variant that passed.
+        self.error = 0.0
         self.expected: Answer | None = None
         # Why nothing can be judged by the default.
         self.unfit: str | None = None
@@ -70,32 +86,47 @@ class Subject:
     def for_problem(self, problem: dict[str, Value]) -> "Subject":
         """A new subject, since each problem has its own right answer."""
         setup = (lambda config: self.setup(config, dict(problem))) if takes_problem(self.setup) else self.setup
-        return Subject(setup, self.default, self.tolerance)
+        return Subject(setup, self.default, self.tolerance, self.metrics, self.decode)
 
     def build(self, config: dict[str, Value]) -> Variant:
         if self.tolerance and self.expected and not self.unfit and config == self.default:
             # A worker is replaced after a failure, but the caller's own process cannot be.
-            if fault := difference(self._made(config).result(), self.expected, self.tolerance):
+            if fault := difference(self._decoded(self._made(config).result()), self.expected, self.tolerance):
                 raise RuntimeError(f"a variant changed the inputs, one of {self.suspects!r:.500}: {fault}")
             self.suspects.clear()
         elif self.tolerance and config not in self.suspects:
             self.suspects.append(config)
         return self._made(config)
 
+    def measure(self, result: object) -> dict[str, float]:
+        self.is_metered = True
+        values = {name: metric(result) for name, metric in self.metrics.items()}
+        for name, value in values.items():
+            if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
+                raise TypeError(f"the metric {name} gave {value!r:.200}, which is not a number")
+        return {name: float(value) for name, value in values.items()}
+
+    def accept_any_error(self) -> None:
+        self.allows_error = True
+
     def fault(self, variant: Variant, result: object) -> str | None:
         """What is wrong with the ``result`` that ``variant`` gave."""
         if self.tolerance is None:
             return None
+        tolerance = ANY_ERROR if self.allows_error and self.tolerance == (None, None) else self.tolerance
         # If the default has yet to run, it may write into this very result.
-        given = result if self.expected else answer(result)
+        given = self._decoded(result) if self.expected else answer(self._decoded(result))
         self.take_reference()
         if self.expected is None or self.unfit:
             return self.unfit
-        if fault := difference(given, self.expected, self.tolerance):
+        if fault := difference(given, self.expected, tolerance):
             return fault
+        self.error = largest_error(given, self.expected) if self.is_metered else 0.0
         with poisoned(result, self.written):
             later = variant.result()
-            fault = difference(later, self.expected, self.tolerance)
+            decoded = self._decoded(later)
+            if not (fault := difference(decoded, self.expected, tolerance)) and self.is_metered:
+                self.error = max(self.error, largest_error(decoded, self.expected))
             self.escaped_poison = not is_reused(result, later)
         causes = "it writes only a part, or returns its input or a stored result"
         return fault and f"called again on poisoned outputs, {fault}; {causes}"
@@ -105,14 +136,14 @@ class Subject:
         tolerance = self.tolerance
         if tolerance is None or self.expected:
             return
-        expected = answer(self._made(self.default).result())
+        expected = answer(self._decoded(self._made(self.default).result()))
         variant = self._made(self.default)
         result = variant.result()
         if is_vacuous(expected):
             self.unfit = "the call returns nothing to compare; return its output, or pass check=False"
-        elif fault := difference(result, expected, tolerance):
+        elif fault := difference(self._decoded(result), expected, tolerance):
             self.unfit = f"the default disagrees with itself: {fault}. Seed the inputs. {IN_PLACE}"
-        else:
+        elif self.decode is None:
             with poisoned(result, {}):
                 self.written = agreeing(variant.result(), expected, tolerance)
             with poisoned(result, self.written):
@@ -120,6 +151,9 @@ class Subject:
             if fault or any(mask.size and not mask.any() for mask in self.written.values()):
                 self.unfit = f"the call reads what it returns, so later calls would do other work. {IN_PLACE}"
         self.expected, self.is_all_zeros = expected, is_all_zeros(expected)
+
+    def _decoded(self, result: object) -> object:
+        return result if self.decode is None else self.decode(result)
 
     def _made(self, config: dict[str, Value]) -> Variant:
         made = self.setup(dict(config))

@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, overload
 
 from . import _code, _native, _sizes, _worker
 from ._answers import Tolerance
 from ._choice import Folder, Value, name_of, value, values, whole
-from ._subject import ProblemSetup, Setup, Subject, takes_problem
+from ._subject import Metric, ProblemSetup, Setup, Subject, takes_problem
 from ._tuned import Tuned, TunedSizes
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ class Settings(TypedDict, total=False):
     name: str | None
     default: Mapping[str, Value] | None
     constraints: str | Iterable[str]
+    metrics: Mapping[str, Metric] | None
+    minimize: str | Iterable[str]
+    maximize: str | Iterable[str]
+    require: str | Iterable[str]
+    decode: Callable[[Any], object] | None
     revision: str
     check: bool
     rtol: float | None
@@ -57,6 +62,9 @@ class Request(NamedTuple):
     check: bool
     progress: bool
     code: dict[str, str]
+    metrics: tuple[str, ...] = ()
+    goals: tuple[tuple[str, bool], ...] = ()
+    require: tuple[str, ...] = ()
     first_call_compilers: int | None = None
     notes: tuple[str, ...] = ()
 
@@ -90,6 +98,11 @@ def tune(
     ranges: Mapping[str, tuple[int, int]] | None = None,
     default: Mapping[str, Value] | None = None,
     constraints: str | Iterable[str] = (),
+    metrics: Mapping[str, Metric] | None = None,
+    minimize: str | Iterable[str] = (),
+    maximize: str | Iterable[str] = (),
+    require: str | Iterable[str] = (),
+    decode: Callable[[Any], object] | None = None,
     revision: str = "",
     check: bool = True,
     rtol: float | None = None,
@@ -126,6 +139,12 @@ def tune(
         ranges: For up to three sizes, the first and the last value that the kernel must serve. The tuner picks the
             ones to measure, and stores a `Table` for them all.
         constraints: Expressions that a configuration must meet, such as ``"unroll % accumulators == 0"``.
+        metrics: For each name, a function that gets a call's result and gives a number. It is not timed.
+        minimize, maximize: What to seek in place of the shortest time: an expression of the metrics, ``time``,
+            ``cpu_time``, ``peak_memory``, ``error``, the parameters and the sizes. Several ask for the front, and
+            the first decides what is stored. Those of ``minimize`` come first.
+        require: Conditions that a variant's metrics must meet, such as ``"bytes <= 300_000"``.
+        decode: Turns a result into the answer that is compared, as decompressing does. It is not timed.
         revision: Change it with what the kernel uses besides its Python code, such as a compiled library.
         check: Whether to compare results. Without it, the report and the cache say ``unverified``.
         rtol, atol: A number agrees if it is within ``atol + rtol * abs(expected)``. If neither is given, whole
@@ -147,6 +166,13 @@ def tune(
         raise TypeError(f"revision must be a string, not {revision!r}")
     if resume and out is None:
         raise ValueError("resume needs out, the folder of the run")
+    metrics = {} if metrics is None else metrics
+    if not isinstance(metrics, Mapping) or not all(isinstance(k, str) and callable(f) for k, f in metrics.items()):
+        raise TypeError(f"metrics must be a dict from names to functions of a call's result, not {metrics!r}")
+    if decode is not None and not callable(decode):
+        raise TypeError(f"decode must be a function of a call's result, not {decode!r}")
+    goals = [(each, False) for each in listed_names("minimize", minimize)]
+    goals += [(each, True) for each in listed_names("maximize", maximize)]
     tolerance = Tolerance.checked(rtol, atol)
     name, parameters = name_of(setup if name is None else name), listed_values(space, value)
     request = Request(
@@ -165,12 +191,15 @@ def tune(
         cache=None if cache is None else Path(cache),
         check=bool(check),
         progress=bool(progress),
-        code=_code.digests(setup),
+        code={key: digest for each in (*metrics.values(), setup) for key, digest in _code.digests(each).items()},
+        metrics=tuple(metrics),
+        goals=tuple(goals),
+        require=tuple(listed_names("require", require)),
     )
     has_several_sizes = ranges is not None or any(map(_sizes.is_list, (problem or {}).values()))
     if has_several_sizes and not takes_problem(setup):
         raise TypeError("with a list or a range of sizes, setup must take two required arguments: (config, problem)")
-    subject = Subject(setup, request.default, tolerance if check else None)
+    subject = Subject(setup, request.default, tolerance if check else None, metrics, decode)
     with tempfile.TemporaryDirectory(prefix="autotune-") as folder:
         outcome = _native.tune(request, _place(subject, workers, Path(folder)))
     results = [Tuned(name=name, **result) for result in outcome.pop("results")]

@@ -16,16 +16,24 @@ class Tuned:
     """The kernel's name in the cache."""
     problem: dict[str, Any]
     """The sizes that it was tuned for."""
-    verdict: Literal["faster", "tie", "unconfirmed"]
+    verdict: Literal["faster", "tie", "unconfirmed", "feasible", "infeasible"]
+    """With an objective, ``faster`` means better by it. The last two need a requirement that the default breaks."""
     verified: bool
     """Whether the checks could show that the variants are right. If not, it prints why."""
     config: dict[str, Any]
     """What is stored or, if unconfirmed, what looked best."""
     speedup: float | None
-    """The default's time over that configuration's, with its 95% interval in the next two."""
+    """The default's time over that configuration's, with its 95% interval in the next two.
+
+    With another objective it is the factor by which that improved, or None if that has values of 0 or less.
+    """
     speedup_low: float | None
     speedup_high: float | None
     median_ms: float | None
+    metrics: dict[str, float]
+    """The median of each metric with that configuration."""
+    front: list[tuple[dict[str, Any], dict[str, float]]]
+    """With several objectives, each configuration that no other beats in all of them, and its metrics."""
     out: Path
     """The folder that holds the journal and the reports."""
     _text: str = dataclasses.field(repr=False)

@@ -1,5 +1,6 @@
 //! Python code as a kernel. `autotune._subject.Subject` builds and judges the variants; only the call is made here.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +18,8 @@ use crate::raised;
 
 /// How often Python looks for Ctrl-C while workers measure.
 const DOZE: Duration = Duration::from_millis(100);
+
+type Metrics = BTreeMap<String, f64>;
 
 #[derive(FromPyObject)]
 pub(crate) struct Request {
@@ -36,6 +39,10 @@ pub(crate) struct Request {
     check: bool,
     progress: bool,
     code: Values,
+    metrics: Vec<String>,
+    /// Each expression, and whether to maximise it.
+    goals: Vec<(String, bool)>,
+    require: Vec<String>,
     first_call_compilers: Option<usize>,
     notes: Vec<String>,
 }
@@ -48,6 +55,10 @@ impl Request {
         tuner = self.lists.into_iter().fold(tuner, |tuner, (name, sizes)| tuner.sizes(&name, sizes));
         tuner = self.ranges.iter().fold(tuner, |tuner, (name, low, high)| tuner.range(name, *low..=*high));
         tuner = self.constraints.iter().map(String::as_str).fold(tuner, Tuner::constraint);
+        for (expression, maximize) in &self.goals {
+            tuner = if *maximize { tuner.maximize(expression) } else { tuner.minimize(expression) };
+        }
+        tuner = self.require.iter().map(String::as_str).fold(tuner, Tuner::require);
         tuner = self.strategy.as_deref().into_iter().fold(tuner, Tuner::strategy);
         tuner = self.seed.into_iter().fold(tuner, Tuner::seed);
         tuner = self.cache.into_iter().fold(tuner, Tuner::cache);
@@ -57,6 +68,7 @@ impl Request {
             tuner,
             budget: self.budget,
             verified,
+            metrics: self.metrics,
             empty_call: empty_call(py)?,
             name: self.name,
             range_names: self.ranges.into_iter().map(|(name, ..)| name).collect(),
@@ -98,6 +110,8 @@ struct Outcome {
     speedup_low: Option<f64>,
     speedup_high: Option<f64>,
     median_ms: Option<f64>,
+    metrics: Metrics,
+    front: Vec<(Values, Metrics)>,
     out: PathBuf,
     #[pyo3(item("_text"))]
     text: String,
@@ -114,6 +128,8 @@ impl From<Tuned> for Outcome {
             speedup_low: tuned.speedup_low(),
             speedup_high: tuned.speedup_high(),
             median_ms: tuned.median_ms(),
+            metrics: tuned.metrics().clone(),
+            front: tuned.front().iter().map(|(config, metrics)| (values(config), metrics.clone())).collect(),
             out: tuned.out().into(),
             text: tuned.to_string(),
         }
@@ -284,6 +300,21 @@ impl Harness for Code<'_> {
 
     fn take_reference(&mut self) -> Result<(), Failure> {
         self.subject.call_method0("take_reference").map(drop).map_err(|error| self.failure(error, Failure::build))
+    }
+
+    fn metrics(&mut self) -> Result<Metrics, Failure> {
+        let Some((_, result)) = &self.result else { return Err(Failure::wrong("nothing was run")) };
+        let metrics = self.subject.call_method1("measure", (result,)).and_then(|metrics| metrics.extract());
+        metrics.map_err(|error| self.failure(error, Failure::wrong))
+    }
+
+    fn accept_any_error(&mut self) {
+        // If this fails, the usual tolerance stays, which is the safe side.
+        let _ = self.subject.call_method0("accept_any_error");
+    }
+
+    fn take_error(&mut self) -> Option<f64> {
+        self.subject.getattr("error").ok()?.extract().ok()
     }
 
     fn doubt(&mut self) -> Option<Doubt> {

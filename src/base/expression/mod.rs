@@ -66,6 +66,11 @@ impl Variables {
         values.iter().fold(self, |variables, (name, value)| variables.with(name, value.clone()))
     }
 
+    #[cfg(feature = "tuner")]
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     #[cfg(feature = "cli")]
     pub(crate) fn overlaid(mut self, other: Self) -> Self {
         self.0.extend(other.0);
@@ -121,6 +126,22 @@ impl Expression {
     ) -> Option<bool> {
         let exact = evaluate::Evaluator { values, point, steps, locals: Vec::new() };
         partial::PartialEvaluator { exact, open }.truth(&self.root)
+    }
+
+    /// How far a condition is from holding, where each parameter has its first value. It is above zero only if the
+    /// condition fails. For a comparison of numbers it is the gap between the nearest two, and otherwise 1 or -1.
+    pub(crate) fn excess(&self, values: &[Vec<Object>], steps: &mut Steps) -> Result<f64, Box<Fault>> {
+        let mut evaluator = evaluate::Evaluator { values, point: &vec![0; values.len()], steps, locals: Vec::new() };
+        let holds = evaluator.evaluate(&self.root)?.is_true();
+        let mut gap = None;
+        if let tree::Form::Comparison(first, rest) = &self.root.form {
+            let operands = [&**first].into_iter().chain(rest.iter().map(|(_, operand)| operand));
+            let numbers: Option<Vec<f64>> =
+                operands.map(|node| evaluator.evaluate(node).ok()?.to_value()?.number()).collect();
+            gap = numbers.and_then(|numbers| numbers.windows(2).map(|pair| (pair[0] - pair[1]).abs()).reduce(f64::min));
+        }
+        let gap = gap.filter(|gap| !gap.is_nan()).unwrap_or(1.0);
+        Ok(if holds { 0.0 - gap } else { gap.max(f64::MIN_POSITIVE) })
     }
 
     /// Its value where each parameter `p` that it mentions is `values[p][point[p]]`.

@@ -75,11 +75,12 @@ pub(super) fn label(entry: &Entry) -> String {
 
 fn summary(entry: &Entry) -> String {
     let evidence = &entry.evidence;
+    let factor = if evidence.speedup > 0.0 { format!(", {:.2}x", evidence.speedup) } else { String::new() };
+    let objective = if entry.objective.is_empty() { String::new() } else { format!(" ({})", entry.objective) };
     format!(
-        "  {}: {}, {:.2}x, {}{}",
+        "  {}: {}{factor}{objective}, {}{}",
         label(entry),
         evidence.verdict,
-        evidence.speedup,
         time(evidence.median_ms),
         if evidence.check == "unverified" { ", unverified" } else { "" }
     )
@@ -89,10 +90,10 @@ fn in_full(entry: &Entry) -> String {
     let evidence = &entry.evidence;
     let speedup = Ratio { value: evidence.speedup, low: evidence.speedup_low, high: evidence.speedup_high };
     format!(
-        "\n{}\n    config    {}\n    evidence  95% interval {}; {}; revision {}; {}",
+        "\n{}\n    config    {}\n    evidence  {}{}; revision {}; {}",
         summary(entry),
         entry.config,
-        interval(speedup),
+        if evidence.speedup > 0.0 { format!("95% interval {}; ", interval(speedup)) } else { String::new() },
         count(evidence.trials as u64, "trial"),
         entry.revision,
         evidence.date

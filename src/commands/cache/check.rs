@@ -182,14 +182,19 @@ impl Race {
 
 /// An entry is stale only on evidence against it. A noisy race that fails to show the gain is not enough.
 fn judge(entry: &Entry, speedup: Ratio, beaten: bool) -> Finding {
+    // An exact gain in another objective may be of any size.
+    let is_gone = if entry.objective.is_empty() { speedup.high < SMALLEST_WIN } else { speedup.high <= 1.0 };
     let (status, opening) = if beaten {
         (EntryStatus::Stale, "the default now beats it; ")
-    } else if entry.evidence.verdict == Verdict::Faster.name() && speedup.high < SMALLEST_WIN {
+    } else if entry.evidence.verdict == Verdict::Faster.name() && is_gone {
         (EntryStatus::Stale, "its gain is gone; ")
     } else {
         (EntryStatus::Holds, "")
     };
     let (now, before) = (speedup.value, entry.evidence.speedup);
+    if before == 0.0 {
+        return status.because(format!("{opening}it was raced against the default by its objective"));
+    }
     let reason =
         format!("{opening}{now:.2}x the default (95% interval {}), and {before:.2}x when tuned", interval(speedup));
     Finding { status, reason, speedup: Some(speedup) }

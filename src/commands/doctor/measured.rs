@@ -11,7 +11,7 @@ use crate::base::text::{count, throughput, time};
 use crate::commands::prepared::Prepared;
 use crate::commands::worker::{Client, WorkerOptions};
 use crate::engine::kernel::{NamedValues, Purpose};
-use crate::engine::measure::{Batch, Request, TIME, ceilings};
+use crate::engine::measure::{Batch, Request, ceilings};
 use crate::engine::report::noise::Noise;
 use crate::engine::stats::median;
 use crate::kernels::builtin::Registration;
@@ -28,7 +28,7 @@ const COPIED_BYTES: usize = if cfg!(debug_assertions) { 4 << 20 } else { 256 << 
 pub(super) fn noise(_: &Context) -> Result<Finding> {
     let kernel = &BUILT_INS[0];
     let (title, mut client) = started(kernel, (kernel.info.self_tests)().remove(0))?;
-    let mut sample = |batch| client.sample(&Config::default(), batch)?.get(TIME);
+    let mut sample = |batch| client.sample(&Config::default(), batch);
     let (batch, began) = (Batch::for_call(sample(Batch::SINGLE)?), Instant::now());
     let wanted = (0..SAMPLES).take_while(|&taken| taken < SAMPLES / 10 || began.elapsed() < TIMEOUT / 30);
     let series = [wanted.map(|_| sample(batch)).collect::<Result<Vec<f64>>>()?];

@@ -44,14 +44,13 @@ pub(crate) fn is_experiment(path: &Path) -> bool {
 pub(crate) fn run(path: &Path, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
     let Experiment { name, problems, question, budget, allowance, notes } =
         read(path, &|budget| check_preparation(tuning, budget))?;
-    let workloads: Vec<_> = problems.into_iter().map(|problem| problem.workload).collect();
-    let tasks = workloads.iter().map(|workload| workload.task.clone()).collect();
+    let (tasks, workers) = problems.into_iter().map(|problem| (problem.workload.task, problem.workload.worker)).unzip();
     let mut job = Job::new(&name, "", tasks, &allowance, tuning).noting(notes);
     job.header.experiment = Some(question);
     if let Some(budget) = tuning.budget.or(budget) {
         job.header.budget_s = budget.as_secs_f64();
     }
-    run_in_workers(job, &workloads, None, tuning, observer)
+    run_in_workers(job, workers, None, tuning, observer)
 }
 
 /// Reads an experiment's file. `check` is called regularly with the file's budget, and an error from it stops the work.

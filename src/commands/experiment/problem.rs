@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::joined;
 use crate::commands::prepared::Prepared;
 use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose};
+use crate::engine::objective::Evaluator;
 use crate::engine::space::Vetted;
 use crate::kernels::registry;
 use crate::kernels::user::KernelFile;
@@ -58,6 +59,9 @@ impl Prepared {
         for parameter in &workload.experiment_only {
             info.default = info.default.clone().with(&parameter.name, parameter.values[0].clone());
         }
+        // Every case is to be measured. A limit on the error stays, since it says which answers are right.
+        let evaluator = Evaluator::new(&info.objective, &workload.variables, &info.default)?;
+        info.objective = info.objective.only_measuring(evaluator.error_limits());
         // Drop the absolute path: no cache entry needs it, and the report may be shared with others.
         if let Some(provenance) = &mut info.provenance {
             provenance.file = name.into();

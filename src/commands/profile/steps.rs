@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::commands::prepared::{Prepared, Variant};
 use crate::commands::worker::Client;
 use crate::engine::journal::Work;
-use crate::engine::measure::{Batch, Floor, Reply, Request, TIME, WALL_TIME, ceilings};
+use crate::engine::measure::{Batch, Floor, Reply, Request, ceilings};
 use crate::engine::report::profile::Profiled;
 use crate::engine::stats::{Ratio, median};
 
@@ -32,7 +32,7 @@ pub(super) fn measure(
     let mut batches = Vec::new();
     for variant in variants {
         prepared.verify(client, &variant.config)?;
-        batches.push(prepared.workload.task.info.batch(client.sample(&variant.config, Batch::SINGLE)?.get(TIME)?));
+        batches.push(prepared.workload.task.info.batch(client.sample(&variant.config, Batch::SINGLE)?));
     }
     let (times, floor) = time(client, variants, &batches, asked.time, prepared.workload.work)?;
 
@@ -40,7 +40,7 @@ pub(super) fn measure(
     for ((variant, batch), samples_ms) in variants.iter().zip(batches).zip(&times) {
         tell(&format!("Watching {}", variant.label));
         // A kernel's own clock may leave out most of a call's time.
-        let calls = calls_in(asked.time / 2, client.sample(&variant.config, batch)?.get(WALL_TIME)?);
+        let calls = calls_in(asked.time / 2, client.sample_with_wall_time(&variant.config, batch)?[1]);
         let Reply::Observed(observation) = client.require(Request::Observe(variant.config.clone(), calls))? else {
             return Err(Error::failed("a worker did not observe its kernel"));
         };
@@ -97,7 +97,7 @@ fn time(
         {
             order.shuffle(&mut rng);
             for &at in &order {
-                times[at].push(client.sample(&variants[at].config, batches[at])?.get(TIME)?);
+                times[at].push(client.sample(&variants[at].config, batches[at])?);
             }
         }
         floors.extend(match (client.ask(Request::Floor)?, work.operations.zip(work.bytes)) {

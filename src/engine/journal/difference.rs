@@ -54,6 +54,8 @@ fn space(info: &ProblemInfo) -> Config {
         .clone()
         .with("default", info.default.to_string())
         .with("check", check(info.doubt()))
+        .with("objective", format!("[{}]", info.objective))
+        .with("list of metrics", format!("{:?}", info.objective.metrics))
         .with("constraint list", format!("{:?}", info.constraints));
     let cases = info.cases.iter().zip(1..).map(|(case, number): (_, usize)| {
         (format!("case {number}"), format!("{} {}", case.variant, case.config).trim().to_owned())

@@ -6,6 +6,7 @@ use crate::base::config::Config;
 use crate::base::range::Range;
 use crate::base::text::time;
 use crate::engine::measure::{Batch, Doubt, Failure, Status};
+use crate::engine::objective::Objective;
 use crate::engine::space::{Parameter, Shard, Space};
 use crate::runtime::cache::Provenance;
 use crate::runtime::machine::Identity;
@@ -38,6 +39,9 @@ pub(crate) struct Header {
     /// Set if the run compares given cases, and neither searches nor stores.
     #[serde(default, skip_serializing_if = "is_default")]
     pub experiment: Option<Question>,
+    /// Set if the experiment's cases are the sides of `autotune compare`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comparison: Option<Gate>,
     /// Set if the run searches a part of the space, and neither confirms nor stores.
     #[serde(rename = "shard", default, skip_serializing_if = "is_default")]
     pub part: Option<ShardInfo>,
@@ -78,6 +82,13 @@ pub(crate) struct Question {
     pub notes: String,
 }
 
+/// What makes a comparison fail, besides a side that fails and a result that is unconfirmed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gate {
+    /// The share by which a side may take longer than the baseline.
+    pub fail_if_slower: Option<f64>,
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -110,6 +121,7 @@ impl Header {
             in_process: false,
             keeps_worker: false,
             experiment: None,
+            comparison: None,
             part: None,
             joined: Vec::new(),
         }
@@ -138,6 +150,8 @@ pub(crate) struct ProblemInfo {
     pub handling: Handling,
     #[serde(default, skip_serializing_if = "is_default")]
     pub work: Work,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub objective: Objective,
     #[serde(default, skip_serializing_if = "is_default")]
     pub provenance: Option<Provenance>,
     /// The digests of a Python kernel's functions, by name.

@@ -21,7 +21,7 @@ pub(crate) struct History {
 
 impl History {
     pub(super) fn new(header: Header) -> Self {
-        let problems = header.problems.iter().map(|_| Progress::default()).collect();
+        let problems = header.problems.iter().map(|info| Progress::new(info.objective.clone())).collect();
         Self {
             budget_s: header.budget_s,
             header,
@@ -78,9 +78,10 @@ impl History {
             (None, Event::Added { mut info }) => {
                 let range = &self.header.range;
                 let first = self.header.problems.iter().find(|first| range.fixed(&first.key) == range.fixed(&info.key));
-                info.provenance = first.ok_or("it adds a problem that belongs to no table")?.provenance.clone();
+                let first = first.ok_or("it adds a problem that belongs to no table")?;
+                (info.provenance, info.objective) = (first.provenance.clone(), first.objective.clone());
+                self.problems.push(Progress::new(info.objective.clone()));
                 self.header.problems.push(*info);
-                self.problems.push(Progress::default());
                 self.added += 1;
             }
             (None, Event::Noted { note }) => self.notes.push(note),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Digest, Outcome, ProblemInfo, Round};
 use crate::base::config::Config;
-use crate::engine::measure::{Batch, Doubt, Failure, Floor, OnDevice};
+use crate::engine::measure::{Batch, Doubt, Failure, Floor, Measurement, OnDevice};
 use crate::engine::space::Shard;
 use crate::engine::stats::Ratio;
 use crate::runtime::cache::Entry;
@@ -66,7 +66,9 @@ pub(crate) enum Event {
     Screened {
         trial: TrialId,
         config: Config,
-        pairs: Vec<[f64; 2]>,
+        pairs: Vec<[Measurement; 2]>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        steady: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         failure: Option<Failure>,
     },
@@ -97,7 +99,7 @@ pub(crate) enum Event {
     Raced {
         round: Round,
     },
-    /// A shard is done with the problem.
+    /// The search is over and there is nothing to confirm: the run is a shard, or every variant was rejected.
     Searched,
     Planned(Confirmation),
     Confirming {
@@ -128,7 +130,7 @@ pub(crate) enum Event {
 }
 
 impl Event {
-    pub(crate) fn decided(Outcome { stored, speedup: Ratio { value, low, high } }: Outcome) -> Self {
+    pub(crate) fn decided(Outcome { stored, speedup: Ratio { value, low, high }, .. }: Outcome) -> Self {
         Self::Decided { trial: stored, speedup: value, speedup_low: low, speedup_high: high }
     }
 }

@@ -5,6 +5,7 @@ mod digest;
 mod header;
 mod history;
 mod line;
+mod metrics;
 mod progress;
 mod reader;
 mod rounds;
@@ -20,11 +21,15 @@ pub(crate) use digest::Digest;
 #[cfg(feature = "cli")]
 pub(crate) use header::ShardInfo;
 pub(crate) use header::{
-    Case, Handling, Header, KernelKind, MergedShard, MinPlausibleTime, ProblemInfo, Question, SizeRole, Work, check,
+    Case, Gate, Handling, Header, KernelKind, MergedShard, MinPlausibleTime, ProblemInfo, Question, SizeRole, Work,
+    check,
 };
 pub(crate) use history::History;
 pub(crate) use line::{Confirmation, DEFAULT, Ending, Event, Probe, TrialId};
-pub(crate) use progress::{Progress, Trial, score};
+pub(crate) use metrics::Gain;
+pub(crate) use progress::Progress;
+#[cfg(test)]
+pub(crate) use progress::Trial;
 #[cfg(feature = "cli")]
 pub(crate) use reader::{parse, read};
 pub(crate) use rounds::{Round, Rounds};
@@ -36,6 +41,15 @@ pub(crate) use writer::Journal;
 pub(crate) const FILE_NAME: &str = "journal.jsonl";
 const FORMAT: &str = "autotune-journal";
 /// Raise this for any change of format, except a new field that older releases can ignore.
-const VERSION: u64 = 2;
-/// Only a run over a range needs more than this version, so older releases can read all the others.
-const VERSION_WITHOUT_RANGE: u64 = 1;
+const VERSION: u64 = 3;
+
+/// The oldest version that can hold a run, so that older releases read all that they can.
+fn version_of(header: &Header) -> u64 {
+    if header.problems.iter().any(|info| info.objective.is_metered()) {
+        VERSION
+    } else if header.range.is_empty() {
+        1
+    } else {
+        2
+    }
+}

@@ -1,12 +1,14 @@
 //! The state of one problem, rebuilt from the journal's lines about it.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::seconds;
 use super::{Confirmation, DEFAULT, Event, Outcome, Probe, ProblemInfo, Round, Rounds, TrialId, Verdict};
 use crate::base::config::Config;
 use crate::engine::measure::observe::Observation;
-use crate::engine::measure::{Doubt, Failure, Floor, OnDevice};
+use crate::engine::measure::{Doubt, Failure, Floor, Measurement, OnDevice, Status};
+use crate::engine::objective::{MAX_GOALS, Objective, Scale};
 use crate::engine::space::Shard;
 use crate::engine::stats::{Ratio, median, rounded, trimmed_mean};
 use crate::runtime::cache::Entry;
@@ -14,14 +16,34 @@ use crate::runtime::cache::Entry;
 #[derive(Debug)]
 pub(crate) struct Trial {
     pub config: Config,
-    /// Milliseconds for a call of the variant and, next to it, of the default.
-    pub pairs: Vec<[f64; 2]>,
+    /// Samples of the variant and, next to each, of the default.
+    pub pairs: Vec<[Measurement; 2]>,
+    /// Whether its first two calls agreed exactly in all that the objective uses.
+    pub steady: bool,
     pub failure: Option<Failure>,
+}
+
+impl Trial {
+    pub(crate) fn is_rejected(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.status == Status::Rejected)
+    }
+
+    /// A trial with these times of its own and of the default.
+    #[cfg(test)]
+    pub(crate) fn timed(config: Config, pair: [f64; 2]) -> Self {
+        Self { config, pairs: vec![pair.map(Into::into)], steady: false, failure: None }
+    }
 }
 
 /// How far one problem has come.
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
+    pub objective: Objective,
+    /// That of each goal.
+    pub scales: [Scale; MAX_GOALS],
+    /// Whether two samples of the default have differed in something that the objective uses.
+    pub default_varies: bool,
+    pub slowest_ms: f64,
     pub probe: Option<Probe>,
     pub left_out: Option<String>,
     pub trials: Vec<Trial>,
@@ -46,10 +68,14 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    pub(super) fn new(objective: Objective) -> Self {
+        Self { objective, ..Self::default() }
+    }
+
     pub(super) fn apply(&mut self, event: Event) -> Result<(), &'static str> {
+        self.take_in(&event)?;
         let known = |trial: TrialId| if trial < self.trials.len() { Ok(()) } else { Err("it names an unknown trial") };
-        let time = |ms: f64| seconds(ms).ok().filter(|&ms| ms > 0.0).map(drop).ok_or("a sample in it is out of range");
-        let sound = |round: &Round| round.iter().try_for_each(|&(trial, ms)| known(trial).and(time(ms)));
+        let sound = |round: &Round| round.iter().try_for_each(|&(trial, _)| known(trial));
         let next = |trial: TrialId| if trial == self.trials.len() { Ok(()) } else { Err("its trial is not the next") };
         match event {
             Event::Resumed { .. } | Event::Noted { .. } | Event::Added { .. } | Event::Ended { .. } => {
@@ -61,14 +87,13 @@ impl Progress {
                 self.probe = Some(probe);
             }
             Event::LeftOut { reason } => self.left_out = Some(reason),
-            Event::Screened { trial, config, pairs, failure } => {
-                next(trial).and(pairs.as_flattened().iter().try_for_each(|&ms| time(ms)))?;
-                self.trials.push(Trial { config, pairs, failure });
+            Event::Screened { trial, config, pairs, steady, failure } => {
+                next(trial).map(|()| self.trials.push(Trial { config, pairs, steady, failure }))?;
             }
             Event::Borrowed { trial, shard, config, relative_time, failure } => {
                 known(DEFAULT).and(next(trial)).and(relative_time.map_or(Ok(()), time))?;
                 self.borrowed.insert(trial, (shard, relative_time));
-                self.trials.push(Trial { config, pairs: Vec::new(), failure });
+                self.trials.push(Trial { config, pairs: Vec::new(), steady: false, failure });
             }
             Event::Tabled { entries } => self.table = Some(entries),
             Event::Searched => self.is_searched = true,
@@ -101,7 +126,7 @@ impl Progress {
             }
             Event::Decided { trial, speedup, speedup_low, speedup_high } => {
                 let speedup = Ratio { value: speedup, low: speedup_low, high: speedup_high };
-                known(trial).map(|()| self.outcome = Some(Outcome { stored: trial, speedup }))?
+                known(trial).map(|()| self.outcome = Some(self.outcome_of(trial, speedup)))?
             }
             Event::Observed { trial, seen } => {
                 known(trial).map(|()| _ = self.observations.insert(trial, Observation::from(*seen)))?
@@ -110,8 +135,32 @@ impl Progress {
         Ok(())
     }
 
+    /// Checks the samples of an event, and notes what they say about the problem as a whole.
+    fn take_in(&mut self, event: &Event) -> Result<(), &'static str> {
+        let samples: Vec<(TrialId, &Measurement)> = match event {
+            Event::Screened { trial, pairs, .. } => {
+                pairs.iter().flat_map(|[own, default]| [(*trial, own), (DEFAULT, default)]).collect()
+            }
+            Event::Raced { round } | Event::Confirming { round, .. } => {
+                round.iter().map(|(trial, sample)| (*trial, sample)).collect()
+            }
+            _ => return Ok(()),
+        };
+        let recorded = self.trials.first().and_then(|default| Some(&default.pairs.first()?[0]));
+        for &(trial, sample) in &samples {
+            time(sample.ms)?;
+            self.objective.is_complete(sample).then_some(()).ok_or("a sample in it lacks a goal or a requirement")?;
+            for (scale, goal) in self.scales.iter_mut().zip(&self.objective.goals) {
+                *scale = scale.including(goal.of(sample));
+            }
+            self.default_varies |= trial == DEFAULT && !self.objective.agree(sample, recorded.unwrap_or(samples[0].1));
+            self.slowest_ms = self.slowest_ms.max(sample.ms);
+        }
+        Ok(())
+    }
+
     /// The trials that were made on this machine.
-    fn own(&self) -> impl Iterator<Item = TrialId> {
+    pub(super) fn own(&self) -> impl Iterator<Item = TrialId> {
         (0..self.trials.len()).filter(|trial| !self.borrowed.contains_key(trial))
     }
 
@@ -119,21 +168,27 @@ impl Progress {
         self.own().find(|&trial| self.trials[trial].config == *config)
     }
 
-    /// A working trial's time over the default's, as screened.
+    /// A working trial's cost over the default's, as screened.
     pub(crate) fn score(&self, id: TrialId) -> Option<f64> {
         let trial = &self.trials[id];
         match id {
             _ if trial.failure.is_some() => None,
             _ if trial.pairs.is_empty() => self.borrowed.get(&id)?.1,
             DEFAULT => Some(1.0),
-            _ => Some(score(&trial.pairs)),
+            _ => Some(self.score_of(&trial.pairs, 0)),
         }
     }
 
     /// This machine's working trials, from the most promising: those that lasted longer in the race, then the faster.
     pub(crate) fn ranking(&self) -> Vec<TrialId> {
         let mut screened: Vec<_> = self.unraced().collect();
-        screened.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let scores = |trial: TrialId| {
+            (1..self.objective.goals.len()).map(move |goal| self.score_of(&self.trials[trial].pairs, goal))
+        };
+        // The other goals break ties, so that what is stored is on the front.
+        screened.sort_by(|a, b| {
+            a.1.total_cmp(&b.1).then_with(|| scores(a.0).partial_cmp(scores(b.0)).unwrap_or(Ordering::Equal))
+        });
         self.race_ranking().into_iter().chain(screened.into_iter().map(|(trial, _)| trial)).collect()
     }
 
@@ -144,9 +199,9 @@ impl Progress {
         for round in self.race.iter() {
             // Normalise each round by the survivors' median, since only they ran in every round.
             let survivors = round.iter().filter(|(trial, _)| last.contains(trial));
-            let pace = median(&survivors.map(|(_, ms)| ms.ln()).collect::<Vec<_>>());
-            for &(trial, ms) in round.iter().filter(|(trial, _)| *trial != DEFAULT) {
-                raced.entry(trial).or_default().push(ms.ln() - pace);
+            let pace = median(&survivors.map(|(_, sample)| self.log_cost(sample)).collect::<Vec<_>>());
+            for (trial, sample) in round.iter().filter(|(trial, _)| *trial != DEFAULT) {
+                raced.entry(*trial).or_default().push(self.log_cost(sample) - pace);
             }
         }
         raced.retain(|&trial, _| self.score(trial).is_some());
@@ -158,36 +213,35 @@ impl Progress {
 
     /// The trials that did not race, with their scores. That includes the default, which races only as a reference.
     fn unraced(&self) -> impl Iterator<Item = (TrialId, f64)> {
-        let unraced = self.own().filter(|&trial| trial == DEFAULT || self.race.times(trial).next().is_none());
+        let unraced = self.own().filter(|&trial| trial == DEFAULT || self.race.samples(trial).next().is_none());
         unraced.filter_map(|trial| Some((trial, self.score(trial)?)))
     }
 
-    /// How much faster `trial` was than `other` in the race.
+    /// The cost of `other` over that of `trial` in the race.
     pub(crate) fn raced_speedup(&self, trial: TrialId, other: TrialId) -> Option<Ratio> {
-        Ratio::of_noisy(&self.race.log_speedups(trial, other))
+        Ratio::of_noisy(&self.log_speedups(&self.race, trial, other))
     }
 
-    /// How much faster `trial` was than `other` in the confirming processes, each of which counts once.
+    /// The cost of `other` over that of `trial` in the confirming processes, each of which counts once.
     pub(crate) fn confirmed_speedup(&self, trial: TrialId, other: TrialId) -> Option<Ratio> {
-        let logs = self.finished.iter().map(|process| self.processes[process].log_speedups(trial, other));
-        Ratio::of_independent(&logs.filter(|logs| !logs.is_empty()).map(|logs| trimmed_mean(&logs)).collect::<Vec<_>>())
+        Ratio::of_independent(&self.confirmed_logs(trial, other))
     }
 
-    /// A working trial's time over the default's, from the last stage that it reached: a race undoes a lucky screening.
+    /// The logarithm of that ratio in each process.
+    pub(crate) fn confirmed_logs(&self, trial: TrialId, other: TrialId) -> Vec<f64> {
+        let logs = self.finished.iter().map(|process| self.log_speedups(&self.processes[process], trial, other));
+        logs.filter(|logs| !logs.is_empty()).map(|logs| trimmed_mean(&logs)).collect()
+    }
+
+    fn log_speedups(&self, rounds: &Rounds, trial: TrialId, other: TrialId) -> Vec<f64> {
+        rounds.pairs(trial, other).map(|pair| -self.log_ratio(pair, 0, self.scales[0])).collect()
+    }
+
+    /// A working trial's cost over the default's, from the last stage that it reached: a race undoes a lucky screening.
     pub(crate) fn relative_time(&self, trial: TrialId) -> Option<f64> {
         let screened = self.score(trial)?;
         let later = self.confirmed_speedup(trial, DEFAULT).or_else(|| self.raced_speedup(trial, DEFAULT));
         Some(rounded(later.map_or(screened, |speedup| speedup.value.recip())))
-    }
-
-    /// The median time of `trial`, from the last stage that it reached.
-    pub(crate) fn median_ms(&self, trial: TrialId) -> Option<f64> {
-        let stages: [Vec<f64>; 3] = [
-            self.processes.values().flat_map(|rounds| rounds.times(trial)).collect(),
-            self.race.times(trial).collect(),
-            self.trials[trial].pairs.iter().map(|[ms, _]| *ms).collect(),
-        ];
-        stages.iter().find(|times| !times.is_empty()).map(|times| median(times))
     }
 
     /// Whether all the planned processes have finished.
@@ -201,7 +255,30 @@ impl Progress {
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
-        self.outcome.map_or(Verdict::Unconfirmed, |outcome| outcome.verdict())
+        let unstored =
+            if self.is_searched && self.is_infeasible() { Verdict::Infeasible } else { Verdict::Unconfirmed };
+        self.outcome.map_or(unstored, |outcome| outcome.verdict)
+    }
+
+    /// Whether the default has been rejected, and no other trial works.
+    pub(crate) fn is_infeasible(&self) -> bool {
+        self.rejects_default() && self.own().all(|trial| self.score(trial).is_none())
+    }
+
+    pub(crate) fn rejects_default(&self) -> bool {
+        self.trials.first().is_some_and(Trial::is_rejected)
+    }
+
+    /// Whether a confirmed `speedup` is certain, and large enough to act on. Any gain is large enough if it is exact,
+    /// or if the goal has no ratios to judge its size by.
+    pub(crate) fn is_win(&self, speedup: Ratio) -> bool {
+        let is_exact = !self.objective.goals[0].is_time() && speedup.high - speedup.low < 1e-12;
+        speedup.is_win() || speedup.low > 1.0 && (is_exact || !self.has_ratios())
+    }
+
+    pub(crate) fn outcome_of(&self, stored: TrialId, speedup: Ratio) -> Outcome {
+        let unbeaten = if self.rejects_default() { Verdict::Feasible } else { Verdict::Tie };
+        Outcome { stored, speedup, verdict: if self.is_win(speedup) { Verdict::Faster } else { unbeaten } }
     }
 
     /// Why the result is unverified, if it is: known from the `info`, or found out by the run.
@@ -217,11 +294,10 @@ impl Progress {
         let screened = || self.unraced().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(trial, _)| trial);
         let leader = self.race_ranking().first().copied().or_else(screened)?;
         let speedup = self.raced_speedup(leader, DEFAULT).map_or(1.0 / self.score(leader)?, |ratio| ratio.value);
-        Some(if speedup > 1.0 { (leader, speedup) } else { (DEFAULT, 1.0) })
+        Some(if speedup > 1.0 || self.rejects_default() { (leader, speedup) } else { (DEFAULT, 1.0) })
     }
 }
 
-/// The median of a variant's times over the default's.
-pub(crate) fn score(pairs: &[[f64; 2]]) -> f64 {
-    median(&pairs.iter().map(|[variant, default]| (variant / default).ln()).collect::<Vec<_>>()).exp()
+fn time(ms: f64) -> Result<(), &'static str> {
+    seconds(ms).ok().filter(|&ms| ms > 0.0).map(drop).ok_or("a sample in it is out of range")
 }

@@ -12,6 +12,7 @@ use crate::base::error::{Error, Result};
 #[cfg(feature = "cli")]
 use crate::base::files::check_plain;
 use crate::base::files::check_version;
+use crate::engine::objective::MAX_GOALS;
 
 /// The run recorded in `folder`, which may still be going on.
 #[cfg(feature = "cli")]
@@ -56,6 +57,9 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<(History, usize)> {
     check_version(&first, VERSION).map_err(|why| refused(&why))?;
     let header: Header = serde_json::from_str(line).map_err(|error| damaged(number, &error))?;
     seconds(header.budget_s).map_err(|why| damaged(number, &why))?;
+    if header.problems.iter().any(|info| !(1..=MAX_GOALS).contains(&info.objective.goals.len())) {
+        return Err(damaged(number, &"an objective has no goal, or too many"));
+    }
 
     let mut history = History::new(header);
     while let Some((line, number)) = lines.next() {

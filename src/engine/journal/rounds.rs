@@ -4,21 +4,22 @@ use std::collections::BTreeMap;
 use std::slice;
 
 use super::TrialId;
+use crate::engine::measure::Measurement;
 
-/// Milliseconds for a call of each of several trials, in the order in which they were timed.
-pub(crate) type Round = Vec<(TrialId, f64)>;
+/// A sample of each of several trials, in the order in which they were timed.
+pub(crate) type Round = Vec<(TrialId, Measurement)>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Rounds {
     rounds: Vec<Round>,
-    /// Each trial's samples, with the numbers of their rounds in ascending order.
-    by_trial: BTreeMap<TrialId, Vec<(usize, f64)>>,
+    /// The number of the round of each of a trial's samples, in ascending order, and its place in that round.
+    by_trial: BTreeMap<TrialId, Vec<(usize, usize)>>,
 }
 
 impl Rounds {
     pub(super) fn push(&mut self, round: Round) {
-        for &(trial, ms) in &round {
-            self.by_trial.entry(trial).or_default().push((self.rounds.len(), ms));
+        for (place, &(trial, _)) in round.iter().enumerate() {
+            self.by_trial.entry(trial).or_default().push((self.rounds.len(), place));
         }
         self.rounds.push(round);
     }
@@ -32,41 +33,39 @@ impl Rounds {
         self.rounds.iter()
     }
 
-    pub(crate) fn times(&self, trial: TrialId) -> impl Iterator<Item = f64> {
-        self.samples(trial).iter().map(|(_, ms)| *ms)
+    pub(crate) fn samples(&self, trial: TrialId) -> impl Iterator<Item = &Measurement> {
+        self.places(trial).iter().map(|&(round, place)| &self.rounds[round][place].1)
     }
 
-    /// The logarithm of `other`'s time over `trial`'s, in each round that has both.
-    pub(super) fn log_speedups(&self, trial: TrialId, other: TrialId) -> Vec<f64> {
-        let others = self.samples(other);
-        let beside = |&(round, ms): &(usize, f64)| {
-            Some((others[others.binary_search_by_key(&round, |(round, _)| *round).ok()?].1 / ms).ln())
-        };
-        self.samples(trial).iter().filter_map(beside).collect()
+    /// The samples of `trial` and of `other`, from each round that has both.
+    pub(super) fn pairs(&self, trial: TrialId, other: TrialId) -> impl Iterator<Item = [&Measurement; 2]> {
+        let others = self.places(other);
+        self.places(trial).iter().filter_map(|&(round, place)| {
+            let beside = others[others.binary_search_by_key(&round, |(round, _)| *round).ok()?].1;
+            Some([place, beside].map(|place| &self.rounds[round][place].1))
+        })
     }
 
-    fn samples(&self, trial: TrialId) -> &[(usize, f64)] {
+    fn places(&self, trial: TrialId) -> &[(usize, usize)] {
         self.by_trial.get(&trial).map_or(&[], Vec::as_slice)
     }
 }
 
 #[cfg(test)]
-impl FromIterator<Round> for Rounds {
-    fn from_iter<I: IntoIterator<Item = Round>>(rounds: I) -> Self {
+impl FromIterator<Vec<(TrialId, f64)>> for Rounds {
+    fn from_iter<I: IntoIterator<Item = Vec<(TrialId, f64)>>>(rounds: I) -> Self {
         let mut all = Self::default();
-        rounds.into_iter().for_each(|round| all.push(round));
+        for round in rounds {
+            all.push(round.into_iter().map(|(trial, ms)| (trial, ms.into())).collect());
+        }
         all
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_samples_of_the_same_round_are_compared() {
-        let rounds = Rounds::from_iter([vec![(0, 9.0)], vec![(1, 2.0), (0, 4.0)], vec![(1, 7.0)]]);
-        assert_eq!((rounds.log_speedups(1, 0), rounds.log_speedups(2, 0)), (vec![2_f64.ln()], vec![]));
-        assert_eq!(rounds.times(1).collect::<Vec<_>>(), [2.0, 7.0]);
-    }
+#[test]
+fn only_samples_of_the_same_round_are_compared() {
+    let rounds = Rounds::from_iter([vec![(0, 9.0)], vec![(1, 2.0), (0, 4.0)], vec![(1, 7.0)]]);
+    let times = |trial| rounds.pairs(trial, 0).map(|pair| pair.map(|sample| sample.ms)).collect::<Vec<_>>();
+    assert_eq!((times(1), times(2)), (vec![[2.0, 4.0]], vec![]));
+    assert_eq!(rounds.samples(1).map(|sample| sample.ms).collect::<Vec<_>>(), [2.0, 7.0]);
 }

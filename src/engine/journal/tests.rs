@@ -8,7 +8,13 @@ fn header() -> Header {
 }
 
 fn screened(trial: TrialId, ms: f64) -> Event {
-    Event::Screened { trial, config: Config::from([("µ", trial)]), pairs: vec![[ms, 1.5e-7]], failure: None }
+    Event::Screened {
+        trial,
+        config: Config::from([("µ", trial)]),
+        pairs: vec![[ms, 1.5e-7].map(Into::into)],
+        steady: false,
+        failure: None,
+    }
 }
 
 /// A folder whose journal has three trials, and its text.

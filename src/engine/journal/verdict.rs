@@ -8,33 +8,26 @@ use crate::engine::stats::Ratio;
 pub(crate) struct Outcome {
     /// What the cache now holds.
     pub stored: TrialId,
-    /// Its speed-up over the default.
+    /// The default's cost over its own. If the goal is time, that is its speed-up.
     pub speedup: Ratio,
-}
-
-impl Outcome {
-    pub(crate) fn verdict(&self) -> Verdict {
-        Verdict::of(Some(self.speedup))
-    }
+    pub verdict: Verdict,
 }
 
 /// How what is stored compares with the default. [`Tuned`](crate::Tuned) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Fresh samples show it to be at least 1% faster, with 95% confidence that it is faster at all.
+    /// Fresh samples show it to be at least 1% faster, with 95% confidence that it is faster at all. With another
+    /// objective than time, they show it to be better by that objective.
     Faster,
     /// Fresh samples do not show it to be faster by that rule.
     Tie,
     /// The run ended before that could be told, and nothing was stored.
     Unconfirmed,
-}
-
-impl Verdict {
-    /// From the confirmed speed-up of what is stored.
-    pub(crate) fn of(speedup: Option<Ratio>) -> Self {
-        speedup.map_or(Self::Unconfirmed, |speedup| if speedup.is_win() { Self::Faster } else { Self::Tie })
-    }
+    /// It is not better than the default, but it meets the requirements and the default does not.
+    Feasible,
+    /// No configuration that was tried meets the requirements, and nothing was stored.
+    Infeasible,
 }
 
 impl std::fmt::Display for Verdict {
@@ -44,5 +37,11 @@ impl std::fmt::Display for Verdict {
 }
 
 impl Named for Verdict {
-    const NAMES: &[(Self, &str)] = &[(Self::Faster, "faster"), (Self::Tie, "tie"), (Self::Unconfirmed, "unconfirmed")];
+    const NAMES: &[(Self, &str)] = &[
+        (Self::Faster, "faster"),
+        (Self::Tie, "tie"),
+        (Self::Unconfirmed, "unconfirmed"),
+        (Self::Feasible, "feasible"),
+        (Self::Infeasible, "infeasible"),
+    ];
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::difference::difference;
 use super::line::Line;
 use super::reader::{is_unbegun, opening, parse};
-use super::{Event, FILE_NAME, Handling, Header, History, VERSION, VERSION_WITHOUT_RANGE};
+use super::{Event, FILE_NAME, Handling, Header, History, version_of};
 use crate::base::encoding::is_utf16;
 use crate::base::error::{Error, Result};
 use crate::base::files::{check_plain, folder_of};
@@ -34,7 +34,7 @@ impl Journal {
         file.read_to_end(&mut bytes).map_err(unusable)?;
         let (history, kept, added) = if is_unbegun(&bytes) {
             let fields = serde_json::to_string(&header).map_err(Error::failed)?;
-            let version = if header.range.is_empty() { VERSION_WITHOUT_RANGE } else { VERSION };
+            let version = version_of(&header);
             (History::new(header), 0, format!("{}{version},{}\n", opening(), &fields[1..]))
         } else if is_utf16(&bytes) {
             return Err(refused("was saved again as UTF-16; save it as UTF-8 to continue the run"));

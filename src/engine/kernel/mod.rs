@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 pub(crate) use values::{Field, NamedValues};
-pub(crate) use workload::{Checks, KernelId, MemoryCheck, WORKER, WorkerSpec, Workload};
+pub(crate) use workload::{Checks, KernelId, MemoryCheck, SIDE, WORKER, WorkerSpec, Workload};
 
 use super::measure::Responder;
 use super::run::surroundings::KernelLocation;

@@ -23,6 +23,9 @@ use crate::runtime::machine::Allowance;
 /// The argument that makes this program a worker.
 pub(crate) const WORKER: &str = "worker";
 
+/// In a comparison of revisions, a configuration is only the place of a side, under this name.
+pub(crate) const SIDE: &str = "side";
+
 pub(crate) struct Workload {
     pub task: Task,
     pub worker: WorkerSpec,
@@ -78,6 +81,11 @@ pub(crate) struct WorkerSpec {
     /// The environment variables that the worker sets for itself, and whose values must not show in a message.
     #[serde(skip)]
     pub secrets: Vec<(String, Template)>,
+    /// Whether the right answer is that of the first side of a comparison.
+    pub is_a_side: bool,
+    /// The specs that run the sides, if this one stands for a comparison of revisions.
+    #[serde(skip)]
+    sides: Vec<Self>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,6 +113,8 @@ impl WorkerSpec {
             guard: None,
             per_process: Config::default(),
             secrets: Vec::new(),
+            is_a_side: false,
+            sides: Vec::new(),
         }
     }
 
@@ -120,7 +130,22 @@ impl WorkerSpec {
 
     /// A copy of this spec for a worker that can run `config`.
     pub(crate) fn running(&self, config: &Config) -> Self {
-        Self { per_process: self.per_process_of(config), ..self.clone() }
+        match self.side(config) {
+            Some(side) => Self { scratch: self.scratch.clone(), ..side.clone() },
+            None => Self { per_process: self.per_process_of(config), ..self.clone() },
+        }
+    }
+
+    /// A spec whose variants are the defaults of the `sides`.
+    pub(crate) fn of_sides<'a>(&self, sides: impl Iterator<Item = &'a Self>) -> Self {
+        let (first, sides) =
+            (Config::default().with(SIDE, 0), sides.map(|side| Self { is_a_side: true, ..side.clone() }));
+        Self { default: first.clone(), per_process: first, sides: sides.collect(), ..self.clone() }
+    }
+
+    /// The side that `config` stands for, if it stands for one.
+    pub(crate) fn side(&self, config: &Config) -> Option<&Self> {
+        self.sides.get(config.get(SIDE)?.number()? as usize)
     }
 
     /// A worker for this spec. It is not started yet.

@@ -26,14 +26,6 @@ impl<F: FnMut(&S) -> T, S: DeserializeOwned, T: Serialize> Closure<F, S, T> {
     pub(crate) fn new(call: F, default: Config, tolerance: Tolerance) -> Self {
         Self { call, default, tolerance, result: None, reference: None, settings: PhantomData }
     }
-
-    fn reference(&mut self) -> Result<&Reference, Failure> {
-        let reference = match self.reference.take() {
-            Some(reference) => reference,
-            None => Reference::new(&(self.call)(&self.default.read().map_err(Failure::build)?), self.tolerance)?,
-        };
-        Ok(self.reference.insert(reference))
-    }
 }
 
 impl<F: FnMut(&S) -> T, S: DeserializeOwned, T: Serialize> Kernel for Closure<F, S, T> {
@@ -59,13 +51,24 @@ impl<F: FnMut(&S) -> T, S: DeserializeOwned, T: Serialize> Kernel for Closure<F,
             return Ok(());
         }
         let actual = serde_json::to_value(self.result.take()).map_err(Failure::wrong)?;
-        self.reference()?.judge(&actual).map_err(|fault| Failure::wrong(format!("the result{fault}")))
+        self.take_reference()?;
+        let judged = self.reference.iter().try_for_each(|reference| reference.judge(&actual, &self.tolerance));
+        judged.map_err(|fault| Failure::wrong(format!("the result{fault}")))
     }
 }
 
 impl<F: FnMut(&S) -> T, S: DeserializeOwned, T: Serialize> Harness for Closure<F, S, T> {
+    const HAS_ERROR: bool = Self::VERIFIED;
+
     fn take_reference(&mut self) -> Result<(), Failure> {
-        if Self::VERIFIED { self.reference().map(drop) } else { Ok(()) }
+        if Self::VERIFIED && self.reference.is_none() {
+            self.reference = Some(Reference::new(&(self.call)(&self.default.read().map_err(Failure::build)?))?);
+        }
+        Ok(())
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        Some(&mut self.tolerance)
     }
 
     /// A closure's result is always in doubt here, because the memory that it captures cannot be poisoned.
@@ -79,20 +82,19 @@ struct Reference {
     value: Value,
     /// Whether the result contained an `f32`. Converting it to a [`Value`] turns every `f32` into an `f64`.
     has_f32: bool,
-    tolerance: Tolerance,
 }
 
 impl Reference {
-    fn new(result: &impl Serialize, tolerance: Tolerance) -> Result<Self, Failure> {
+    fn new(result: &impl Serialize) -> Result<Self, Failure> {
         let mut has_f32 = false;
         let mut watcher = Serializer::with_formatter(io::sink(), DetectF32(&mut has_f32));
         let value = result.serialize(&mut watcher).and_then(|()| serde_json::to_value(result));
-        Ok(Self { value: value.map_err(Failure::wrong)?, has_f32, tolerance })
+        Ok(Self { value: value.map_err(Failure::wrong)?, has_f32 })
     }
 
     /// Compares `actual` with the default's result. The error gives the path to the first difference, and describes it.
-    fn judge(&self, actual: &Value) -> Result<(), String> {
-        self.compare(actual, &self.value, None)
+    fn judge(&self, actual: &Value, tolerance: &Tolerance) -> Result<(), String> {
+        self.compare([actual, &self.value], tolerance, None)
     }
 
     /// The rounding allowed for `values`. They count as `f32` if all fit that type and the result has an `f32`.
@@ -103,13 +105,18 @@ impl Reference {
     }
 
     /// `rounding` is set for an element of an array, which shares the rounding of the whole array.
-    fn compare(&self, actual: &Value, expected: &Value, rounding: Option<Rounding>) -> Result<(), String> {
+    fn compare(
+        &self,
+        [actual, expected]: [&Value; 2],
+        tolerance: &Tolerance,
+        rounding: Option<Rounding>,
+    ) -> Result<(), String> {
         match (actual, expected) {
             (Value::Null, _) => Err(" is missing, infinite or NaN".into()),
             (Value::Number(own), Value::Number(right)) => {
                 let rounding = rounding.unwrap_or_else(|| self.rounding(std::slice::from_ref(expected)));
                 let (own, right) = (number(own), number(right));
-                if self.tolerance.agree(own, right, rounding) {
+                if tolerance.agree(own, right, rounding) {
                     return Ok(());
                 }
                 Err(format!(" {}", Tolerance::mismatch(own, right)))
@@ -120,13 +127,14 @@ impl Reference {
             (Value::Array(actual), Value::Array(expected)) => {
                 let rounding = Some(self.rounding(expected));
                 actual.iter().zip(expected).enumerate().try_for_each(|(index, (a, b))| {
-                    self.compare(a, b, rounding).map_err(|fault| format!("[{index}]{fault}"))
+                    self.compare([a, b], tolerance, rounding).map_err(|fault| format!("[{index}]{fault}"))
                 })
             }
             (Value::Object(actual), Value::Object(expected)) if actual.keys().eq(expected.keys()) => {
                 let mut fields = actual.iter().zip(expected.values());
-                fields
-                    .try_for_each(|((name, a), b)| self.compare(a, b, None).map_err(|fault| format!(".{name}{fault}")))
+                fields.try_for_each(|((name, a), b)| {
+                    self.compare([a, b], tolerance, None).map_err(|fault| format!(".{name}{fault}"))
+                })
             }
             _ if actual == expected => Ok(()),
             _ => Err(format!(" is {actual}, not {expected}")),
@@ -166,7 +174,7 @@ mod tests {
     use super::*;
 
     fn judged(actual: impl Serialize, expected: impl Serialize) -> Result<(), String> {
-        Reference::new(&expected, Tolerance::default()).unwrap().judge(&json!(actual))
+        Reference::new(&expected).unwrap().judge(&json!(actual), &Tolerance::default())
     }
 
     #[test]

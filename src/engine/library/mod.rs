@@ -20,6 +20,7 @@ pub use tuned::{Tuned, TunedSizes};
 use super::journal::Work;
 use super::measure::answer::Tolerance;
 use super::measure::{Clock, Failure, Harness, InProcess, Kernel, PlainHarness, Processes};
+use super::objective::Goal;
 use super::run::Tuning;
 use super::run::sizes::MAX_PROBLEMS;
 use super::search::Method;
@@ -83,6 +84,8 @@ pub struct Tuner {
     /// The values of each size that has no range.
     lists: Vec<(String, Vec<Value>)>,
     range: Range,
+    goals: Vec<Goal>,
+    requirements: Vec<String>,
     work: Work,
     tolerance: Tolerance,
     strategy: Option<String>,
@@ -100,6 +103,8 @@ impl Tuner {
             default: Config::default(),
             lists: Vec::new(),
             range: Range::default(),
+            goals: Vec::new(),
+            requirements: Vec::new(),
             work: Work::default(),
             tolerance: Tolerance::default(),
             strategy: None,
@@ -143,6 +148,31 @@ impl Tuner {
     pub fn range(mut self, name: &str, sizes: RangeInclusive<usize>) -> Self {
         let [low, high] = [sizes.start(), sizes.end()].map(|&size| size.try_into().unwrap_or(i64::MAX));
         self.range.0.push(Axis { name: name.into(), low, high });
+        self
+    }
+
+    /// Looks for the least value of `expression` in place of the shortest time. It may use the parameters, the sizes,
+    /// a kernel's [`METRICS`](Kernel::METRICS), `time`, `cpu_time`, `peak_memory` and a closure's `error`.
+    ///
+    /// Several objectives ask for the front of their best trade-offs. The first decides what is stored.
+    ///
+    /// ```
+    /// let tuner = autotune::Tuner::new("pack").parameter("level", 1..=9).minimize("bytes").require("time <= 50");
+    /// ```
+    pub fn minimize(mut self, expression: &str) -> Self {
+        self.goals.push(Goal::new(expression, false));
+        self
+    }
+
+    /// Like [`minimize`](Self::minimize), for the greatest value.
+    pub fn maximize(mut self, expression: &str) -> Self {
+        self.goals.push(Goal::new(expression, true));
+        self
+    }
+
+    /// Rejects a variant whose measurements do not meet `condition`. It may use the same names as an objective.
+    pub fn require(mut self, condition: &str) -> Self {
+        self.requirements.push(condition.trim().into());
         self
     }
 
@@ -223,7 +253,7 @@ impl Tuner {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn tune<S: DeserializeOwned, T: Serialize>(&self, call: impl FnMut(&S) -> T) -> Result<Tuned> {
-        self.run_one(Closure::new(call, self.default_config(), self.tolerance))
+        self.run_one(Closure::new(call, self.default_config(), self.tolerance.clone()))
     }
 
     /// Like [`tune`](Self::tune), for lists and ranges of sizes. `setup` is not timed. It gets one problem, as a struct
@@ -256,7 +286,7 @@ impl Tuner {
         &self,
         mut setup: impl FnMut(&P) -> F,
     ) -> Result<TunedSizes> {
-        let closure = |call| Closure::new(call, self.default_config(), self.tolerance);
+        let closure = |call| Closure::new(call, self.default_config(), self.tolerance.clone());
         self.run_harnesses(|problem| problem.read().map(|problem| closure(setup(&problem))).map_err(Failure::build))
     }
 
@@ -308,6 +338,8 @@ impl Tuner {
             let linked = task::LinkedKernel {
                 tuner: self,
                 verified: H::VERIFIED,
+                metrics: H::METRICS,
+                has_error: H::HAS_ERROR,
                 in_process: for_workers.is_none(),
                 keeps_worker: false,
                 notes: &[],

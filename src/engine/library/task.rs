@@ -8,8 +8,9 @@ use crate::base::range::Range;
 use crate::base::text::joined;
 use crate::base::typed;
 use crate::engine::journal::{Handling, ProblemInfo};
-use crate::engine::measure::Executor;
 use crate::engine::measure::min_time::{self, Peaks};
+use crate::engine::measure::{ERROR, Executor, usage};
+use crate::engine::objective::{Evaluator, Objective};
 use crate::engine::run::cached_sources::CachedSources;
 use crate::engine::run::sizes::combinations;
 use crate::engine::run::staleness::Stale;
@@ -25,6 +26,9 @@ pub(crate) struct LinkedKernel<'a> {
     pub tuner: &'a Tuner,
     /// Whether its outputs can be checked.
     pub verified: bool,
+    /// The names of its own metrics, and whether its check measures the error.
+    pub metrics: &'a [&'a str],
+    pub has_error: bool,
     pub in_process: bool,
     pub keeps_worker: bool,
     pub notes: &'a [String],
@@ -73,6 +77,16 @@ impl LinkedKernel<'_> {
         job.header.keeps_worker = self.keeps_worker;
         TunedSizes::of(job.run(tuning, observer, Some(&problems), |_| Ok(executor))?)
     }
+
+    /// A kernel with no metrics of its own and no objective is only timed.
+    fn objective(&self) -> Objective {
+        let Tuner { goals, requirements, .. } = self.tuner;
+        if self.metrics.is_empty() && goals.is_empty() && requirements.is_empty() {
+            return Objective::default();
+        }
+        let free: Vec<&str> = usage::OF_CALLS.iter().copied().chain(self.has_error.then_some(ERROR)).collect();
+        Objective::new(self.metrics, &free, goals.clone(), requirements.clone())
+    }
 }
 
 impl LinkedProblems<'_> {
@@ -86,10 +100,19 @@ impl LinkedProblems<'_> {
         let constraints = tuner.stored_constraints(&variables, &tuner.range);
         info.handling =
             Handling { stateful: true, unverified: !verified, min_time, constraints, ..Handling::default() };
-        info.work = tuner.work;
+        (info.work, info.objective) = (tuner.work, self.kernel.objective());
+        Evaluator::new(&info.objective, &variables, &info.default)?;
         describe(&mut info);
         let mut task = Task::new(info, space.clone());
-        task.learn_from(&self.entries, self.allowance, |entry| tuner.staleness(entry, &space, &variables), notes);
+        let objective = task.info.objective.clone();
+        let staleness = |entry: &Entry| {
+            tuner
+                .staleness(entry, &space, &variables)
+                .into_iter()
+                .chain(Stale::of_objective(entry, &objective))
+                .collect()
+        };
+        task.learn_from(&self.entries, self.allowance, staleness, notes);
         self.cached.seed(&mut task);
         Ok(task)
     }

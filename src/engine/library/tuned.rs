@@ -1,12 +1,13 @@
 //! The result of tuning a user's kernel.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::config::Config;
+use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
 use crate::engine::journal::{Ending, ProblemInfo, Progress, TableResult, Verdict};
 use crate::engine::report;
@@ -34,7 +35,10 @@ pub struct Tuned(Facts);
 struct Facts {
     problem: Config,
     config: Config,
+    verdict: String,
     speedup: Option<Ratio>,
+    metrics: BTreeMap<String, f64>,
+    front: Vec<(Config, BTreeMap<String, f64>)>,
     median_ms: Option<f64>,
     is_verified: bool,
     /// A path, in a form that survives JSON.
@@ -50,7 +54,7 @@ impl Tuned {
 
     /// Whether [`config`](Self::config) beats the default.
     pub fn verdict(&self) -> Verdict {
-        Verdict::of(self.0.speedup)
+        Verdict::named("verdict", &self.0.verdict).unwrap_or(Verdict::Unconfirmed)
     }
 
     /// Whether the checks could show that the variants are right. If not, the result is `unverified`, and prints why.
@@ -63,7 +67,9 @@ impl Tuned {
         &self.0.config
     }
 
-    /// The default's time divided by that of [`config`](Self::config). It is `None` if the run is unconfirmed.
+    /// The default's time divided by that of [`config`](Self::config). It is `None` if nothing was stored.
+    ///
+    /// With another objective, it is the factor by which that improved, or `None` if that has values of 0 or less.
     pub fn speedup(&self) -> Option<f64> {
         self.0.speedup.map(|ratio| ratio.value)
     }
@@ -81,6 +87,16 @@ impl Tuned {
     /// The median time of a call with [`config`](Self::config), in milliseconds, if it was timed.
     pub fn median_ms(&self) -> Option<f64> {
         self.0.median_ms
+    }
+
+    /// The median of each metric with [`config`](Self::config), by name. `time` is in milliseconds.
+    pub fn metrics(&self) -> &BTreeMap<String, f64> {
+        &self.0.metrics
+    }
+
+    /// With several objectives, the configurations that no other beats in all of them, each with its metrics.
+    pub fn front(&self) -> &[(Config, BTreeMap<String, f64>)] {
+        &self.0.front
     }
 
     /// The folder that holds the journal and the reports.
@@ -136,7 +152,14 @@ impl TunedSizes {
             Facts {
                 problem: info.key.clone(),
                 config: best.map_or(&info.default, |trial| &progress.trials[trial].config).clone(),
-                speedup: progress.outcome.map(|outcome| outcome.speedup),
+                verdict: progress.verdict().name().into(),
+                speedup: progress.outcome.filter(|_| progress.has_ratios()).map(|outcome| outcome.speedup),
+                metrics: best.map(|trial| progress.metrics(trial)).unwrap_or_default(),
+                front: progress
+                    .front()
+                    .into_iter()
+                    .map(|(trial, metrics)| (progress.trials[trial].config.clone(), metrics))
+                    .collect(),
                 median_ms: best.and_then(|trial| progress.median_ms(trial)),
                 is_verified: progress.doubt(info).is_none(),
                 out: out.clone().into(),

@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Capture, process_tree};
+use super::{Capture, Metrics, process_tree, usage};
 
 /// How long to wait for output after the command has ended. A process that it left running can hold a pipe open.
 const LATE_OUTPUT: Duration = Duration::from_millis(500);
@@ -38,6 +38,8 @@ pub(crate) struct Finished {
     /// None if the command was killed at its time limit.
     pub status: Option<ExitStatus>,
     pub wall: Duration,
+    /// Its CPU time and peak memory, where the system gives them.
+    pub usage: Metrics,
     /// How long the command's leftover processes went on running, if there were any.
     pub lingered: Option<Duration>,
     /// Its standard output and its standard error.
@@ -69,9 +71,9 @@ pub(crate) fn run(mut command: Command, Options { limit, strays, kept_bytes }: O
     std::thread::Builder::new().spawn(move || {
         let began = Instant::now();
         match command.spawn() {
-            Ok(mut child) => {
+            Ok(child) => {
                 let _ = started.send(Ok(child.id()));
-                let ending = child.wait().map(|status| (status, began.elapsed()));
+                let ending = usage::wait(child).map(|(status, usage)| (status, (began.elapsed(), usage)));
                 // `command` holds the pipes' write ends. Drop it, so that the readers see the end of the output.
                 drop(command);
                 let _ = ended.send(ending);
@@ -105,10 +107,11 @@ pub(crate) fn run(mut command: Command, Options { limit, strays, kept_bytes }: O
     }
     closes_within(LATE_OUTPUT);
     let mut captures = [&output, &errors].map(|capture| capture.lock().unwrap_or_else(PoisonError::into_inner));
-    let (status, wall) = ending.unzip();
+    let (status, costs) = ending.unzip();
+    let (wall, usage) = costs.unwrap_or_default();
     let (streams, is_cut) =
         (captures.each_mut().map(|capture| capture.text()), captures.iter().any(|capture| capture.is_cut()));
-    Ok(Finished { status, wall: wall.unwrap_or_default(), lingered, streams, is_cut })
+    Ok(Finished { status, wall, usage, lingered, streams, is_cut })
 }
 
 /// Ends a command with all that it started. A build that hangs must not run on beside the samples of others.

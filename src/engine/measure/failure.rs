@@ -66,6 +66,8 @@ pub(crate) enum Status {
     TimedOut,
     Wrong,
     Implausible,
+    /// It works, but breaks a requirement.
+    Rejected,
 }
 
 impl Status {
@@ -82,5 +84,6 @@ impl Named for Status {
         (Self::TimedOut, "timed_out"),
         (Self::Wrong, "wrong"),
         (Self::Implausible, "implausible"),
+        (Self::Rejected, "rejected"),
     ];
 }

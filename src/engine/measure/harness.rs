@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::answer::Tolerance;
 #[cfg(feature = "cli")]
 use super::strict::{Dump, Strictness};
-use super::{Doubt, Failure, Floor, Kernel, OnDevice};
+use super::{Doubt, Failure, Floor, Kernel, Metrics, OnDevice};
 use crate::base::config::Config;
 
 /// The code that builds, runs and checks the variants of one problem, for tuning and for `verify` alike.
@@ -13,9 +14,36 @@ pub trait Harness: Kernel {
     /// Whether a variant's first run in a process is slower than its next.
     const WARMS_UP: bool = true;
 
+    /// Whether a program's own kernel measures the `error`. A kernel file says so itself.
+    const HAS_ERROR: bool = false;
+
     /// Learns the right answer before a variant can change the inputs. If this was not called, `check` learns it.
     fn take_reference(&mut self) -> Result<(), Failure> {
         Ok(())
+    }
+
+    /// The kernel's own metrics for the last run. It is called before `check`.
+    fn metrics(&mut self) -> Result<Metrics, Failure> {
+        let read = |&name: &&str| match self.metric(name) {
+            Some(value) => Ok((name.into(), value)),
+            None => Err(Failure::wrong(format!("the kernel gave no value for the metric `{name}`"))),
+        };
+        Self::METRICS.iter().map(read).collect()
+    }
+
+    /// What answers are compared by, if the harness compares them with a reference.
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        None
+    }
+
+    /// Lets any finite error pass from now on, unless a tolerance is stated.
+    fn accept_any_error(&mut self) {
+        self.tolerance().into_iter().for_each(|tolerance| tolerance.max_error = Some(f64::MAX));
+    }
+
+    /// The largest error of the answers that were checked since this was last called.
+    fn take_error(&mut self) -> Option<f64> {
+        self.tolerance().map(|tolerance| tolerance.largest_error.take())
     }
 
     /// Why the answer is still unverified although the last check passed, if it is.
@@ -78,6 +106,7 @@ impl<K: Kernel> Kernel for PlainHarness<K> {
     type Variant = K::Variant;
 
     const VERIFIED: bool = K::VERIFIED;
+    const METRICS: &'static [&'static str] = K::METRICS;
 
     fn build(&mut self, config: &Config) -> Result<K::Variant, Failure> {
         self.0.build(config)
@@ -94,6 +123,10 @@ impl<K: Kernel> Kernel for PlainHarness<K> {
     #[inline]
     fn run(&mut self, variant: &K::Variant) -> Result<Option<Duration>, Failure> {
         self.0.run(variant)
+    }
+
+    fn metric(&mut self, name: &str) -> Option<f64> {
+        self.0.metric(name)
     }
 
     fn check(&mut self) -> Result<(), Failure> {

@@ -65,6 +65,9 @@ pub trait Kernel {
     /// Set it to `false` if `check` cannot judge the outputs. The report and the cache then say `unverified`.
     const VERIFIED: bool = true;
 
+    /// The names of the numbers that [`metric`](Self::metric) gives. A tuner's objective may use them.
+    const METRICS: &'static [&'static str] = &[];
+
     /// Does what production code would do once for a configuration.
     ///
     /// # Errors
@@ -80,6 +83,12 @@ pub trait Kernel {
     /// Runs the variant once. Return `None` to be timed by the tuner, or a time that you measured yourself. A kernel
     /// that must restore a buffer before every call should time itself, and leave the restoring out.
     fn run(&mut self, variant: &Self::Variant) -> Result<Option<Duration>, Failure>;
+
+    /// The value of one of the [`METRICS`](Self::METRICS) for the last run, such as the size of its output. This is not
+    /// timed. A value that is missing or not finite fails the trial.
+    fn metric(&mut self, _name: &str) -> Option<f64> {
+        None
+    }
 
     /// Judges the outputs of the last run.
     fn check(&mut self) -> Result<(), Failure>;

@@ -4,7 +4,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use super::{Batch, Failure, Kernel, PlainHarness, Runner, TIME, ceilings};
+use super::{Batch, Failure, Kernel, PlainHarness, Runner, ceilings};
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::engine::journal::{MinPlausibleTime, Work};
@@ -64,9 +64,7 @@ pub(crate) fn of_empty_call(empty: &dyn Fn() -> Option<Duration>) -> MinPlausibl
     }
     let mut runner = Runner::new(PlainHarness(Empty(black_box(empty))));
     let mut sample = || {
-        runner
-            .sample(Config::default(), Batch { calls: 10_000, lead_in: true })
-            .map_or(0.0, |sample| sample.get(TIME).unwrap_or(0.0))
+        runner.sample(Config::default(), Batch { calls: 10_000, lead_in: true }).map_or(0.0, |(sample, _)| sample.ms)
     };
     let ms = BEYOND_EMPTY * median(&[(); SAMPLES].map(|()| sample())) + NANOSECOND_MS;
     MinPlausibleTime {

@@ -27,6 +27,7 @@ mod secrets;
 pub(crate) mod storage;
 #[cfg(feature = "cli")]
 pub(crate) mod strict;
+pub(crate) mod usage;
 mod worker;
 
 use std::time::Duration;
@@ -42,7 +43,7 @@ pub(crate) use harness::PlainHarness;
 pub(crate) use in_process::InProcess;
 pub use kernel::Kernel;
 pub(crate) use kernel::{Floor, OnDevice};
-pub(crate) use measurement::{Measurement, TIME, WALL_TIME};
+pub(crate) use measurement::{CPU_TIME, ERROR, Measurement, Metrics, PEAK_MEMORY, TIME};
 pub(crate) use process::{Message, Processes};
 pub(crate) use protocol::{Batch, Reply, Request};
 #[cfg(feature = "cli")]

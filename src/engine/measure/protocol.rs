@@ -23,6 +23,12 @@ pub(crate) enum Request {
     /// Like `Verify`, but the variant runs before the reference, so in a fresh process it finds no leftover results.
     VerifyFirst(Config),
     Sample(Config, Batch),
+    /// Makes a `request` to verify or to sample, and asks for all metrics with the time. If the tuner `judges_error`,
+    /// the check lets any finite error pass.
+    Metered {
+        request: Box<Self>,
+        judges_error: bool,
+    },
     CheckElsewhere(Config),
     /// Asks for the GPU resources of a variant that has just run.
     OnDevice(Config),
@@ -53,6 +59,21 @@ impl Request {
         format!("{what} could not be measured: {why}")
     }
 
+    /// The same request about another variant. It is for the requests that a run makes of a single variant.
+    #[cfg(feature = "cli")]
+    pub(crate) fn about(self, config: Config) -> Self {
+        match self {
+            Self::Compile(_, timeout) => Self::Compile(vec![config], timeout),
+            Self::Verify(_) => Self::Verify(config),
+            Self::VerifyFirst(_) => Self::VerifyFirst(config),
+            Self::Sample(_, batch) => Self::Sample(config, batch),
+            Self::CheckElsewhere(_) => Self::CheckElsewhere(config),
+            Self::OnDevice(_) => Self::OnDevice(config),
+            Self::CodeBytes(_) => Self::CodeBytes(config),
+            other => other,
+        }
+    }
+
     /// The configuration that this request is about, if there is exactly one.
     pub(crate) fn config(&self) -> Option<&Config> {
         match self {
@@ -61,6 +82,7 @@ impl Request {
             }
             Self::OnDevice(config) | Self::Repeat(config, _) | Self::Observe(config, _) => Some(config),
             Self::VerifyFirst(config) => Some(config),
+            Self::Metered { request, .. } => request.config(),
             #[cfg(feature = "cli")]
             Self::VerifyStrictly(config, _) => Some(config),
             #[cfg(feature = "cli")]
@@ -73,7 +95,11 @@ impl Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Reply {
     Done,
-    Measured(Measurement),
+    Measured {
+        measurement: Measurement,
+        /// The milliseconds of a call as seen from outside, including what the kernel's own clock leaves out.
+        wall_ms: f64,
+    },
     /// A variant passed its check, in a call that was measured too.
     Verified {
         measurement: Measurement,

@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::observe::observe;
 use super::protocol::{Batch, CARRY_OVER_MS, Reply, Request};
-use super::{Failure, Harness, Measurement, Status, TIME, WALL_TIME, process_tree};
+use super::usage::{MemoryWatch, cpu_ms};
+use super::{CPU_TIME, ERROR, Failure, Harness, Measurement, Metrics, PEAK_MEMORY, Status, process_tree};
 use crate::base::config::Config;
+use crate::engine::stats::rounded;
 
 /// A batch is cut short for a variant whose calls would make it longer than this.
 const LONGEST_BATCH_MS: f64 = 16.0;
@@ -27,14 +29,19 @@ pub(crate) struct Runner<H: Harness> {
     harness: H,
     /// The variants that have been built and run in this process, each with the wall time of its last call.
     warm: HashMap<Config, (H::Variant, f64)>,
+    /// Whether the present request asks for all metrics.
+    is_metered: bool,
+    /// Each variant's peak memory and error. Measuring them disturbs the next call, so only a verifying call does.
+    verified: HashMap<Config, Metrics>,
 }
 
 impl<H: Harness> Runner<H> {
     pub(crate) fn new(harness: H) -> Self {
-        Self { harness, warm: HashMap::new() }
+        Self { harness, warm: HashMap::new(), is_metered: false, verified: HashMap::new() }
     }
 
     pub(crate) fn answer(&mut self, request: Request) -> Result<Reply, Failure> {
+        self.is_metered = false;
         catch_unwind(AssertUnwindSafe(|| self.dispatch(request))).unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Failure::crashed(format!("it panicked: {}", message.unwrap_or("no message"))))
@@ -43,6 +50,7 @@ impl<H: Harness> Runner<H> {
 
     pub(super) fn forget_variants(&mut self) {
         self.warm.clear();
+        self.verified.clear();
     }
 
     fn dispatch(&mut self, request: Request) -> Result<Reply, Failure> {
@@ -55,7 +63,16 @@ impl<H: Harness> Runner<H> {
             }
             Request::Verify(config) => self.verify(config),
             Request::VerifyFirst(config) => self.verify_first(config),
-            Request::Sample(config, batch) => self.sample(config, batch).map(Reply::Measured),
+            Request::Sample(config, batch) => {
+                self.sample(config, batch).map(|(measurement, wall_ms)| Reply::Measured { measurement, wall_ms })
+            }
+            Request::Metered { request, judges_error } => {
+                self.is_metered = true;
+                if judges_error {
+                    self.harness.accept_any_error();
+                }
+                self.dispatch(*request)
+            }
             Request::CheckElsewhere(config) => self.harness.check_elsewhere(&config).map(|()| Reply::Done),
             Request::Floor => Ok(Reply::of_extra(self.harness.floor(), Reply::Floor)),
             Request::Ping => Ok(Reply::Done),
@@ -98,38 +115,70 @@ impl<H: Harness> Runner<H> {
     fn verify_first(&mut self, config: Config) -> Result<Reply, Failure> {
         let variant = self.variant(&config)?;
         self.harness.poison();
-        let [ms, wall_ms] = self.time(&variant, 1)?;
+        let memory = self.is_metered.then(MemoryWatch::start).flatten();
+        let (mut measurement, wall_ms) = self.time(&variant, 1)?;
+        let mut once =
+            Metrics::from_iter(memory.and_then(MemoryWatch::peak_bytes).map(|bytes| (PEAK_MEMORY.into(), bytes)));
+        self.add_own_metrics(&mut measurement)?;
+        // The error of an earlier variant must not count against this one.
+        self.is_metered.then(|| self.harness.take_error());
         self.harness.check()?;
+        if self.is_metered {
+            once.extend(self.harness.take_error().map(|error| (ERROR.into(), error.min(f64::MAX))));
+            measurement.others = once.clone().into_iter().chain(measurement.others).collect();
+            self.verified.insert(config.clone(), once);
+        }
         self.keep(config, variant, wall_ms);
-        Ok(Reply::Verified { measurement: measurement(ms, wall_ms), doubt: self.harness.doubt() })
+        Ok(Reply::Verified { measurement, doubt: self.harness.doubt() })
     }
 
-    /// The mean time of a call in one batch.
-    pub(crate) fn sample(&mut self, config: Config, batch: Batch) -> Result<Measurement, Failure> {
+    /// The mean of a call in one batch, and its time by the wall clock.
+    pub(crate) fn sample(&mut self, config: Config, batch: Batch) -> Result<(Measurement, f64), Failure> {
+        if self.is_metered && H::WARMS_UP && !self.verified.contains_key(&config) {
+            self.verify(config.clone())?;
+        }
         let known = self.warm.remove(&config);
         let lead_in =
             known.as_ref().map_or(H::WARMS_UP, |(_, wall_ms)| batch.lead_in && *wall_ms < 2.0 * CARRY_OVER_MS);
         let (variant, mut wall_ms) =
             known.map_or_else(|| self.harness.build(&config).map(|new| (new, f64::INFINITY)), Ok)?;
         if lead_in {
-            wall_ms = wall_ms.min(self.time(&variant, 1)?[1]);
+            wall_ms = wall_ms.min(self.time(&variant, 1)?.1);
         }
-        let [ms, wall_ms] = self.time(&variant, batch.calls.min((LONGEST_BATCH_MS / wall_ms) as u32).max(1))?;
+        let (mut measurement, wall_ms) =
+            self.time(&variant, batch.calls.min((LONGEST_BATCH_MS / wall_ms) as u32).max(1))?;
+        measurement.others.extend(self.verified.get(&config).filter(|_| self.is_metered).cloned().unwrap_or_default());
+        self.add_own_metrics(&mut measurement)?;
         self.keep(config, variant, wall_ms);
-        if ms > 0.0 {
-            Ok(measurement(ms, wall_ms))
+        if measurement.ms > 0.0 {
+            Ok((measurement, wall_ms))
         } else {
             Err(Failure::new(Status::Implausible, "the call took no time at all"))
         }
     }
 
+    /// Adds the metrics that the harness has. They replace any of the same name.
+    fn add_own_metrics(&mut self, measurement: &mut Measurement) -> Result<(), Failure> {
+        for (name, value) in if self.is_metered { self.harness.metrics()? } else { Metrics::new() } {
+            if !value.is_finite() {
+                return Err(Failure::wrong(format!("the metric `{name}` is {value}, and must be a finite number")));
+            }
+            measurement.others.insert(name, value);
+        }
+        Ok(())
+    }
+
     /// The milliseconds per call, by the kernel's own clock if it has one, and by the wall clock.
-    fn time(&mut self, variant: &H::Variant, calls: u32) -> Result<[f64; 2], Failure> {
+    fn time(&mut self, variant: &H::Variant, calls: u32) -> Result<(Measurement, f64), Failure> {
         self.harness.prepare();
+        let cpu_at_start = self.is_metered.then(cpu_ms).flatten();
         let start = Instant::now();
         let reported = self.calls(variant, calls)?;
         let wall = start.elapsed();
-        Ok([reported.unwrap_or(wall), wall].map(|time| time.as_secs_f64() * 1e3 / f64::from(calls)))
+        let cpu =
+            cpu_at_start.and_then(|before| Some((CPU_TIME.into(), rounded((cpu_ms()? - before) / f64::from(calls)))));
+        let [ms, wall_ms] = [reported.unwrap_or(wall), wall].map(|time| time.as_secs_f64() * 1e3 / f64::from(calls));
+        Ok((Measurement { ms, others: Metrics::from_iter(cpu) }, wall_ms))
     }
 
     /// Makes the calls, and adds up any times that the kernel reports.
@@ -151,8 +200,4 @@ impl<H: Harness> Runner<H> {
         }
         self.warm.insert(config, (variant, wall_ms));
     }
-}
-
-fn measurement(ms: f64, wall_ms: f64) -> Measurement {
-    Measurement::default().with(TIME, ms).with(WALL_TIME, wall_ms)
 }

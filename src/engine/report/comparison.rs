@@ -105,14 +105,17 @@ fn winners(page: &mut Page, pair: [Problem; 2]) -> Json {
     let times = pair.map(|(_, progress)| progress.median_ms(best(progress)?));
     let mut rows = vec![
         row("Verdict", &|progress| Some(progress.verdict().name().into())),
+        row("Objective", &|progress| Some(progress.objective.to_string())),
         row("Speed-up", &|progress| {
             let outcome = progress.outcome?;
-            Some(if outcome.stored == DEFAULT { "the default".into() } else { with_interval(Some(outcome.speedup)) })
+            let speedup = Some(outcome.speedup).filter(|_| progress.has_ratios());
+            Some(if outcome.stored == DEFAULT { "the default".into() } else { with_interval(speedup) })
         }),
         row("Time", &|progress| progress.median_ms(best(progress)?).map(time)),
         row("The default's time", &|progress| best(progress).and_then(|_| progress.median_ms(DEFAULT)).map(time)),
         row("Trials", &|progress| Some(progress.trials.len().to_string())),
     ];
+    rows.retain(|row| row[0] != "Objective" || row[1..].iter().any(|cell| !cell.is_empty()));
     let mut differ = false;
     for (name, _) in pair[0].0.default.clone().overlaid(&pair[1].0.default).iter() {
         let mut cells = row(name, &|progress| Some(progress.trials[best(progress)?].config.get(name)?.to_string()));

@@ -110,11 +110,7 @@ mod tests {
 
     /// Each parameter's name, importance and worst slowdown, given trials as `a`, `b` and the time.
     fn ranking(trials: impl IntoIterator<Item = (i32, i32, f64)>) -> Vec<String> {
-        let trial = |(a, b, ms)| Trial {
-            config: Config::default().with("a", a).with("b", b),
-            pairs: vec![[ms, 1.0]],
-            failure: None,
-        };
+        let trial = |(a, b, ms)| Trial::timed(Config::default().with("a", a).with("b", b), [ms, 1.0]);
         let progress = Progress { trials: trials.into_iter().map(trial).collect(), ..Progress::default() };
         let parameters =
             ["b", "a"].map(|name| Parameter { name: name.into(), values: (0..3).map(Value::from).collect() }).into();

@@ -1,11 +1,13 @@
 //! An experiment's `report.md`, and its findings in numbers.
 
+use super::objective::quantity;
 use super::page::{Page, with_interval, with_throughput};
 use super::verdict::unverified;
 use super::{CASES, SAMPLES, TRIALS, factor_plots, interval};
 use crate::base::config::{Named, Value};
 use crate::base::text::{code, count, joined, markdown, settings, time};
 use crate::engine::journal::{Case, DEFAULT, History, ProblemInfo, Progress, Question, TrialId};
+use crate::engine::measure::Metrics;
 use crate::engine::stats::Ratio;
 
 const LONG_TABLE: usize = 24;
@@ -20,6 +22,7 @@ pub(crate) struct Finding<'a> {
     pub speedup: Option<Ratio>,
     pub median_ms: Option<f64>,
     pub code_bytes: Option<u64>,
+    pub metrics: Metrics,
 }
 
 pub(crate) fn findings<'a>(info: &'a ProblemInfo, progress: &Progress) -> Vec<Finding<'a>> {
@@ -34,9 +37,18 @@ pub(crate) fn findings<'a>(info: &'a ProblemInfo, progress: &Progress) -> Vec<Fi
             speedup,
             median_ms: speedup.and_then(|_| progress.median_ms(trial)),
             code_bytes: progress.code_bytes.get(&trial).copied(),
+            metrics: speedup.map(|_| progress.metrics(trial)).unwrap_or_default(),
         }
     };
     info.cases.iter().enumerate().map(finding).collect()
+}
+
+/// Whether some case besides a baseline was measured.
+#[cfg(feature = "cli")]
+pub(crate) fn has_findings(history: &History) -> bool {
+    history
+        .problems()
+        .any(|(info, progress)| findings(info, progress).iter().skip(1).any(|case| case.speedup.is_some()))
 }
 
 impl Finding<'_> {
@@ -60,7 +72,9 @@ impl Finding<'_> {
 pub(crate) fn sentence(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
     let findings = findings(info, progress);
     let measured: Vec<_> = findings.iter().filter_map(|finding| Some((finding, finding.speedup?))).collect();
-    let Some((baseline, _)) = measured.first() else { return "Too little was measured to compare anything.".into() };
+    let Some((baseline, _)) = measured.first().filter(|(first, _)| first.trial == DEFAULT) else {
+        return "Too little was measured to compare anything.".into();
+    };
     let told = |(finding, ratio): &(&Finding, Ratio)| {
         format!(
             "{}, at {:.2} times the baseline's speed (95% interval {})",
@@ -103,6 +117,7 @@ pub(super) fn render(history: &History, question: &Question) -> Page {
         }
         let summary = format!("All {}", count(findings.len() as u64, "case"));
         page.folded(findings.len() > LONG_TABLE, &summary, |page| table(page, info, &findings));
+        page.factor_table(info, &findings);
         page.on_device(progress, findings.iter().map(|finding| (finding.trial, markdown(&finding.label()))));
         page.say(format!(
             "The intervals come from {}, each timing every case in rounds of random order. Each holds for its own case: of \
@@ -137,6 +152,9 @@ fn table(page: &mut Page, info: &ProblemInfo, findings: &[Finding]) {
         column("Median time", &|finding| finding.median_ms.map(|ms| with_throughput(ms, info))),
         column("Code", &|finding| finding.code_bytes.map(|bytes| count(bytes, "byte"))),
     ]);
+    for name in &info.objective.metrics {
+        columns.push(column(name, &|finding| Some(quantity(name, *finding.metrics.get(name)?))));
+    }
     let rows = (0..findings.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());
     page.grid(columns.iter().map(|(title, _)| title.clone()).collect(), rows);
 }

@@ -8,13 +8,17 @@ pub(crate) mod device;
 mod effects;
 pub(crate) mod experiment;
 mod factor_plots;
+mod factor_table;
 pub(crate) mod noise;
+mod objective;
 mod observed;
 mod page;
 mod plots;
 mod problem;
 #[cfg(feature = "cli")]
 pub(crate) mod profile;
+#[cfg(feature = "cli")]
+pub(crate) mod sides;
 #[cfg(feature = "cli")]
 pub(crate) mod summary;
 mod svg;
@@ -68,19 +72,21 @@ fn distinct<T: PartialEq + Copy>(items: impl Iterator<Item = T>) -> Vec<T> {
 pub(crate) fn writes(name: &str) -> bool {
     [PAGE, TRIALS, SAMPLES, CASES].contains(&name)
         || name.strip_suffix(".svg").and_then(|stem| stem.split_once('-')).is_some_and(|(plot, number)| {
-            ["progress", "effects", "cases", "winners", "speed"].contains(&plot)
+            ["progress", "effects", "cases", "winners", "speed", "front"].contains(&plot)
                 && number.starts_with(|first: char| first.is_ascii_digit())
         })
 }
 
 pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
     let mut tables: Vec<(&str, tables::Table)> = vec![(TRIALS, tables::trials), (SAMPLES, tables::samples)];
-    let page = match &history.header.experiment {
-        Some(question) => {
+    let page = match (&history.header.experiment, history.header.comparison) {
+        #[cfg(feature = "cli")]
+        (_, Some(gate)) => sides::render(history, gate),
+        (Some(question), _) => {
             tables.push((CASES, tables::cases));
             experiment::render(history, question)
         }
-        None => tuning::render(history),
+        (None, _) => tuning::render(history),
     };
     let texts = page.plots.into_iter().chain([(PAGE.into(), page.markdown)]);
     let tables =

@@ -61,9 +61,9 @@ impl Noise {
 }
 
 fn default_times(progress: &Progress) -> Vec<f64> {
-    let screened = progress.trials.iter().flat_map(|trial| &trial.pairs).map(|[_, default]| *default);
+    let screened = progress.trials.iter().flat_map(|trial| &trial.pairs).map(|[_, default]| default.ms);
     let rounds = progress.race.iter().chain(progress.processes.values().flat_map(Rounds::iter)).flatten();
-    screened.chain(rounds.filter(|(trial, _)| *trial == DEFAULT).map(|(_, ms)| *ms)).collect()
+    screened.chain(rounds.filter(|(trial, _)| *trial == DEFAULT).map(|(_, sample)| sample.ms)).collect()
 }
 
 #[cfg(test)]

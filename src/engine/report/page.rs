@@ -120,7 +120,8 @@ impl Page {
     pub(super) fn failures(&mut self, history: &History) {
         let mut rows = Vec::new();
         for (info, progress) in history.problems() {
-            for (trial, failure) in progress.trials.iter().filter_map(|trial| Some((trial, trial.failure.as_ref()?))) {
+            let failed = progress.trials.iter().filter(|trial| !trial.is_rejected() || !info.cases.is_empty());
+            for (trial, failure) in failed.filter_map(|trial| Some((trial, trial.failure.as_ref()?))) {
                 let problem = if history.problems.len() > 1 { &info.title } else { "" };
                 let changed = Some(changes(info, &trial.config)).filter(|changed| !changed.is_empty());
                 let cells = [problem, changed.as_deref().unwrap_or("none"), failure.status.name(), &failure.detail];

@@ -1,6 +1,7 @@
 //! The two plots of a problem.
 
 use super::effects::Effect;
+use super::problem::loss;
 use super::svg::{Canvas, Scale, WIDTH};
 use crate::base::text::clipped;
 use crate::engine::journal::{ProblemInfo, Progress};
@@ -59,7 +60,7 @@ pub(super) fn effects(info: &ProblemInfo, effects: &[Effect<'_>]) -> String {
     let longest =
         effects.iter().flat_map(|effect| &effect.levels).map(|level| extra(level.slowdown)).fold(0.1, f64::max);
 
-    let title = format!("Extra time with each value, other things equal: {}", clipped(&info.title, 52));
+    let title = format!("{} with each value, other things equal: {}", loss(info), clipped(&info.title, 52));
     let mut canvas = Canvas::headed(
         &title,
         "In brackets are the trials behind each figure. The default's values are in bold. Bars stop at +100%.",

@@ -4,12 +4,12 @@ use super::effects::{Effect, Level, are_separable, effects};
 use super::page::{Page, with_interval, with_throughput};
 use super::verdict::changes;
 use super::{distinct, plots};
-use crate::base::text::{count, markdown, settings, time};
+use crate::base::text::{code, count, markdown, settings, time};
 use crate::engine::journal::{DEFAULT, ProblemInfo, Progress, TrialId};
 use crate::engine::measure::Floor;
 use crate::engine::stats::Ratio;
 
-const LEADERS: usize = 6;
+pub(super) const LEADERS: usize = 6;
 /// A fitted effect is named only for values that were timed this often.
 const MIN_TRIALS: usize = 3;
 
@@ -74,6 +74,10 @@ impl Page {
     }
 
     pub(super) fn parameters(&mut self, &Section { info, progress, number, heading }: &Section) {
+        // The effects are ratios.
+        if !progress.has_ratios() || progress.is_infeasible() {
+            return;
+        }
         let effects = effects(info, progress);
         self.say(format!("{heading} What each parameter does"));
         if effects.is_empty() {
@@ -82,7 +86,13 @@ impl Page {
             return self
                 .say("There were too few trials to tell the parameters' effects apart. A larger budget makes more.");
         }
-        self.say_once("The effects are fitted together from the screened times, so they hold near the configurations tried. Importance is a parameter's share of the variation in time, were all its values tried equally often, less what noise explains. Where it is near 0, the other figures may be noise.");
+        if !info.objective.is_plain() {
+            let goal = code(&info.objective.goals[0].expression);
+            self.say_once(&format!(
+                "These are the effects on {goal}, among the configurations that meet the requirements."
+            ));
+        }
+        self.say_once("The effects are fitted together from the screened trials, so they hold near the configurations tried. Importance is a parameter's share of the variation, were all its values tried equally often, less what noise explains. Where it is near 0, the other figures may be noise.");
         let row = |effect: &Effect<'_>| {
             let (best, worst) = effect.extremes()?;
             let value = |level: &Level<'_>| markdown(&level.value.to_string());
@@ -96,11 +106,20 @@ impl Page {
             ])
         };
         self.table(
-            ["Parameter", "Importance", "Best value", "Worst value", "Extra time with the worst"],
+            ["Parameter", "Importance", "Best value", "Worst value", &format!("{} with the worst", loss(info))],
             effects.iter().filter_map(row),
         );
-        self.plot(format!("effects-{number}.svg"), "Extra time by parameter value", plots::effects(info, &effects));
+        self.plot(
+            format!("effects-{number}.svg"),
+            &format!("{} by parameter value", loss(info)),
+            plots::effects(info, &effects),
+        );
     }
+}
+
+/// What a poor value of a parameter costs.
+pub(super) fn loss(info: &ProblemInfo) -> &'static str {
+    if info.objective.goals[0].is_time() { "Extra time" } else { "Loss" }
 }
 
 /// Two or three rounds can give an interval that says nothing.

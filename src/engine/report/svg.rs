@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::text::xml;
+use crate::base::text::{number, xml};
 
 const STYLE: &str = "svg{--paper:#fff;--ink:#1f2328;--faint:#d8dee4;--mark:#0969da;--accent:#bc4c00}\
     @media(prefers-color-scheme:dark){svg{--paper:#0d1117;--ink:#e6edf3;--faint:#30363d;--mark:#58a6ff;--accent:#f0883e}}\
@@ -97,16 +97,32 @@ impl Canvas {
     }
 }
 
-/// A linear axis that starts and ends on round numbers.
+/// An axis that starts and ends on round numbers.
 pub(super) struct Scale {
     values: Range<f64>,
     step: f64,
+    /// Whether `values` and `step` are logarithms to base 10.
+    is_logarithmic: bool,
     pixels: Range<f64>,
 }
 
 impl Scale {
     pub(super) fn new(values: Range<f64>, pixels: Range<f64>) -> Self {
-        let rough = (values.end - values.start).max(1e-2) / 7.0;
+        Self::spanning(values, 1e-2, pixels)
+    }
+
+    /// For values of any magnitude.
+    pub(super) fn fine(values: Range<f64>, pixels: Range<f64>) -> Self {
+        let least = if values.end == 0.0 && values.start == 0.0 { 1.0 } else { 1e-2 * values.end.abs() };
+        Self::spanning(values, least, pixels)
+    }
+
+    pub(super) fn logarithmic(values: Range<f64>, pixels: Range<f64>) -> Self {
+        Self { is_logarithmic: true, ..Self::new(values.start.log10()..values.end.log10(), pixels) }
+    }
+
+    fn spanning(values: Range<f64>, least_span: f64, pixels: Range<f64>) -> Self {
+        let rough = (values.end - values.start).max(least_span) / 7.0;
         let power = 10_f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0]
             .map(|factor| factor * power)
@@ -114,10 +130,19 @@ impl Scale {
             .find(|step| *step >= rough)
             .unwrap_or(10.0 * power);
         let start = (values.start / step).floor() * step;
-        Self { values: start..((values.end / step).ceil() * step).max(start + step), step, pixels }
+        Self {
+            values: start..((values.end / step).ceil() * step).max(start + step),
+            step,
+            is_logarithmic: false,
+            pixels,
+        }
     }
 
     pub(super) fn at(&self, value: f64) -> f64 {
+        self.place(if self.is_logarithmic { value.log10() } else { value })
+    }
+
+    fn place(&self, value: f64) -> f64 {
         let share = (value - self.values.start) / (self.values.end - self.values.start);
         self.pixels.start + share * (self.pixels.end - self.pixels.start)
     }
@@ -126,8 +151,14 @@ impl Scale {
     pub(super) fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let decimals = (-self.step.log10()).ceil().max(0.0) as usize;
         let values = (0..12).map(|tick| self.values.start + f64::from(tick) * self.step);
-        values
-            .take_while(|value| *value < self.values.end + self.step / 2.0)
-            .map(move |value| (self.at(value), format!("{value:.decimals$}")))
+        values.take_while(|value| *value < self.values.end + self.step / 2.0).map(move |value| {
+            // A logarithmic tick moves to the nearest value with one digit, or two where ticks are close.
+            let round = format!("{:.1$e}", 10_f64.powf(value), usize::from(self.step < 0.5)).parse().unwrap_or(value);
+            match decimals {
+                _ if self.is_logarithmic => (self.at(round), number(round)),
+                7.. => (self.at(value), number(value)),
+                _ => (self.at(value), format!("{value:.decimals$}")),
+            }
+        })
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::base::error::Result;
 use crate::base::outputs::{self, Output};
 use crate::engine::journal::{History, ProblemInfo, Progress, TrialId, check};
-use crate::engine::measure::Status;
+use crate::engine::measure::{CPU_TIME, PEAK_MEMORY, Status, TIME};
 use crate::engine::stats::rounded;
 
 /// The measurement to rank by: unlike `time`, it does not move with the machine.
@@ -48,25 +48,34 @@ fn document(history: &History, info: &ProblemInfo, progress: &Progress, out: &mu
 fn result(progress: &Progress, id: TrialId) -> Json {
     let trial = &progress.trials[id];
     let stages = [&progress.earlier_races, &progress.race].into_iter().chain(progress.processes.values());
-    let later = stages.flat_map(|rounds| rounds.times(id));
-    let runtimes: Vec<f64> = trial.pairs.iter().map(|&[ms, _]| ms).chain(later).collect();
+    let later = stages.flat_map(|rounds| rounds.samples(id));
+    let runtimes: Vec<f64> = trial.pairs.iter().map(|[own, _]| own).chain(later).map(|sample| sample.ms).collect();
     let invalidity = trial.failure.as_ref().map_or("correct", |failure| match failure.status {
         Status::BuildFailed => "compile",
         Status::Crashed => "runtime",
         Status::TimedOut => "timeout",
         Status::Wrong | Status::Implausible => "correctness",
+        Status::Rejected => "constraints",
     });
-    let ratio = progress.relative_time(id);
-    let values = [("time", ratio.and(progress.median_ms(id)).map(rounded), "ms"), (RELATIVE_TIME, ratio, "")];
-    let measured =
-        |(name, value, unit): (_, Option<f64>, _)| Some(json!({ "name": name, "value": value?, "unit": unit }));
-    let measurements: Vec<_> = values.into_iter().filter_map(measured).collect();
+    let is_right = trial.failure.is_none() || trial.is_rejected();
+    let value = |name| progress.median(id, name).map(|value| if name == TIME { rounded(value) } else { value });
+    let values = progress.objective.reported().into_iter().filter(|_| is_right).map(|name| (name, value(name)));
+    let measured = |(name, value): (&str, Option<f64>)| {
+        let unit = match name {
+            TIME | CPU_TIME => "ms",
+            PEAK_MEMORY => "bytes",
+            _ => "",
+        };
+        Some(json!({ "name": name, "value": value?, "unit": unit }))
+    };
+    let measurements: Vec<_> =
+        values.chain([(RELATIVE_TIME, progress.relative_time(id))]).filter_map(measured).collect();
     json!({
         "configuration": trial.config,
         "times": { "runtimes": runtimes },
         "invalidity": invalidity,
-        "correctness": u8::from(trial.failure.is_none()),
-        "objectives": ["time"],
+        "correctness": u8::from(is_right),
+        "objectives": progress.objective.goals.iter().map(|goal| &goal.expression).collect::<Vec<_>>(),
         "measurements": measurements,
     })
 }
@@ -80,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_race_outranks_the_screen_and_a_failure_has_no_time() {
-        let trial = |ms, failure| Trial { config: Config::default(), pairs: vec![[ms, 4.0]], failure };
+        let trial = |ms, failure| Trial { failure, ..Trial::timed(Config::default(), [ms, 4.0]) };
         let trials = vec![trial(4.0, None), trial(1.0, None), trial(1.0, Some(Failure::new(Status::Wrong, "")))];
         let progress =
             Progress { trials, race: vec![vec![(0, 4.0), (1, 2.0)]; 2].into_iter().collect(), ..Progress::default() };

@@ -7,6 +7,7 @@ use super::{device, distinct};
 use crate::base::config::{Named, Value};
 use crate::base::text::spreadsheet;
 use crate::engine::journal::{DEFAULT, History, TrialId};
+use crate::engine::measure::{Measurement, Metrics};
 use crate::engine::stats::rounded;
 
 pub(super) type Table = fn(&History, &mut dyn Write) -> io::Result<()>;
@@ -27,8 +28,10 @@ pub(super) fn trials(history: &History, out: &mut dyn Write) -> io::Result<()> {
     let is_taken = |name: &str| BEFORE.contains(&name) || after.contains(&name);
     let own: Vec<_> =
         names.iter().map(|&name| if is_taken(name) { format!("parameter.{name}") } else { name.into() }).collect();
-    let mut table = csv::Writer::from_writer(out);
-    write(&mut table, BEFORE.into_iter().chain(own.iter().map(String::as_str)).chain(after.iter().copied()))?;
+    let header: Vec<_> =
+        BEFORE.into_iter().chain(own.iter().map(String::as_str)).chain(after.iter().copied()).collect();
+    let (mut table, metrics) = (csv::Writer::from_writer(out), metrics(history));
+    write(&mut table, with_metrics(&header, &metrics))?;
     for (info, progress) in history.problems() {
         for (id, trial) in progress.trials.iter().enumerate() {
             let mut row = vec![info.title.clone(), id.to_string()];
@@ -40,7 +43,8 @@ pub(super) fn trials(history: &History, out: &mut dyn Write) -> io::Result<()> {
             let place = progress.borrowed.get(&id).map(|(shard, _)| format!("tried by shard {shard}. "));
             row.extend([status.into(), (place.unwrap_or_default() + detail).trim_end().into()]);
             row.extend(device::cells(progress.on_device.get(&id)).into_iter().filter(|_| has_device));
-            write(&mut table, row)?;
+            let values = if score.is_some() || trial.is_rejected() { progress.metrics(id) } else { Metrics::new() };
+            write(&mut table, row.into_iter().chain(cells(&metrics, |name| values.get(name).copied())))?;
         }
     }
     table.flush()
@@ -50,15 +54,15 @@ pub(super) fn trials(history: &History, out: &mut dyn Write) -> io::Result<()> {
 pub(super) fn cases(history: &History, out: &mut dyn Write) -> io::Result<()> {
     let header =
         ["problem", "trial", "case", "speedup", "speedup_low", "speedup_high", "median_ms", "code_bytes", "status"];
-    let mut table = csv::Writer::from_writer(out);
-    write(&mut table, header)?;
+    let (mut table, metrics) = (csv::Writer::from_writer(out), metrics(history));
+    write(&mut table, with_metrics(&header, &metrics))?;
     for (info, progress) in history.problems() {
         for finding in findings(info, progress) {
             let mut row = vec![info.title.clone(), finding.trial.to_string(), finding.label()];
             let speedup = finding.speedup.map_or([None; 3], |ratio| [ratio.value, ratio.low, ratio.high].map(Some));
             row.extend(speedup.into_iter().chain([finding.median_ms]).map(number));
             row.extend([finding.code_bytes.map(|bytes| bytes.to_string()).unwrap_or_default(), finding.status.into()]);
-            write(&mut table, row)?;
+            write(&mut table, row.into_iter().chain(cells(&metrics, |name| finding.metrics.get(name).copied())))?;
         }
     }
     table.flush()
@@ -66,18 +70,22 @@ pub(super) fn cases(history: &History, out: &mut dyn Write) -> io::Result<()> {
 
 /// One row for each sample. Those with the same problem, stage, process and round were timed next to each other.
 pub(super) fn samples(history: &History, out: &mut dyn Write) -> io::Result<()> {
-    let mut table = csv::Writer::from_writer(out);
-    write(&mut table, ["problem", "stage", "process", "round", "trial", "calls", "ms"])?;
+    let (mut table, metrics) = (csv::Writer::from_writer(out), metrics(history));
+    write(&mut table, with_metrics(&["problem", "stage", "process", "round", "trial", "calls", "ms"], &metrics))?;
     for (info, progress) in history.problems() {
         let (title, calls) = (spreadsheet(&info.title), progress.probe.map_or(1, |probe| probe.batch.calls));
-        let mut add = |stage: &str, process: &str, number: usize, round: &[(TrialId, f64)]| {
-            round.iter().try_for_each(|(trial, ms)| {
+        let mut add = |stage: &str, process: &str, number: usize, round: &[(TrialId, Measurement)]| {
+            round.iter().try_for_each(|(trial, sample)| {
                 let [number, trial, calls, ms] =
-                    [number.to_string(), trial.to_string(), calls.to_string(), ms.to_string()];
-                table.write_record([&title, stage, process, &number, &trial, &calls, &ms])
+                    [number.to_string(), trial.to_string(), calls.to_string(), sample.ms.to_string()];
+                [&title, stage, process, &number, &trial, &calls, &ms]
+                    .into_iter()
+                    .try_for_each(|cell| table.write_field(cell))?;
+                table.write_record(cells(&metrics, |name| sample.get(name)))
             })
         };
-        let pairs = (0..).zip(&progress.trials).flat_map(|(id, trial)| trial.pairs.iter().map(move |&pair| (id, pair)));
+        let pairs =
+            (0..).zip(&progress.trials).flat_map(|(id, trial)| trial.pairs.iter().map(move |pair| (id, pair.clone())));
         for (number, (id, [own, default])) in pairs.enumerate() {
             add("screen", "", number, &[(id, own), (DEFAULT, default)][..if id == DEFAULT { 1 } else { 2 }])?;
         }
@@ -91,6 +99,23 @@ pub(super) fn samples(history: &History, out: &mut dyn Write) -> io::Result<()> 
         }
     }
     table.flush()
+}
+
+/// The names of the metrics that have columns. A run that only times has none.
+fn metrics(history: &History) -> Vec<&str> {
+    let objectives =
+        history.header.problems.iter().map(|info| &info.objective).filter(|objective| objective.is_metered());
+    distinct(objectives.flat_map(|objective| objective.reported()))
+}
+
+/// The `header`, and a column for each metric. No other column's name has a prefix like this one.
+fn with_metrics(header: &[&str], metrics: &[&str]) -> Vec<String> {
+    let column = |&name: &&str| if header.contains(&name) { format!("metric.{name}") } else { name.into() };
+    header.iter().map(|&name| name.into()).chain(metrics.iter().map(column)).collect()
+}
+
+fn cells(metrics: &[&str], value: impl Fn(&str) -> Option<f64>) -> impl Iterator<Item = String> {
+    metrics.iter().map(move |name| value(name).map(|value| value.to_string()).unwrap_or_default())
 }
 
 fn number(value: Option<f64>) -> String {

@@ -30,8 +30,15 @@ pub(super) fn render(history: &History) -> Page {
             page.say(sentence(info, progress, code));
         }
         let section = Section { info, progress, number, heading: if is_suite { "###" } else { "##" } };
-        page.leaders(&section, history.header.confirms_in_blocks());
-        page.why(&section, history.header.confirms_in_blocks());
+        if info.objective.is_plain() {
+            page.leaders(&section, history.header.confirms_in_blocks());
+        } else {
+            page.leaders_by_objective(&section);
+            page.front(&section);
+        }
+        if info.objective.goals[0].is_time() {
+            page.why(&section, history.header.confirms_in_blocks());
+        }
         page.parameters(&section);
     }
     page.failures(history);
@@ -66,14 +73,15 @@ impl Page {
             let verdict = if progress.left_out.is_some() { "left out" } else { progress.verdict().name() };
             let speedup = match outcome {
                 Some(outcome) if outcome.stored == DEFAULT => "the default is stored".into(),
-                _ => with_interval(outcome.map(|outcome| outcome.speedup)),
+                _ => with_interval(outcome.filter(|_| progress.has_ratios()).map(|outcome| outcome.speedup)),
             };
             let takes = outcome.and_then(|outcome| progress.median_ms(outcome.stored)).map(time).unwrap_or_default();
             let floor = floor_share(progress).map(|(share, _)| format!("{:.0}%", 100.0 * share)).unwrap_or_default();
             [markdown(&info.title), verdict.into(), speedup, takes, floor, progress.trials.len().to_string()]
         };
+        let speedup = if is_by_time(history) { "Speed-up (95% interval)" } else { "Improvement (95% interval)" };
         self.table(
-            ["Problem", "Verdict", "Speed-up (95% interval)", "Time", "Of the machine's limit", "Trials"],
+            ["Problem", "Verdict", speedup, "Time", "Of the machine's limit", "Trials"],
             history.tuned().into_iter().map(row),
         );
     }
@@ -120,6 +128,10 @@ impl Page {
     }
 }
 
+fn is_by_time(history: &History) -> bool {
+    history.header.problems.iter().all(|info| info.objective.goals[0].is_time())
+}
+
 /// The verdict of a suite in a sentence.
 fn overall(history: &History) -> String {
     let with = |verdict: Verdict| {
@@ -129,16 +141,22 @@ fn overall(history: &History) -> String {
             .filter(move |(_, progress)| progress.left_out.is_none() && progress.verdict() == verdict)
     };
     let wins = with(Verdict::Faster).filter_map(|(info, progress)| Some((info, progress.outcome?.speedup)));
-    let best = wins.max_by(|a, b| a.1.value.total_cmp(&b.1.value)).map(|(info, speedup)| {
-        let title = markdown(&info.title);
-        format!(
-            " The largest gain is {:.2} times the default's speed (95% interval {}), on {title}.",
-            speedup.value,
-            interval(speedup)
-        )
-    });
+    let best =
+        wins.max_by(|a, b| a.1.value.total_cmp(&b.1.value)).filter(|_| is_by_time(history)).map(|(info, speedup)| {
+            let title = markdown(&info.title);
+            format!(
+                " The largest gain is {:.2} times the default's speed (95% interval {}), on {title}.",
+                speedup.value,
+                interval(speedup)
+            )
+        });
     let counts = [
-        (with(Verdict::Faster).count(), "now faster than the default"),
+        (
+            with(Verdict::Faster).count(),
+            if is_by_time(history) { "now faster than the default" } else { "now better than the default" },
+        ),
+        (with(Verdict::Feasible).count(), "now within the requirements"),
+        (with(Verdict::Infeasible).count(), "infeasible"),
         (with(Verdict::Tie).count(), "tied with the default"),
         (with(Verdict::Unconfirmed).count(), "unconfirmed"),
         (history.problems.iter().filter(|progress| progress.left_out.is_some()).count(), "left out"),

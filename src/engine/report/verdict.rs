@@ -1,6 +1,6 @@
 //! A problem's result in words and in numbers. The page and the terminal say the same thing.
 
-use super::interval;
+use super::{interval, objective};
 use crate::base::config::Config;
 use crate::base::text::{count, joined, time};
 use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TableResult, TrialId, Verdict};
@@ -47,7 +47,8 @@ pub(crate) fn in_words(history: &History) -> String {
 
 /// The verdict as a sentence. `quote` marks up a list of settings.
 pub(crate) fn sentence(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
-    speed(info, progress, quote) + &unverified(info, progress)
+    let verdict = if info.objective.is_plain() { speed } else { objective::sentences };
+    verdict(info, progress, quote) + &unverified(info, progress)
 }
 
 /// What follows any statement of a result that is unverified. It is empty for one that is not.
@@ -96,7 +97,7 @@ fn speed(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> 
     };
     let stored = outcome.stored;
     let kept = progress.plan.is_some_and(|plan| plan.incumbent == stored);
-    match (outcome.verdict(), challenger(progress)) {
+    match (outcome.verdict, challenger(progress)) {
         (Verdict::Faster, _) => {
             let fate = if kept { "it was already stored, and no challenger beat it" } else { "this run stored it" };
             format!(

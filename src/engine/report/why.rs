@@ -12,7 +12,7 @@ const CLEAR: f64 = 1.15;
 
 impl Page {
     pub(super) fn why(&mut self, &Section { info, progress, heading, .. }: &Section, in_blocks: bool) {
-        let Some(outcome) = progress.outcome.filter(|outcome| outcome.verdict() == Verdict::Faster) else { return };
+        let Some(outcome) = progress.outcome.filter(|outcome| outcome.verdict == Verdict::Faster) else { return };
         let seen = |trial: TrialId| {
             Some(Seen { ms: progress.median_ms(trial)?, observation: progress.observations.get(&trial)? })
         };

@@ -88,6 +88,7 @@ impl Job {
             in_process: false,
             keeps_worker: false,
             experiment: None,
+            comparison: None,
             part: None,
             joined: Vec::new(),
         };
@@ -131,6 +132,11 @@ impl Job {
             && self.tasks.iter().all(|task| task.obstacle.is_some())
         {
             return Err(Error::input(obstacle));
+        }
+        if !self.header.range.is_empty() && !self.tasks[0].info.objective.is_plain() {
+            return Err(Error::input(
+                "a range cannot have an objective, since its table would serve sizes at which that was never measured; list the sizes",
+            ));
         }
         if let Some(out) = &tuning.out {
             check_unused(out, tuning.resume)?;

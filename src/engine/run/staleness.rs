@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use crate::base::config::Config;
 use crate::base::range::{Axis, Range};
 use crate::base::text::joined;
+use crate::engine::objective::Objective;
 use crate::engine::tuner::Task;
 use crate::runtime::cache::{Entry, Evidence, serving};
 use crate::runtime::machine::Allowance;
@@ -27,6 +28,12 @@ impl Stale {
     pub(crate) fn of_default(entry: &Entry, default: &Config) -> Option<Self> {
         let has_changed = entry.default_then().is_some_and(|earlier| default.clone().overlaid(earlier) != *default);
         has_changed.then(|| Self::Changed("default".into()))
+    }
+
+    /// Whether `entry` was tuned for another objective. Spaces do not count.
+    pub(crate) fn of_objective(entry: &Entry, objective: &Objective) -> Option<Self> {
+        let [then, now] = [&entry.objective, &objective.to_string()].map(|text| text.replace(char::is_whitespace, ""));
+        (then != now).then(|| Self::Changed("objective".into()))
     }
 
     /// Whether a table's member would serve sizes that the kernel's `range` and `constraints` may now rule out.

@@ -7,10 +7,14 @@ mod opening;
 mod source;
 #[cfg(test)]
 mod tests;
+mod tradeoff;
+#[cfg(test)]
+mod tradeoff_tests;
 mod unguided;
 mod untried;
 
 pub(crate) use source::{Borrowed, Source, closest_point};
+pub(crate) use tradeoff::{Front, Tradeoff, dominates};
 use unguided::Unguided;
 use untried::Untried;
 
@@ -25,9 +29,12 @@ pub(crate) trait Strategy {
     /// After `ask` gave nothing: whether that is because no point is left.
     fn is_exhausted(&self) -> bool;
 
-    /// The outcome of any point, proposed or not. The score is a relative time, or `None` for a failure. The seconds
+    /// The outcome of any point, proposed or not. The score is a relative cost, or `None` for a failure. The seconds
     /// are what the trial cost, or 0 if that is not known.
     fn tell(&mut self, point: &[usize], score: Option<f64>, seconds: f64);
+
+    /// Gives the figures behind the score that `point` is about to be told with. Only a model can use them.
+    fn describe(&mut self, _point: &[usize], _: Tradeoff) {}
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

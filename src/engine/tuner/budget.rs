@@ -3,7 +3,7 @@
 use super::confirm::{MAX_PROCESSES, MAX_ROUNDS, MIN_PROCESSES};
 use super::session::{Session, Stop};
 use super::{Task, probe};
-use crate::engine::journal::Probe;
+use crate::engine::journal::{Probe, Progress, TrialId};
 use crate::engine::measure::PAUSE;
 
 /// The shares of a problem's time for the last two stages.
@@ -92,9 +92,24 @@ impl Costs {
         self.trial().powf(0.6)
     }
 
+    /// The costs of confirming `leader`. With an objective, it may be far slower than the default.
+    pub(super) fn beside(self, progress: &Progress, leader: Option<TrialId>) -> Self {
+        self.scaled((1.0 + leader.map_or(1.0, |leader| slowdown(progress, leader))) / 2.0)
+    }
+
+    /// How much longer than planned it takes to confirm `leader`.
+    pub(super) fn delay(self, progress: &Progress, leader: Option<TrialId>) -> f64 {
+        self.beside(progress, leader).least_confirmation() - self.least_confirmation()
+    }
+
     pub(super) fn scaled(self, factor: f64) -> Self {
         Self { verify: self.verify * factor, sample: self.sample * factor, ..self }
     }
+}
+
+/// How many of the default's samples one of `trial` is planned to cost. Leaders by time alone are never much slower.
+pub(super) fn slowdown(progress: &Progress, trial: TrialId) -> f64 {
+    if progress.objective.is_plain() { 1.0 } else { progress.slowdown(trial).max(1.0) }
 }
 
 /// The time that must be left to replace a kept worker: twice what it takes to start and to compile two variants.

@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::range::Range;
 use crate::engine::journal::{Outcome, check};
 use crate::engine::measure::{Failure, Status};
+use crate::engine::stats::Ratio;
 use crate::runtime::cache::{Entry, Evidence, Provenance};
 
 /// The cache as a run uses it. A run that stores nothing has `()`.
@@ -81,11 +82,12 @@ pub(super) fn withdraw(session: &mut Session, config: Config, failure: &Failure)
 
 pub(super) fn verdict(session: &Session, outcome: Outcome) -> Entry {
     let progress = session.progress();
+    let speedup = if progress.has_ratios() { outcome.speedup } else { Ratio { value: 0.0, low: 0.0, high: 0.0 } };
     let evidence = Evidence {
-        verdict: outcome.verdict().name().into(),
-        speedup: outcome.speedup.value,
-        speedup_low: outcome.speedup.low,
-        speedup_high: outcome.speedup.high,
+        verdict: outcome.verdict.name().into(),
+        speedup: speedup.value,
+        speedup_low: speedup.low,
+        speedup_high: speedup.high,
         median_ms: progress.median_ms(outcome.stored).unwrap_or_default(),
         trials: progress.trials.len(),
         date: session.history().header.date.clone(),
@@ -106,6 +108,7 @@ pub(super) fn entry(session: &Session, config: Config) -> Entry {
         provenance: info.provenance.clone().map(Provenance::settled),
         default: Some(info.default.clone()),
         code: info.code.clone(),
+        objective: info.objective.to_string(),
         constraints: info.handling.constraints.clone(),
         range: Range::default(),
     }

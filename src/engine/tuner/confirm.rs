@@ -5,13 +5,17 @@ use super::session::{Session, Stop};
 use super::{Stage, race};
 use crate::engine::journal::{Confirmation, DEFAULT, Event, Outcome, Progress, TrialId};
 use crate::engine::measure::{Doubt, Reply, Request};
+use crate::engine::objective::Standard;
 use crate::engine::stats::Ratio;
 
-pub(super) const MIN_PROCESSES: usize = 5;
+pub(crate) const MIN_PROCESSES: usize = 5;
 pub(super) const MAX_PROCESSES: usize = 12;
 pub(super) const MAX_ROUNDS: usize = 40;
 /// More processes are planned only while each can have this many rounds.
 const WORTHWHILE_ROUNDS: usize = 8;
+/// A contestant may yet break a requirement, so a confirmation takes only this share of the time, and leaves the rest
+/// for the next.
+const SHARE_WITH_REQUIREMENTS: f64 = 0.6;
 
 /// Confirms by `end` if it can. The fewest rounds may run past that, up to the run's own deadline.
 pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: f64) -> Result<Outcome, Stop> {
@@ -29,26 +33,41 @@ pub(super) fn among(
     costs: Costs,
     end: f64,
 ) -> Result<Outcome, Stop> {
+    let share = if session.info().objective.require.is_empty() { 1.0 } else { SHARE_WITH_REQUIREMENTS };
+    let mut plan_end = end;
     loop {
         // An incumbent that fails has lost its place.
         let incumbent = if session.works(incumbent) { incumbent } else { DEFAULT };
-        let holds = |plan: &Confirmation| {
-            plan.incumbent == incumbent && plan.contestants().iter().all(|&trial| session.works(trial))
-        };
-        let plan = match session.progress().plan.filter(holds) {
-            Some(plan) => plan,
-            None => plan(session, incumbent, challengers, costs, end)?,
-        };
-        match plan.processes.saturating_sub(session.progress().finished.len()) {
-            0 => return Ok(decide(session.progress(), plan)),
-            left => process(
+        let plan =
+            match session.progress().plan.filter(|plan| plan.incumbent == incumbent && holds(session.progress(), plan))
+            {
+                Some(plan) => plan,
+                None => {
+                    plan_end = end - (1.0 - share) * (end - session.now());
+                    plan(session, incumbent, challengers, costs, plan_end)?
+                }
+            };
+        if let left @ 1.. = plan.processes.saturating_sub(session.progress().finished.len()) {
+            process(
                 session,
                 &plan.contestants(),
-                session.now() + (end - session.now()) / left as f64,
+                session.now() + (plan_end - session.now()) / left as f64,
                 Stage::Confirm,
-            )?,
+            )?;
+            session.reject(&plan.contestants(), Standard::Clearly)?;
+            continue;
+        }
+        session.reject(&plan.contestants(), Standard::Strictly)?;
+        if holds(session.progress(), &plan) {
+            return Ok(decide(session.progress(), plan));
         }
     }
+}
+
+/// Whether no contestant has failed. A default that breaks a requirement stays, for others to be compared with.
+fn holds(progress: &Progress, plan: &Confirmation) -> bool {
+    let (contestants, works) = (plan.contestants(), |trial: TrialId| progress.score(trial).is_some());
+    contestants.iter().all(|&trial| works(trial) || trial == DEFAULT) && contestants.into_iter().any(works)
 }
 
 fn plan(
@@ -58,6 +77,9 @@ fn plan(
     costs: Costs,
     end: f64,
 ) -> Result<Confirmation, Stop> {
+    if session.progress().is_infeasible() {
+        return Err(Stop::Infeasible);
+    }
     // Recording a plan ends the search even for a resumed run, so record none that there is no time to carry out.
     if session.time_left() < 0.5 * MIN_PROCESSES as f64 * costs.process(1) {
         return Err(Stop::OutOfTime);
@@ -78,11 +100,16 @@ fn plan(
             }
         }
     }
-    // With nothing to compare it with, the default is only timed.
-    let contested = challenger.is_some() || incumbent != DEFAULT;
-    let affordable = ((end - session.now()) / costs.process(WORTHWHILE_ROUNDS)) as usize;
-    let processes = if contested { processes(session, affordable) } else { 1 };
-    let plan = Confirmation { challenger, incumbent, processes, doubt };
+    let (progress, mut plan) = (session.progress(), Confirmation { challenger, incumbent, processes: 1, doubt });
+    if progress.is_infeasible() {
+        return Err(Stop::Infeasible);
+    }
+    // With nothing to compare it with and nothing to meet, the default is only timed.
+    if plan.contestants() != [DEFAULT] || !progress.objective.require.is_empty() {
+        let affordable = (end - session.now()) / costs.beside(progress, challenger).process(WORTHWHILE_ROUNDS);
+        plan.processes =
+            processes(session, if are_steady(progress, &plan.contestants()) { 0 } else { affordable as usize });
+    }
     session.record(Event::Planned(plan))?;
     Ok(plan)
 }
@@ -95,7 +122,7 @@ pub(super) fn verify_alone(session: &mut Session, trial: TrialId) -> Result<Opti
     }
     let restart_s = session.progress().probe.map_or(0.0, restart_s);
     if restart_s < session.time_left() { session.restart() } else { session.next_block() }?;
-    match session.time_and_doubt(Request::VerifyFirst(session.progress().trials[trial].config.clone()))? {
+    match session.measure_within_limits(Request::VerifyFirst(session.progress().trials[trial].config.clone()))? {
         Ok((_, doubt)) => Ok(doubt),
         Err(failure) => {
             let when = if session.may_hold_leftovers() { "on a later call" } else { "alone in a fresh process" };
@@ -110,12 +137,22 @@ pub(super) fn processes(session: &Session, affordable: usize) -> usize {
     wanted.clamp(MIN_PROCESSES, MAX_PROCESSES)
 }
 
+/// Whether one round in each process is enough. If a trial varies after all, its interval shows that.
+fn are_steady(progress: &Progress, trials: &[TrialId]) -> bool {
+    !progress.objective.is_plain() && trials.iter().all(|&trial| progress.is_steady(trial))
+}
+
 /// Times `trials` in one fresh process. The number of rounds never depends on which is ahead, which would bias it.
 pub(super) fn process(session: &mut Session, trials: &[TrialId], end: f64, stage: Stage) -> Result<(), Stop> {
     let number = session.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
     session.next_block()?;
     let floor = if let Reply::Floor(floor) = session.ask_extra(Request::Floor)? { Some(floor) } else { None };
-    for rounds in 0..session.max_rounds.min(MAX_ROUNDS) {
+    let most = if stage == Stage::Confirm && are_steady(session.progress(), trials) {
+        1
+    } else {
+        session.max_rounds.min(MAX_ROUNDS)
+    };
+    for rounds in 0..most {
         let began = session.now();
         let Some(round) = session.round(trials)? else { return Ok(()) };
         session.record(Event::Confirming { process: number, round })?;
@@ -137,18 +174,25 @@ pub(super) fn process(session: &mut Session, trials: &[TrialId], end: f64, stage
 
 /// The verdict of a confirmation that has finished.
 pub(super) fn reached(progress: &Progress) -> Option<Outcome> {
-    let all_work = |plan: &Confirmation| plan.contestants().iter().all(|&trial| progress.score(trial).is_some());
-    progress.plan.filter(|plan| progress.is_compared() && all_work(plan)).map(|plan| decide(progress, plan))
+    let is_judged = |trial: TrialId| {
+        progress.score(trial).is_none()
+            || progress.objective.rejection(&progress.confirming_samples(trial), Standard::Strictly).is_none()
+    };
+    let is_final = |plan: &Confirmation| holds(progress, plan) && plan.contestants().into_iter().all(is_judged);
+    progress.plan.filter(|plan| progress.is_compared() && is_final(plan)).map(|plan| decide(progress, plan))
 }
 
 /// The incumbent stays unless it is beaten. If both the default and the challenger beat it, the challenger must also
-/// beat the default.
+/// beat the default. A default that breaks a requirement loses to any other.
 fn decide(progress: &Progress, plan: Confirmation) -> Outcome {
     let beats = |trial: TrialId, other: TrialId| {
-        trial != other && progress.confirmed_speedup(trial, other).is_some_and(Ratio::is_win)
+        if progress.rejects_default() && [trial, other].contains(&DEFAULT) {
+            return trial != DEFAULT;
+        }
+        trial != other && progress.confirmed_speedup(trial, other).is_some_and(|speedup| progress.is_win(speedup))
     };
     let holder = if beats(DEFAULT, plan.incumbent) { DEFAULT } else { plan.incumbent };
     let stored =
         plan.challenger.filter(|&trial| beats(trial, plan.incumbent) && beats(trial, holder)).unwrap_or(holder);
-    Outcome { stored, speedup: progress.confirmed_speedup(stored, DEFAULT).unwrap_or(Ratio::ONE) }
+    progress.outcome_of(stored, progress.confirmed_speedup(stored, DEFAULT).unwrap_or(Ratio::ONE))
 }

@@ -25,14 +25,14 @@ pub(super) fn allowance(session: &Session, costs: Costs, end: f64) -> f64 {
 }
 
 /// Profiling needs a worker to spare. In the caller's process it could not be cut short, and would disturb threads and
-/// signals.
+/// signals. It explains only a gain in time.
 fn is_possible(session: &Session) -> bool {
-    !session.history().header.confirms_in_blocks()
+    !session.history().header.confirms_in_blocks() && session.info().objective.goals[0].is_time()
 }
 
 pub(super) fn run(session: &mut Session, outcome: Outcome, costs: Costs) -> Result<(), Stop> {
     let Some(probe) = session.progress().probe else { return Ok(()) };
-    if outcome.verdict() != Verdict::Faster || !is_possible(session) || session.time_left() < cost_s(costs) / 2.0 {
+    if outcome.verdict != Verdict::Faster || !is_possible(session) || session.time_left() < cost_s(costs) / 2.0 {
         return Ok(());
     }
     for trial in [outcome.stored, DEFAULT] {

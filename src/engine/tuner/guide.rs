@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::Task;
 use crate::base::config::{Config, Named, Value};
 use crate::base::error::Result;
-use crate::engine::journal::{History, Progress, SizeRole, Trial, score};
-use crate::engine::search::{Method, SearchOptions, Strategy, closest_point};
+use crate::engine::journal::{History, Progress, SizeRole, TrialId};
+use crate::engine::search::{Front, Method, SearchOptions, Strategy, Tradeoff, closest_point};
 use crate::engine::space::{Parameter, Point};
+use crate::engine::stats::median;
 use crate::engine::warm_start::{NEAREST, of_trials};
 
 pub(super) struct Guide<'a> {
@@ -15,12 +16,13 @@ pub(super) struct Guide<'a> {
     /// For each parameter, the index of each of its values.
     places: Vec<HashMap<&'a Value, usize>>,
     strategy: Box<dyn Strategy + 'a>,
+    front: Front,
 }
 
 impl<'a> Guide<'a> {
     /// `task` is problem number `problem` of `history`. The strategy is told of its trials so far.
     pub(super) fn new(history: &History, problem: usize, task: &'a Task, affordable_trials: u64) -> Result<Self> {
-        let trials = &history.problems[problem].trials;
+        let progress = &history.problems[problem];
         let shard = history.header.shard();
         let neighbours = neighbours(history, problem);
         let of_neighbours: Vec<_> = neighbours.iter().map(|progress| of_trials(progress)).collect();
@@ -30,18 +32,20 @@ impl<'a> Guide<'a> {
             seed: shard.seed(history.header.seed),
             starts: starts(task, &neighbours),
             sources: sources.map(|source| source.onto(&task.space, &default)).collect(),
-            affords_all: task.info.size.is_some_and(|size| {
-                size / shard.count() as u64 <= affordable_trials.saturating_add(trials.len() as u64)
-            }),
+            // Where slow variants matter too, the default's cost says little about how many trials there is time for.
+            affords_all: task.info.objective.is_plain()
+                && task.info.size.is_some_and(|size| {
+                    size / shard.count() as u64 <= affordable_trials.saturating_add(progress.trials.len() as u64)
+                }),
         };
         let strategy = Method::named("strategy", &history.header.strategy)?.strategy(&task.space, options);
         let places = task.space.parameters().iter().map(|parameter| parameter.values.iter().zip(0..).collect());
-        let mut guide = Self { task, places: places.collect(), strategy };
+        let mut guide = Self { task, places: places.collect(), strategy, front: Front::default() };
         // Tell the worst first, so that a strategy with a sorted list only ever appends.
-        let mut told: Vec<_> = trials.iter().filter_map(|trial| guide.outcome(trial)).collect();
-        told.sort_by(|a, b| b.1.unwrap_or(f64::INFINITY).total_cmp(&a.1.unwrap_or(f64::INFINITY)));
+        let mut told: Vec<_> = (0..progress.trials.len()).map(|trial| (score(progress, trial), trial)).collect();
+        told.sort_by(|a, b| b.0.unwrap_or(f64::INFINITY).total_cmp(&a.0.unwrap_or(f64::INFINITY)));
         // The journal does not keep what they cost.
-        told.into_iter().for_each(|(point, score)| guide.strategy.tell(&point, score, 0.0));
+        told.into_iter().for_each(|(_, trial)| guide.tell(progress, trial, 0.0));
         Ok(guide)
     }
 
@@ -57,25 +61,45 @@ impl<'a> Guide<'a> {
     }
 
     /// `seconds` is the budget that the trial took, its build included. A trial from outside the space is ignored.
-    pub(super) fn tell(&mut self, trial: &Trial, seconds: f64) {
-        if let Some((point, score)) = self.outcome(trial) {
-            self.strategy.tell(&point, score, seconds);
+    pub(super) fn tell(&mut self, progress: &Progress, trial: TrialId, seconds: f64) {
+        let Some(point) = self.point(&progress.trials[trial].config) else { return };
+        if progress.objective.has_front() || !progress.objective.require.is_empty() {
+            self.front.tell(&mut *self.strategy, &point, tradeoff(progress, trial), seconds);
+        } else {
+            self.strategy.tell(&point, score(progress, trial), seconds);
         }
     }
 
-    /// The trial's point, if it is one of the space, and its score if it works.
-    fn outcome(&self, trial: &Trial) -> Option<(Point, Option<f64>)> {
+    fn point(&self, config: &Config) -> Option<Point> {
         let place = |(parameter, places): (&Parameter, &HashMap<&Value, usize>)| {
-            places.get(trial.config.get(&parameter.name)?).copied()
+            places.get(config.get(&parameter.name)?).copied()
         };
         let point = self.task.space.parameters().iter().zip(&self.places).map(place).collect::<Option<Point>>()?;
-        let works = trial.failure.is_none() && !trial.pairs.is_empty();
-        (self.config(&point) == trial.config).then(|| (point, works.then(|| score(&trial.pairs))))
+        (self.config(&point) == *config).then_some(point)
     }
 
     fn config(&self, point: &[usize]) -> Config {
         self.task.info.default.clone().overlaid(&self.task.space.config(point))
     }
+}
+
+/// The score of a trial that works, and that was made on this machine.
+fn score(progress: &Progress, trial: TrialId) -> Option<f64> {
+    progress.score(trial).filter(|_| !progress.trials[trial].pairs.is_empty())
+}
+
+/// What a trial achieved, whether or not it was rejected.
+fn tradeoff(progress: &Progress, trial: TrialId) -> Option<Tradeoff> {
+    let (trial, objective) = (&progress.trials[trial], &progress.objective);
+    let samples: Vec<_> = trial.pairs.iter().map(|[own, _]| objective.excesses(own)).collect();
+    let excess = |place: usize| {
+        let all: Vec<f64> = samples.iter().map(|excesses| excesses[place]).collect();
+        if trial.is_rejected() { all.into_iter().fold(f64::MIN, f64::max) } else { median(&all) }
+    };
+    (!samples.is_empty() && (trial.failure.is_none() || trial.is_rejected())).then(|| Tradeoff {
+        costs: (0..objective.goals.len()).map(|goal| progress.score_of(&trial.pairs, goal).ln()).collect(),
+        excesses: (0..objective.require.len()).map(excess).collect(),
+    })
 }
 
 /// The run's nearest other problems that have tried more than their default, whether or not they are done.
@@ -125,7 +149,13 @@ mod tests {
         let mut journal = Journal::in_memory(Header { strategy: "auto".into(), problems: infos, ..Header::example() });
         for (problem, &(_, leader)) in problems.iter().enumerate() {
             for (trial, (n, ms)) in [(0, 1.0)].into_iter().chain((leader > 0).then_some((leader, 0.5))).enumerate() {
-                let screened = Event::Screened { trial, config: config(n), pairs: vec![[ms, 1.0]], failure: None };
+                let screened = Event::Screened {
+                    trial,
+                    config: config(n),
+                    pairs: vec![[ms, 1.0].map(Into::into)],
+                    steady: false,
+                    failure: None,
+                };
                 journal.append(0.0, Some(problem), screened).unwrap();
             }
         }

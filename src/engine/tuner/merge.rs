@@ -43,7 +43,7 @@ pub(super) fn gather(
 }
 
 /// Every shard's best, then every shard's second, and so on, as ranked by its own race. Within a rank, the largest
-/// speed-up over that shard's default comes first.
+/// speed-up over that shard's default comes first. The members of a front count as seconds.
 fn leaders<'a>(searches: &[&'a Progress]) -> Vec<&'a Config> {
     let mut ranked = Vec::new();
     for search in searches {
@@ -51,6 +51,7 @@ fn leaders<'a>(searches: &[&'a Progress]) -> Vec<&'a Config> {
             let raced = search.raced_speedup(trial, DEFAULT).map(|speedup| speedup.value.recip());
             Some((rank, raced.or(search.score(trial))?, &search.trials[trial].config))
         };
+        ranked.extend(search.front().into_iter().map(|(trial, _)| (1, trial)).filter_map(standing));
         ranked.extend(race::challengers(search, DEFAULT).take(race::MAX_ENTRANTS).enumerate().filter_map(standing));
     }
     ranked.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));

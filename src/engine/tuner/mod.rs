@@ -30,6 +30,8 @@ use std::time::Duration;
 
 use budget::Costs;
 pub(crate) use commit::Store;
+#[cfg(feature = "cli")]
+pub(crate) use confirm::MIN_PROCESSES;
 pub(crate) use range::Problems;
 #[cfg(feature = "cli")]
 pub(crate) use recheck::{Recheck, recheck};
@@ -110,7 +112,7 @@ impl TuningLoop<'_> {
             None => tune_all(&mut session, tasks, shards),
         });
         let (ending, disk_full_at) = match worked {
-            Ok(()) | Err(Stop::OutOfTime) => (Ending::Done, None),
+            Ok(()) | Err(Stop::OutOfTime | Stop::Infeasible) => (Ending::Done, None),
             Err(Stop::Interrupted) => (Ending::Interrupted, None),
             Err(Stop::Fatal(error)) => (Ending::Failed(error.to_string()), None),
             Err(Stop::DiskFull { message, config }) => (Ending::Failed(message), config),
@@ -146,6 +148,7 @@ fn tune_all(session: &mut Session, tasks: &[Task], shards: &[History]) -> Result
                 session.record(Event::decided(outcome))?;
                 session.at_the_latest(end, |session| explain::run(session, outcome, costs[0]))?;
             }
+            Err(Stop::Infeasible) => session.record(Event::Searched)?,
             Err(Stop::OutOfTime) => session.note(format!(
                 "the budget ran out before {} was confirmed, so nothing is stored for it; \
                  add --resume with the same --out and --budget {}",
@@ -176,7 +179,7 @@ fn tune_one(session: &mut Session, task: &Task, shards: &[History], costs: Costs
         return Ok(outcome);
     }
     // The cache may have changed since an earlier session made its plan.
-    if session.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) {
+    if session.progress().plan.is_none_or(|plan| plan.incumbent != incumbent) || session.progress().is_infeasible() {
         let [screen_end, race_end] = costs.stage_ends(session.now(), end);
         if shards.is_empty() {
             // One slow variant must not use up the time that the verdict needs.
@@ -185,7 +188,8 @@ fn tune_one(session: &mut Session, task: &Task, shards: &[History], costs: Costs
         } else {
             merge::gather(session, shards, costs, [screen_end, race_end])?;
         }
-        race::run(session, incumbent, costs, race_end)?;
+        let delay = costs.delay(session.progress(), session.progress().ranking().first().copied());
+        race::run(session, incumbent, costs, race_end - delay)?;
     }
     confirm::run(session, incumbent, costs, end)
 }

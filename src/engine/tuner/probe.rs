@@ -4,7 +4,7 @@ use super::session::{Session, Stop};
 use super::{Stage, Task, screen};
 use crate::base::text::time;
 use crate::engine::journal::{Event, KernelKind, Probe};
-use crate::engine::measure::{Failure, Request};
+use crate::engine::measure::{Failure, Measurement, Request};
 use crate::engine::stats::rounded;
 
 /// A metric is questioned once it is this much more than ten times the wall time.
@@ -21,6 +21,7 @@ pub(super) fn run(session: &mut Session, task: &Task) -> Result<Probe, Stop> {
     if task.info.handling.min_time.is_some()
         && session.min_time().is_none()
         && session.history().header.range.is_empty()
+        && session.history().header.comparison.is_none()
     {
         let remedy = "give it more work, or have it print its own time for `metric`";
         session.note(format!("most of the time of {} goes on starting a process; {remedy}", task.info.title))?;
@@ -37,8 +38,9 @@ pub(super) fn run(session: &mut Session, task: &Task) -> Result<Probe, Stop> {
 
 fn first_look(session: &mut Session, task: &Task) -> Result<Probe, Stop> {
     let default = || task.info.default.clone();
-    let time =
-        |session: &mut Session, request| session.time(request)?.map_err(|failure| session.default_failed(&failure));
+    let time = |session: &mut Session, request| {
+        session.measure(request)?.map(|(sample, _)| sample.ms).map_err(|failure| session.default_failed(&failure))
+    };
     let modified = || task.info.provenance.iter().flat_map(|provenance| provenance.modified());
     let before: Vec<_> = modified().collect();
     let began = session.now();
@@ -46,8 +48,8 @@ fn first_look(session: &mut Session, task: &Task) -> Result<Probe, Stop> {
     let started = session.now();
     session.compile(&[default()])?.map_err(|failure| session.default_failed(&failure))?;
     let compiled = session.now();
-    let verified = session.time_and_doubt(Request::Verify(default()))?;
-    let (first_ms, doubt) = verified.map_err(|failure| session.default_failed(&failure))?;
+    let verified = session.measure(Request::Verify(default()))?;
+    let (Measurement { ms: first_ms, .. }, doubt) = verified.map_err(|failure| session.default_failed(&failure))?;
     let verify_s = session.now() - compiled;
 
     let batch = |ms: f64| task.info.batch(ms);

@@ -39,6 +39,7 @@ pub(crate) fn recheck(
     let tuner = TuningLoop { executor, journal, observer: &mut (), store: &mut (), max_rounds, range: None };
     match race(&mut Session::new(tuner, limit)?, task, stored, aim.as_secs_f64()) {
         Ok(recheck) => Ok(recheck),
+        Err(Stop::Infeasible) => Err(Error::failed("nothing meets the requirements")),
         Err(Stop::OutOfTime) => Ok(Recheck::OutOfTime),
         Err(Stop::Interrupted) => Ok(Recheck::Interrupted),
         Err(Stop::Fatal(error)) => Err(error),
@@ -57,7 +58,10 @@ fn race(session: &mut Session, task: &Task, stored: &Config, end: f64) -> Result
     if trial == DEFAULT && session.works(trial) {
         return Ok(Recheck::Unopposed);
     }
-    let outcome = session.works(trial).then(|| confirm::run(session, trial, costs, end)).transpose()?;
+    let outcome = match session.works(trial).then(|| confirm::run(session, trial, costs, end)).transpose() {
+        Err(Stop::Infeasible) => None,
+        outcome => outcome?,
+    };
     let progress = session.progress();
     Ok(match &progress.trials[trial].failure {
         Some(failure) => Recheck::Failed(failure.clone()),

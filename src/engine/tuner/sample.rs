@@ -1,4 +1,4 @@
-//! Taking samples, and judging whether their times can be true.
+//! Taking samples, and judging whether they can be true and whether they meet the requirements.
 
 use rand::seq::SliceRandom;
 
@@ -6,47 +6,83 @@ use super::session::{Measured, Session, Stop};
 use crate::base::config::{Config, Named};
 use crate::base::error::Error;
 use crate::engine::journal::{DEFAULT, Event, MinPlausibleTime, Round, TrialId};
-use crate::engine::measure::{Batch, Doubt, Failure, Reply, Request, TIME};
+use crate::engine::measure::{Batch, Doubt, Failure, Measurement, Reply, Request};
+use crate::engine::objective::{Evaluator, Standard};
+use crate::engine::space::variables;
 use crate::engine::stats::rounded;
+use crate::runtime::machine::Allowance;
 
 impl Session<'_> {
     /// Verifies a variant that has been timed, if it could have gone wrong since its first call.
     pub(super) fn verify_again(&mut self, config: &Config) -> Measured<()> {
         if self.info().handling.stateful {
-            return Ok(self
-                .ask(Request::Verify(config.clone()))?
-                .map(drop)
-                .map_err(|failure| failure.within("on a later call")));
+            let verified = self.measure_within_limits(Request::Verify(config.clone()))?;
+            return Ok(verified.map(drop).map_err(|failure| failure.within("on a later call")));
         }
         Ok(Ok(()))
     }
 
-    /// The milliseconds of a call, to the precision that means anything.
-    pub(super) fn time(&mut self, request: Request) -> Measured<f64> {
-        Ok(self.time_and_doubt(request)?.map(|(ms, _)| ms))
-    }
-
-    /// The same, with what the call's check left in doubt.
-    pub(super) fn time_and_doubt(&mut self, request: Request) -> Measured<(f64, Option<Doubt>)> {
-        let (ms, doubt) = match self.ask(request)? {
-            Ok(Reply::Measured(measurement)) => (measurement.get(TIME)?, None),
-            Ok(Reply::Verified { measurement, doubt }) => (measurement.get(TIME)?, doubt),
+    /// What a call gave, to the precision that means anything, and what its check left in doubt.
+    pub(super) fn measure(&mut self, mut request: Request) -> Measured<(Measurement, Option<Doubt>)> {
+        let (config, is_verifying) =
+            (request.config().cloned().unwrap_or_default(), !matches!(request, Request::Sample(..)));
+        if let Some(evaluator) = self.evaluator()? {
+            request =
+                Request::Metered { request: request.into(), judges_error: evaluator.error_limits().next().is_some() };
+        }
+        let (mut measurement, doubt) = match self.ask(request)? {
+            Ok(Reply::Measured { measurement, .. }) => (measurement, None),
+            Ok(Reply::Verified { measurement, doubt }) => (measurement, doubt),
             Ok(other) => return Err(Error::failed(format!("a worker answered {other:?} in place of a time")).into()),
             Err(failure) => return Ok(Err(failure)),
         };
-        let stands = |doubt: &Doubt| *doubt != Doubt::Leftovers || self.may_hold_leftovers();
-        Ok(Ok((rounded(ms.max(1e-9)), doubt.filter(stands))))
+        measurement.ms = rounded(measurement.ms.max(1e-9));
+        if is_verifying {
+            self.slowest_ms = self.slowest_ms.max(measurement.ms);
+        }
+        let doubt = doubt.filter(|doubt| *doubt != Doubt::Leftovers || self.may_hold_leftovers());
+        let completed = match self.evaluator()? {
+            Some(evaluator) => evaluator.complete(&config, measurement),
+            None => Ok(measurement),
+        };
+        Ok(completed.map(|measurement| (measurement, doubt)))
     }
 
-    pub(super) fn sample(&mut self, config: &Config) -> Measured<f64> {
+    /// The same, but it fails if the error is past a limit. The default must stay to be compared with, whatever its error.
+    pub(super) fn measure_within_limits(&mut self, request: Request) -> Measured<(Measurement, Option<Doubt>)> {
+        let is_default = request.config() == Some(&self.info().default);
+        let measured = self.measure(request)?;
+        let rejection =
+            measured.as_ref().ok().filter(|_| !is_default).and_then(|(sample, _)| self.excess_error(sample));
+        Ok(rejection.map_or(measured, Err))
+    }
+
+    pub(super) fn excess_error(&self, sample: &Measurement) -> Option<Failure> {
+        self.evaluators.get(&self.problem())?.excess_error(sample)
+    }
+
+    fn evaluator(&mut self) -> Result<Option<&Evaluator>, Stop> {
+        if self.info().objective.is_metered() && !self.evaluators.contains_key(&self.problem()) {
+            let (info, allowance) =
+                (self.info(), Allowance { cpus: self.history().header.cpus, ..Allowance::current(None) });
+            let evaluator = Evaluator::new(&info.objective, &variables(&info.key, &allowance), &info.default)?;
+            self.evaluators.insert(self.problem(), evaluator);
+        }
+        Ok(self.evaluators.get(&self.problem()))
+    }
+
+    pub(super) fn sample(&mut self, config: &Config) -> Measured<Measurement> {
         let batch = self.progress().probe.map_or(Batch::SINGLE, |probe| probe.batch);
-        let sample = self.time(Request::Sample(config.clone(), batch))?;
+        let sample = self.measure_within_limits(Request::Sample(config.clone(), batch))?.map(|(sample, _)| sample);
         // The default was judged once, when it was probed.
-        Ok(if *config == self.info().default { sample } else { sample.and_then(|ms| self.plausible(ms)) })
+        if *config == self.info().default {
+            return Ok(sample);
+        }
+        Ok(sample.and_then(|sample| self.plausible(sample.ms).and(Ok(sample))))
     }
 
-    pub(super) fn plausible(&self, ms: f64) -> Result<f64, Failure> {
-        self.min_time().map_or(Ok(()), |min_time| min_time.check(ms)).and(Ok(ms))
+    pub(super) fn plausible(&self, ms: f64) -> Result<(), Failure> {
+        self.min_time().map_or(Ok(()), |min_time| min_time.check(ms))
     }
 
     /// The limit on plausible times, unless it has yielded to the default.
@@ -57,10 +93,10 @@ impl Session<'_> {
     }
 
     /// A sample of the default. An earlier variant may have damaged the process, so it gets a second chance.
-    pub(super) fn sample_default(&mut self) -> Result<f64, Stop> {
+    pub(super) fn sample_default(&mut self) -> Result<Measurement, Stop> {
         let default = self.info().default.clone();
-        if let Ok(ms) = self.sample(&default)? {
-            return Ok(ms);
+        if let Ok(sample) = self.sample(&default)? {
+            return Ok(sample);
         }
         self.restart()?;
         self.sample(&default)?.map_err(|failure| self.default_failed(&failure))
@@ -80,10 +116,28 @@ impl Session<'_> {
         for trial in order {
             let config = self.progress().trials[trial].config.clone();
             match if trial == DEFAULT { Ok(self.sample_default()?) } else { self.sample(&config)? } {
-                Ok(ms) => round.push((trial, ms)),
+                Ok(sample) => round.push((trial, sample)),
                 Err(failure) => return self.record(Event::Failed { trial, failure }).map(|()| None),
             }
         }
         Ok(Some(round))
+    }
+
+    /// Rejects those of the `trials` that break a requirement. The strict standard uses only the confirmation's samples.
+    pub(super) fn reject(&mut self, trials: &[TrialId], standard: Standard) -> Result<(), Stop> {
+        for &trial in trials {
+            let progress = self.progress();
+            if progress.objective.require.is_empty() || !self.works(trial) {
+                continue;
+            }
+            let samples = match standard {
+                Standard::Clearly => progress.samples(trial),
+                Standard::Strictly => progress.confirming_samples(trial),
+            };
+            if let Some(failure) = progress.objective.rejection(&samples, standard) {
+                self.record(Event::Failed { trial, failure })?;
+            }
+        }
+        Ok(())
     }
 }

@@ -5,8 +5,9 @@ use super::guide::Guide;
 use super::session::{Measured, Session, Stop};
 use super::{Stage, Task};
 use crate::base::config::Config;
-use crate::engine::journal::{DEFAULT, Event, Progress, TrialId, score};
-use crate::engine::measure::{Reply, Request};
+use crate::engine::journal::{DEFAULT, Event, Progress, TrialId};
+use crate::engine::measure::{Measurement, Reply, Request};
+use crate::engine::objective::{Scale, Standard};
 
 /// After each pair, a variant goes on only while it is within this factor of the best.
 const STAY_WITHIN: [f64; 5] = [1.35, 1.15, 1.08, 1.05, 1.03];
@@ -17,17 +18,25 @@ const THOROUGH: f64 = 4.0;
 /// A variant is dropped if its first call takes this many times the default's. Short calls are exempt, as it is cold.
 const HOPELESS: f64 = 5.0;
 const HOPELESS_MS: f64 = 20.0;
+/// With an objective, the default is first sampled this often, to learn whether it varies and meets the requirements.
+const FIRST_SAMPLES: usize = 3;
 /// A worker never unloads a variant's code, so it is replaced this often.
 const TRIALS_PER_PROCESS: usize = 1000;
 /// While proposals are being made, signals are looked for this often.
 const INTERRUPT_CHECK_S: f64 = 0.1;
 
-/// Tries what the strategy proposes until `end`, or until there is nothing left.
-pub(super) fn search(session: &mut Session, task: &Task, costs: Costs, end: f64) -> Result<(), Stop> {
-    let affordable_trials = ((end - session.now()) / costs.trial()) as u64;
-    let mut guide = Guide::new(session.history(), session.problem(), task, affordable_trials)?;
-    session.best = best_score(session.progress());
+/// Tries what the strategy proposes until `latest`, or until there is nothing left. It stops sooner if the leader is so
+/// slow that confirming it will take longer than was planned.
+pub(super) fn search(session: &mut Session, task: &Task, costs: Costs, latest: f64) -> Result<(), Stop> {
+    let affordable_trials = ((latest - session.now()) / costs.trial()) as u64;
+    let start = |session: &mut Session| {
+        session.best = best_score(session.progress());
+        let end = latest - costs.delay(session.progress(), session.progress().ranking().first().copied());
+        Guide::new(session.history(), session.problem(), task, affordable_trials).map(|guide| (guide, end))
+    };
+    let (mut guide, mut end) = start(session)?;
     while session.now() + costs.trial() < end {
+        let units = session.progress().scales.map(Scale::unit);
         let configs = propose(session, &mut guide, costs, end)?;
         if configs.is_empty() {
             break;
@@ -39,8 +48,14 @@ pub(super) fn search(session: &mut Session, task: &Task, costs: Costs, end: f64)
         for config in configs {
             let began = session.now();
             let id = screen(session, config, score_to_match(session, costs, end))?;
-            guide.tell(&session.progress().trials[id], compile_s + session.now() - began);
-            session.best = session.best.min(session.progress().score(id).unwrap_or(f64::INFINITY));
+            guide.tell(session.progress(), id, compile_s + session.now() - began);
+            if let Some(score) = session.progress().score(id).filter(|&score| score < session.best) {
+                (session.best, end) = (score, latest - costs.delay(session.progress(), Some(id)));
+            }
+        }
+        // The scores that the strategy has are in the old units.
+        if units != session.progress().scales.map(Scale::unit) {
+            (guide, end) = start(session)?;
         }
     }
     Ok(())
@@ -92,22 +107,31 @@ pub(super) fn ensure(session: &mut Session, config: &Config) -> Result<TrialId, 
 }
 
 fn best_score(progress: &Progress) -> f64 {
-    (0..progress.trials.len()).filter_map(|trial| progress.score(trial)).fold(1.0, f64::min)
+    let default = if progress.rejects_default() { f64::INFINITY } else { 1.0 };
+    (0..progress.trials.len()).filter_map(|trial| progress.score(trial)).fold(default, f64::min)
 }
 
 /// Times `config` only while it stays near the score `best`.
 pub(super) fn screen(session: &mut Session, config: Config, best: f64) -> Result<TrialId, Stop> {
     let id = session.progress().trials.len();
-    let mut pairs = Vec::new();
+    let (mut pairs, mut steady) = (Vec::new(), false);
     let failure = if id == DEFAULT {
+        let is_plain = session.info().objective.is_plain();
         // The probe verified it, and its score is 1 by definition.
-        pairs.push([session.sample_default()?; 2]);
-        None
+        for _ in 0..if is_plain { 1 } else { FIRST_SAMPLES } {
+            pairs.push(session.sample_default().map(|sample| [sample.clone(), sample])?);
+        }
+        // The journal notices it if the default's samples differ.
+        steady = !is_plain;
+        let samples: Vec<_> = pairs.iter().map(|[own, _]| own).collect();
+        // One slow moment must not reject it for good, so it is judged again when it has more samples.
+        let is_unanimous = samples.iter().all(|sample| session.info().objective.is_broken_by(sample));
+        session.info().objective.rejection(&samples, Standard::Clearly).filter(|_| is_unanimous)
     } else {
-        measure(session, &config, best, &mut pairs)?.err()
+        measure(session, &config, best, &mut pairs, &mut steady)?.err()
     };
     let on_device = (failure.is_none() && session.info().handling.device.is_some()).then(|| config.clone());
-    session.record(Event::Screened { trial: id, config, pairs, failure })?;
+    session.record(Event::Screened { trial: id, config, pairs, steady, failure })?;
     if let Some(config) = on_device
         && let Reply::OnDevice(device) = session.ask_extra(Request::OnDevice(config))?
     {
@@ -120,26 +144,47 @@ pub(super) fn screen(session: &mut Session, config: Config, best: f64) -> Result
     Ok(id)
 }
 
-fn measure(session: &mut Session, config: &Config, best: f64, pairs: &mut Vec<[f64; 2]>) -> Measured<()> {
-    let first_ms = match session.time(Request::Verify(config.clone()))? {
-        Ok(ms) => ms,
+fn measure(
+    session: &mut Session,
+    config: &Config,
+    best: f64,
+    pairs: &mut Vec<[Measurement; 2]>,
+    steady: &mut bool,
+) -> Measured<()> {
+    let first = match session.measure(Request::Verify(config.clone()))? {
+        Ok((first, _)) => first,
         Err(failure) => return Ok(Err(failure)),
     };
-    if session.progress().probe.is_some_and(|probe| first_ms > (HOPELESS * probe.call_ms).max(HOPELESS_MS)) {
-        pairs.push([first_ms, session.sample_default()?]);
-        return Ok(Ok(()));
+    let objective = session.info().objective.clone();
+    let is_hopeless =
+        session.progress().probe.is_some_and(|probe| first.ms > (HOPELESS * probe.call_ms).max(HOPELESS_MS));
+    let rejection = session.excess_error(&first);
+    if rejection.is_some() || is_hopeless && objective.is_plain() {
+        pairs.push([first, session.sample_default()?]);
+        return Ok(rejection.map_or(Ok(()), Err));
     }
     for margin in STAY_WITHIN.into_iter().chain([0.0]) {
         // Taking turns to go first cancels a steady drift.
         let before = pairs.len().is_multiple_of(2).then(|| session.sample_default()).transpose()?;
-        let ms = match session.sample(config)? {
-            Ok(ms) => ms,
+        let own = match session.sample(config)? {
+            Ok(own) => own,
             Err(failure) => return Ok(Err(failure)),
         };
-        pairs.push([ms, before.map_or_else(|| session.sample_default(), Ok)?]);
+        pairs.push([own, before.map_or_else(|| session.sample_default(), Ok)?]);
+        let ([own, default], progress, is_first) = (&pairs[pairs.len() - 1], session.progress(), pairs.len() == 1);
+        *steady = is_first && !objective.is_plain() && objective.agree(&first, own);
+
+        // The verifying call is cold, so it counts against a requirement only if it gave the very same figure.
+        let repeated = Some(&first).filter(|first| objective.excesses(first) == objective.excesses(own));
+        let samples: Vec<_> = pairs.iter().map(|[own, _]| own).chain(repeated).collect();
+        if let Some(rejection) = objective.rejection(&samples, Standard::Clearly) {
+            return Ok(Err(rejection));
+        }
         // One slow sample may be an interruption, so stop after the first pair only if the verifying call was slow too.
-        let interrupted = pairs.len() == 1 && first_ms / pairs[0][1] <= margin * best;
-        if score(pairs) > margin * best && !interrupted {
+        let interrupted = is_first && progress.score_of(&[[first.clone(), default.clone()]], 0) <= margin * best;
+        // A place on the front does not depend on the first goal alone.
+        let is_undecided = interrupted || objective.is_broken_by(own) || is_first && objective.has_front();
+        if *steady && !progress.default_varies || progress.score_of(pairs, 0) > margin * best && !is_undecided {
             break;
         }
     }

@@ -1,18 +1,20 @@
 //! One session of a run, which lasts until the run ends or is stopped. It gives the stages the executor and the
 //! journal, for one problem at a time. Times are in seconds of budget.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::disk_space::DiskSpace;
+use super::timeouts::Pace;
 use super::{Observer, Stage, Store, TuningLoop, commit, timeouts};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::{Event, Handling, History, Journal, Probe, ProblemInfo, Progress, TrialId};
 use crate::engine::measure::{Executor, Failure, Fault, Reply, Request, Status};
+use crate::engine::objective::Evaluator;
 
 /// The share of the budget, and the most seconds, kept for writing the reports.
 const REPORT_SHARE: f64 = 0.01;
@@ -23,6 +25,8 @@ const REPORT_S: f64 = 1.0;
 pub(super) enum Stop {
     OutOfTime,
     Interrupted,
+    /// No trial meets the requirements.
+    Infeasible,
     Fatal(Error),
     /// The disk was full after `config` failed, so the variant is not blamed.
     DiskFull {
@@ -52,6 +56,10 @@ pub(super) struct Session<'a> {
     is_reused: bool,
     /// The best score of the current problem. Time-outs are scaled by it.
     pub best: f64,
+    /// The longest verifying call of the current problem, which the journal may not have yet.
+    pub slowest_ms: f64,
+    /// The compiled objective of each problem that has metrics.
+    pub evaluators: HashMap<usize, Evaluator>,
     /// What this session has compiled, for which problem.
     compiled: HashSet<(usize, Config)>,
 }
@@ -77,6 +85,8 @@ impl<'a> Session<'a> {
             running: None,
             is_reused: false,
             best: 1.0,
+            slowest_ms: 0.0,
+            evaluators: HashMap::new(),
             compiled: HashSet::new(),
         };
         if resumed {
@@ -115,7 +125,7 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn turn_to(&mut self, problem: usize) {
-        (self.problem, self.best) = (problem, 1.0);
+        (self.problem, self.best, self.slowest_ms) = (problem, 1.0, 0.0);
     }
 
     /// Sets how the present problem is handled, which the journal does not keep.
@@ -246,7 +256,12 @@ impl<'a> Session<'a> {
         {
             return Ok(Err(failure));
         }
-        let allowed = timeouts::to_answer(&request, self.info(), self.probe(), self.best, self.time_left());
+        let pace = if self.info().objective.is_plain() && self.history().header.comparison.is_none() {
+            Pace::Best(self.best)
+        } else {
+            Pace::Slowest(self.slowest_ms.max(self.progress().slowest_ms) / 1e3)
+        };
+        let allowed = timeouts::to_answer(&request, self.info(), self.probe(), pace, self.time_left());
         self.exchange(request, allowed)
     }
 

@@ -13,7 +13,8 @@ const WORTHWHILE_ROUNDS: f64 = 6.0;
 
 pub(super) fn run(session: &mut Session, tasks: &[Task]) -> Result<(), Stop> {
     let result = verify_then_compare(session, tasks);
-    if let Err(Stop::OutOfTime) = result {
+    // A comparison cannot be resumed, and its verdict says if the budget was too small.
+    if let (Err(Stop::OutOfTime), None) = (&result, session.history().header.comparison) {
         session.note("the budget ran out; add --resume with the same --out and a larger --budget".into())?;
     }
     result
@@ -83,6 +84,15 @@ fn verify(session: &mut Session, task: &Task) -> Result<RoundCosts, Stop> {
             {
                 session.record(Event::Sized { trial, code_bytes })?;
             }
+            if session.history().header.comparison.is_some()
+                && session.works(trial)
+                && let Err(failure) = session.ask(Request::CheckElsewhere(config.clone()))?
+            {
+                if trial == DEFAULT {
+                    return Err(session.default_failed(&failure));
+                }
+                session.record(Event::Failed { trial, failure })?;
+            }
             trial += 1;
         }
     }
@@ -111,9 +121,13 @@ fn compare(session: &mut Session, cost: RoundCosts, end: f64) -> Result<(), Stop
         }
     };
     let working = |session: &Session| -> Vec<TrialId> {
-        (0..session.progress().trials.len()).filter(|&trial| session.works(trial)).collect()
+        (0..session.progress().trials.len()).filter(|&trial| trial == DEFAULT || session.works(trial)).collect()
     };
-    while let left @ 1.. = processes.saturating_sub(session.progress().finished.len()) {
+    // Timing a comparison's baseline alone would only delay the news that the other sides failed.
+    let least = if session.history().header.comparison.is_some() { 2 } else { 1 };
+    while let left @ 1.. = processes.saturating_sub(session.progress().finished.len())
+        && working(session).len() >= least
+    {
         let process_end = session.now() + (end - session.now()) / left as f64;
         confirm::process(session, &working(session), process_end, Stage::Compare)?;
     }

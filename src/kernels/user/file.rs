@@ -15,7 +15,8 @@ use crate::engine::space::{self, Formula, Scope, Space, SpaceFile, variables};
 use crate::kernels::registry::check_name;
 use crate::runtime::machine::Allowance;
 
-pub(super) const KEYS: [&str; 8] = ["revision", "problem", "range", "awkward", "work", "command", "function", "cuda"];
+pub(super) const KEYS: [&str; 10] =
+    ["revision", "problem", "range", "awkward", "work", "metrics", "objective", "command", "function", "cuda"];
 /// The keys that `[command]` and `[function]` have in common.
 pub(super) const COMMON_KEYS: [&str; 10] =
     ["sources", "build", "build_env", "build_jobs", "build_timeout", "compiler", "env", "timeout", "rtol", "atol"];

@@ -6,6 +6,7 @@ mod compilers;
 mod file;
 mod function;
 mod launch;
+mod objective;
 mod provenance;
 mod reach;
 mod recipe;

@@ -9,6 +9,7 @@ use super::{compilers, reach, sources};
 use crate::base::config::Config;
 use crate::base::document::Item;
 use crate::base::error::{Error, Result};
+use crate::engine::objective::Objective;
 use crate::engine::run::staleness::Stale;
 use crate::engine::space::Space;
 use crate::runtime::cache::{Entry, Lookup, Origin, Provenance, without_secrets};
@@ -53,15 +54,15 @@ impl KernelFile {
     pub(crate) fn staleness_of(&self, entry: &Entry) -> Result<Vec<Stale>> {
         let allowance = &Allowance { cpus: entry.cpus.max(1), ..Allowance::current(None) };
         let (space, default) = self.space(&entry.problem, allowance)?;
-        let now = of(&self.recipe(&entry.problem, &default, allowance.cpus)?, &space)?;
-        Ok(self.staleness(entry, &now, &space, allowance))
+        let recipe = self.recipe(&entry.problem, &default, allowance.cpus)?;
+        Ok(self.staleness(entry, (&of(&recipe, &space)?, &recipe.objective), &space, allowance))
     }
 
-    /// Like `staleness_of`, for a caller that already has the kernel's provenance `now` and its own space.
+    /// Like `staleness_of`, for a caller that already has the kernel's provenance `now`, its objective and its own space.
     pub(super) fn staleness(
         &self,
         entry: &Entry,
-        now: &Provenance,
+        (now, objective): (&Provenance, &Objective),
         space: &Space,
         allowance: &Allowance,
     ) -> Vec<Stale> {
@@ -72,7 +73,7 @@ impl KernelFile {
         }
         let (mut reasons, default): (Vec<_>, _) =
             (changes.into_iter().map(Stale::Changed).collect(), space.default_config());
-        reasons.extend(Stale::of_default(entry, &default));
+        reasons.extend(Stale::of_default(entry, &default).into_iter().chain(Stale::of_objective(entry, objective)));
         reasons.extend(Stale::of_table(entry, &self.range, &self.constraints(&entry.problem, &default, allowance)));
         let config = default.overlaid(&entry.config);
         // An unlisted value may come from `--space`, so it is allowed unless the file's parameters have changed.
@@ -102,6 +103,9 @@ pub(super) fn of(recipe: &Recipe, space: &Space) -> Result<Provenance> {
         ));
     }
     facts.extend(file.root.get("awkward").map(|sizes| ("list of awkward sizes".into(), sizes.canonical())));
+    for (key, item) in file.root.entries_of("metrics")?.iter().filter(|(key, _)| recipe.objective.uses(&key.text)) {
+        facts.push((format!("metric `{}`", key.text), item.canonical()));
+    }
     let sources = sources::digests(recipe)?;
     let files = reach::digests(recipe, space, &sources.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
     facts.extend(sources.into_iter().map(|(name, digest)| (format!("source {name}"), digest)));

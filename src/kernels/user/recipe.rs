@@ -1,6 +1,6 @@
 //! One problem of a kernel file, with every expression evaluated.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::builds::Builds;
@@ -8,11 +8,13 @@ use super::command::Command;
 use super::file::{KernelFile, Kind, amount};
 use super::function::Function;
 use super::function::cuda::Cuda;
+use super::objective;
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::base::typed;
 use crate::engine::measure::answer::Tolerance;
 use crate::engine::measure::{Failure, Harness, Runner};
+use crate::engine::objective::{Evaluator, Objective};
 use crate::engine::space::{Scope, SpaceFile, variables};
 use crate::runtime::machine::Allowance;
 
@@ -22,6 +24,9 @@ pub(super) trait Target: Sized {
 
     /// Whether the default configuration must supply some of the right answer.
     fn compares_with_default(&self) -> bool;
+
+    /// Whether a variant gives anything to compare.
+    fn has_answer(&self) -> bool;
 }
 
 /// Whichever target the file has.
@@ -47,6 +52,14 @@ impl Target for AnyTarget {
             Self::Cuda(cuda) => cuda.compares_with_default(),
         }
     }
+
+    fn has_answer(&self) -> bool {
+        match self {
+            Self::Command(command) => command.has_answer(),
+            Self::Function(function) => function.has_answer(),
+            Self::Cuda(cuda) => cuda.has_answer(),
+        }
+    }
 }
 
 /// One problem of a kernel file. A caller that knows the file's kind names it as `T`.
@@ -60,6 +73,9 @@ pub(super) struct Recipe<T = AnyTarget> {
     pub builds: Builds,
     pub timeout: Option<Duration>,
     pub tolerance: Tolerance,
+    pub objective: Objective,
+    /// Whether the right answer is that of another revision of the kernel, if that has been run on this problem.
+    pub shares_answer: bool,
     awkward: Vec<Config>,
 }
 
@@ -84,15 +100,21 @@ impl<T: Target> Recipe<T> {
         let scope = Scope { variables: &variables, parameters: &parameters };
         let table = file.target()?;
         SpaceFile::check_no_constraints(table)?;
+        let target = T::read(file, scope)?;
+        let objective = objective::read(file, scope, target.has_answer())?;
+        let max_error = Evaluator::new(&objective, &variables, default)?.max_error();
+        let tolerance = Tolerance::new(amount(table, "rtol", &variables)?, amount(table, "atol", &variables)?);
         Ok(Self {
             file: file.clone(),
             problem: problem.clone(),
             default: default.clone(),
             allowance,
-            target: T::read(file, scope)?,
+            target,
             builds: Builds::read(table, scope, file.folder(), scratch)?,
             timeout: table.optional("timeout", |item| item.read(typed::duration))?,
-            tolerance: Tolerance { rtol: amount(table, "rtol", &variables)?, atol: amount(table, "atol", &variables)? },
+            tolerance: Tolerance { max_error, ..tolerance },
+            objective,
+            shares_answer: false,
             awkward: file.awkward(problem)?,
         })
     }
@@ -100,6 +122,12 @@ impl<T: Target> Recipe<T> {
     /// Builds `configs` and also the default, whose answer they are compared with.
     pub(super) fn compile(&self, configs: &[Config], timeout: Option<Duration>) -> Result<(), Failure> {
         self.builds.build_all(&[configs, std::slice::from_ref(&self.default)].concat(), timeout)
+    }
+
+    /// The file in which a run keeps the right answer for all its workers.
+    pub(super) fn answer_path(&self) -> PathBuf {
+        let own = (!self.shares_answer).then_some((&self.file.path, &self.default));
+        self.builds.place((own, &self.problem)).with_extension("answer")
     }
 
     fn allows(&self, config: &Config) -> bool {
@@ -112,6 +140,7 @@ impl<T: Target> Recipe<T> {
         let recipe = |problem| Self::new(&self.file, problem, &self.default, self.allowance.cpus, &self.builds.scratch);
         let mut recipes = self.awkward.iter().map(recipe).collect::<Result<Vec<Self>>>()?;
         recipes.retain(|recipe| !recipe.target.compares_with_default() || recipe.allows(&self.default));
+        recipes.iter_mut().for_each(|recipe| recipe.shares_answer = self.shares_answer);
         Ok(recipes)
     }
 

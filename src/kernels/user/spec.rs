@@ -28,7 +28,21 @@ impl KernelFile {
     }
 
     fn recipe_of<T: Target>(&self, spec: &WorkerSpec) -> Result<Recipe<T>> {
-        Recipe::new(self, &self.key(&spec.problem)?, &spec.default, spec.cpus, Path::new(&spec.scratch))
+        let mut recipe =
+            Recipe::new(self, &self.key(&spec.problem)?, &spec.default, spec.cpus, Path::new(&spec.scratch))?;
+        recipe.shares_answer = spec.is_a_side;
+        Ok(recipe)
+    }
+
+    /// Every listed problem. A range gives both its ends and three sizes between them.
+    pub(crate) fn spread_of_sizes(&self, values: &NamedValues, allowance: &Allowance) -> Result<Vec<NamedValues>> {
+        let (range, mut problems) = (self.range(values), Vec::new());
+        let allows = |sizes: &Config| self.configure(&self.values_of(sizes), "default", allowance).is_ok();
+        for listed in self.listed_problems(values)? {
+            let spread = if range.is_empty() { vec![listed] } else { range.spread(&listed, &allows)? };
+            problems.extend(spread.iter().map(|sizes| self.values_of(sizes)));
+        }
+        Ok(problems)
     }
 
     fn values_of(&self, key: &Config) -> NamedValues {

@@ -66,10 +66,10 @@ fn the_stored_commands_mean_what_they_meant() {
 
 #[test]
 fn every_key_is_on_the_page() {
-    let page = include_str!("../../../docs/own-kernels.md");
+    let page = concat!(include_str!("../../../docs/own-kernels.md"), include_str!("../../../docs/objectives.md"));
     let keys = [&file::KEYS[..], &file::COMMON_KEYS, &command::KEYS, &function::KEYS, &function::ARGUMENT_KEYS];
     let keys = [&keys.concat()[..], &SpaceFile::KEYS, &workload::WORK_KEYS].concat();
-    let keys = [&keys[..], &function::cuda::KEYS].concat();
+    let keys = [&keys[..], &function::cuda::KEYS, &objective::KEYS].concat();
     for key in keys {
         assert!([format!("`{key}`"), format!("[{key}]")].iter().any(|form| page.contains(form)), "{key}");
     }

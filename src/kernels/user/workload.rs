@@ -46,11 +46,12 @@ pub(super) fn prepare(
     let mut info = ProblemInfo::new(title, key.clone(), usage(file, &key), default, &space);
     info.handling = handling(&recipe, Handling { min_time, ..gpu.as_ref().map(gpu::handling).unwrap_or_default() });
     info.handling.constraints = file.constraints(&key, &info.default, allowance);
+    info.objective = recipe.objective.clone();
     (info.work, info.provenance) = (work, Some(provenance.clone()));
 
     let mut task = Task::new(info, space);
     let entries = file.own_among(context.cache.entries_in_use(&file.name));
-    let staleness = |entry: &_| file.staleness(entry, &provenance, &own_space, allowance);
+    let staleness = |entry: &_| file.staleness(entry, (&provenance, &recipe.objective), &own_space, allowance);
     task.learn_from(&entries, allowance, staleness, notes);
     let (memory, dump_names, secrets) = match &recipe.target {
         AnyTarget::Command(_) => {
@@ -144,7 +145,7 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
             compilers,
             single_calls: false,
             stateful: true,
-            unverified: !function.has_outputs(),
+            unverified: !function.has_answer(),
             timeout_s,
             min_time: min_time.or_else(|| Some(min_time::of_empty_call(&function.empty_call()))),
             ..known
@@ -152,7 +153,7 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
         AnyTarget::Cuda(cuda) => Handling {
             compilers: known.compilers.min(recipe.builds.jobs),
             stateful: true,
-            unverified: !cuda.has_outputs(),
+            unverified: !cuda.has_answer(),
             timeout_s,
             ..known
         },

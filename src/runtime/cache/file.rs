@@ -55,6 +55,9 @@ pub(crate) struct Entry {
     /// The digests of a Python kernel's functions, by name.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
     pub code: Config,
+    /// What it was tuned for, unless that is only the shortest time.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub objective: String,
     /// The constraints of a user's kernel, which a look-up checks again at its own sizes and CPUs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub constraints: Vec<String>,
@@ -93,7 +96,8 @@ impl Entry {
             (Some(own), Some(theirs)) => own.changes(theirs).is_empty(),
             (own, theirs) => own == theirs,
         };
-        is_same_source && (&self.revision, &self.code) == (&other.revision, &other.code)
+        is_same_source
+            && (&self.revision, &self.code, &self.objective) == (&other.revision, &other.code, &other.objective)
     }
 
     /// The default that it was compared with, if known. In release 0.1 that is only when the default was stored.
@@ -108,6 +112,7 @@ impl Entry {
 #[serde(default)]
 pub(crate) struct Evidence {
     pub verdict: String,
+    /// All three are 0 if the objective has values that are not positive, and so no ratios.
     pub speedup: f64,
     pub speedup_low: f64,
     pub speedup_high: f64,

@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod written;
 
+use std::cell::Cell;
 use std::fmt::{self, Display};
 
 #[cfg(feature = "cli")]
@@ -50,12 +51,14 @@ impl Display for Number {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Rounding {
     relative: f64,
-    absolute: f64,
+    /// The share of `typical` that makes the absolute error.
+    of_typical: f64,
+    typical: f64,
 }
 
 impl Rounding {
     /// For a number in a text, which has no type and may have nothing in common with its neighbours.
-    pub(crate) const UNTYPED: Self = Self { relative: 1e-6, absolute: 0.0 };
+    pub(crate) const UNTYPED: Self = Self { relative: 1e-6, of_typical: 0.0, typical: 0.0 };
 
     /// For an array of the `expected` values, whose type has this many `bytes`. A sum that cancels keeps the rounding
     /// errors of its terms, so the absolute part follows the array's typical magnitude.
@@ -66,7 +69,7 @@ impl Rounding {
             4 => (5e-5, 5e-5),
             _ => (Self::UNTYPED.relative, 1e-10),
         };
-        Self { relative, absolute: of_typical * typical(expected) }
+        Self { relative, of_typical, typical: typical(expected) }
     }
 }
 
@@ -87,24 +90,36 @@ fn typical(numbers: impl Iterator<Item = Number> + Clone) -> f64 {
 
 /// A number agrees if it is within `atol + rtol * |expected|`. If neither is stated, whole numbers must be equal, and
 /// real ones may differ by their [`Rounding`].
-#[derive(Clone, Copy, Debug, Default)]
+///
+/// A number's error is its difference from the expected one, over the larger of that and the array's typical magnitude.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tolerance {
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
+    /// The error that the objective allows. If neither of the others is stated, a number within it agrees too.
+    pub max_error: Option<f64>,
+    /// The largest error of the numbers that have been compared.
+    pub largest_error: Cell<f64>,
 }
 
 impl Tolerance {
+    pub(crate) fn new(rtol: Option<f64>, atol: Option<f64>) -> Self {
+        Self { rtol, atol, ..Self::default() }
+    }
+
     /// NaN agrees with nothing.
-    pub(crate) fn agree(self, actual: Number, expected: Number, rounding: Rounding) -> bool {
-        let size = expected.real().abs();
-        let (error, usual) = match (actual, expected) {
+    pub(crate) fn agree(&self, actual: Number, expected: Number, rounding: Rounding) -> bool {
+        let (size, Rounding { relative, of_typical, typical }) = (expected.real().abs(), rounding);
+        let (difference, usual) = match (actual, expected) {
             (Number::Whole(actual), Number::Whole(expected)) => (actual.abs_diff(expected) as f64, 0.0),
             _ if size.is_infinite() => return actual == expected,
-            _ => ((actual.real() - expected.real()).abs(), (rounding.relative * size).max(rounding.absolute)),
+            _ => ((actual.real() - expected.real()).abs(), (relative * size).max(of_typical * typical)),
         };
+        let error = difference / Some(size.max(typical)).filter(|&size| size > 0.0).unwrap_or(1.0);
+        self.largest_error.set(self.largest_error.get().max(error));
         match (self.rtol, self.atol) {
-            (None, None) => error <= usual,
-            (rtol, atol) => error <= atol.unwrap_or(0.0) + rtol.unwrap_or(0.0) * size,
+            (None, None) => difference <= usual || self.max_error.is_some_and(|most| error <= most),
+            (rtol, atol) => difference <= atol.unwrap_or(0.0) + rtol.unwrap_or(0.0) * size,
         }
     }
 
@@ -178,9 +193,20 @@ mod tests {
     }
 
     #[test]
+    fn the_error_is_relative_but_a_number_near_zero_counts_by_the_typical_magnitude() {
+        let tolerance = Tolerance { max_error: Some(0.25), ..Tolerance::default() };
+        let rounding = Rounding::of(4, [2.0, 2.5, 8.0].map(Number::Real).into_iter());
+        let judge = |actual, expected| {
+            (tolerance.agree(Number::Real(actual), Number::Real(expected), rounding), tolerance.largest_error.take())
+        };
+        assert_eq!([judge(9.0, 8.0), judge(0.5, 0.0), judge(4.0, 8.0)], [(true, 0.125), (true, 0.25), (false, 0.5)]);
+        assert!(!judge(f64::NAN, 8.0).0);
+    }
+
+    #[test]
     fn a_stated_tolerance_replaces_both_parts_of_the_usual_one() {
         let rounding = Rounding::of(4, [1.0, 2.0, 3.0].map(Number::Real).into_iter());
-        let agree = |rtol, atol| Tolerance { rtol, atol }.agree(Number::Real(1e-6), Number::Real(0.0), rounding);
+        let agree = |rtol, atol| Tolerance::new(rtol, atol).agree(Number::Real(1e-6), Number::Real(0.0), rounding);
         assert!(agree(None, None) && !agree(Some(0.1), None) && !agree(None, Some(1e-9)));
     }
 }

@@ -56,7 +56,7 @@ impl Rounding {
 
 impl Tolerance {
     /// Compares two `.npy` files. The error is the end of a sentence about `actual`.
-    pub(crate) fn compare_files(self, actual: &Path, expected: &Path) -> Result<(), String> {
+    pub(crate) fn compare_files(&self, actual: &Path, expected: &Path) -> Result<(), String> {
         let read = |path| Number::of_file(path).map_err(|error| format!("is unreadable: {error}"));
         let ((own, actual), (right, expected)) = (read(actual)?, read(expected)?);
         if own.shape != right.shape {
@@ -75,7 +75,7 @@ impl Tolerance {
     }
 
     /// Compares two texts word by word, ignoring whitespace. The error is the end of a sentence about `actual`.
-    pub(crate) fn compare_text(self, actual: &str, expected: &str) -> Result<(), String> {
+    pub(crate) fn compare_text(&self, actual: &str, expected: &str) -> Result<(), String> {
         if actual.trim().is_empty() {
             return Err("is empty".into());
         }
@@ -156,9 +156,9 @@ mod tests {
 
     #[test]
     fn a_stated_tolerance_covers_whole_numbers_and_zero() {
-        assert_eq!(Tolerance { rtol: Some(1e-3), atol: None }.compare_text("1001", "1002"), Ok(()));
-        assert_eq!(Tolerance { rtol: None, atol: Some(1e-9) }.compare_text("1e-10", "0"), Ok(()));
-        assert!(Tolerance { rtol: None, atol: Some(1e-9) }.compare_text("100.0", "100.00001").is_err());
+        assert_eq!(Tolerance::new(Some(1e-3), None).compare_text("1001", "1002"), Ok(()));
+        assert_eq!(Tolerance::new(None, Some(1e-9)).compare_text("1e-10", "0"), Ok(()));
+        assert!(Tolerance::new(None, Some(1e-9)).compare_text("100.0", "100.00001").is_err());
         assert!(Tolerance::default().compare_text("1e-10", "0").is_err());
     }
 }

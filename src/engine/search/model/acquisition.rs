@@ -1,16 +1,18 @@
-//! The acquisition function: a candidate's expected improvement on the best time, divided by its likely cost.
+//! The acquisition function: a candidate's expected improvement on the best so far, divided by its likely cost.
 
 use std::f64::consts::TAU;
 
 use super::Outcome;
 use super::cholesky::dot;
+use super::front_gain::FrontGain;
 use super::gaussian_process::GaussianProcess;
 use super::pool::Prediction;
 use super::trend::Trend;
+use crate::engine::search::Tradeoff;
 use crate::engine::stats::{mean, quantile};
 
 /// A model fitted to points that it chose is overconfident, so its standard deviation is multiplied by this.
-const EXPLORATION: f64 = 1.4;
+pub(super) const EXPLORATION: f64 = 1.4;
 /// Far from the trials, the trend may be wrong by this share of itself. A source that is right in one region would
 /// otherwise keep the search out of another.
 const TREND_ERROR: f64 = 0.7;
@@ -18,11 +20,19 @@ const TREND_ERROR: f64 = 0.7;
 const FAILURE_QUANTILE: f64 = 0.25;
 
 pub(super) struct Acquisition {
-    /// The members' merits (see [`merits`]) less the trend, and their extra costs, each multiplied by `L⁻¹`.
-    pub known: [Vec<f64>; 2],
+    /// The quantities to predict at the members, each multiplied by `L⁻¹`. The last is their extra costs.
+    pub known: Vec<Vec<f64>>,
     pub trend: Trend,
-    best: f64,
-    variance: f64,
+    gain: Gain,
+}
+
+enum Gain {
+    /// The first quantity is the merit (see [`merits`]) less the trend.
+    Merit {
+        best: f64,
+        variance: f64,
+    },
+    Front(FrontGain),
 }
 
 impl Acquisition {
@@ -32,8 +42,20 @@ impl Acquisition {
         process: &GaussianProcess,
         sources: usize,
         outcomes: &[Option<Outcome>],
+        tradeoffs: Option<&[Option<Option<&Tradeoff>>]>,
         usual_seconds: f64,
     ) -> Self {
+        let mut acquisition = match tradeoffs.map(|tradeoffs| FrontGain::new(process, tradeoffs)) {
+            Some((gain, known)) => Self { known, trend: Trend::default(), gain: Gain::Front(gain) },
+            None => Self::of_merits(process, sources, outcomes),
+        };
+        let extra_cost = |outcome: Outcome| (outcome.seconds / usual_seconds).max(1.0).ln();
+        let costs = process.factor.solve(outcomes.iter().map(|outcome| outcome.map(extra_cost)));
+        acquisition.known.push(if costs.iter().all(|&cost| cost == 0.0) { Vec::new() } else { costs });
+        acquisition
+    }
+
+    fn of_merits(process: &GaussianProcess, sources: usize, outcomes: &[Option<Outcome>]) -> Self {
         let merits = merits(outcomes);
         let whole = process.factor.solve(merits.iter().copied());
         // The variance is taken with the trend left in, since a few trials can fit a trend by chance.
@@ -49,19 +71,29 @@ impl Acquisition {
             .zip(&process.members)
             .map(|(rest, places)| rest + trend.at(places.iter().copied()))
             .fold(f64::MIN, f64::max);
+        Self { known: vec![whitened], trend, gain: Gain::Merit { best, variance: variance + f64::EPSILON } }
+    }
 
-        let extra_cost = |outcome: Outcome| (outcome.seconds / usual_seconds).max(1.0).ln();
-        let costs = process.factor.solve(outcomes.iter().map(|outcome| outcome.map(extra_cost)));
-        let costs = if costs.iter().all(|&cost| cost == 0.0) { Vec::new() } else { costs };
-        Self { known: [whitened, costs], trend, best, variance: variance + f64::EPSILON }
+    /// The operations that valuing a candidate takes, beyond the usual ones.
+    pub(super) fn extra_operations(&self) -> usize {
+        if let Gain::Front(gain) = &self.gain { gain.cost() } else { 0 }
     }
 
     /// The candidate's value, if that is above `least`.
-    pub(super) fn value_above(&self, least: f64, prediction: &Prediction) -> Option<f64> {
-        let [merit, extra_cost] = prediction.means.map(f64::from);
-        let variance = self.variance + (TREND_ERROR * f64::from(prediction.trend)).powi(2);
-        let deviation = EXPLORATION * (variance * f64::from(prediction.unexplained).max(1e-6)).sqrt();
-        let gain = deviation * expected_excess((merit - self.best) / deviation);
+    pub(super) fn value_above(
+        &self,
+        least: f64,
+        &Prediction { means, trend, unexplained }: &Prediction,
+    ) -> Option<f64> {
+        let gain = match &self.gain {
+            Gain::Front(gain) => gain.value(means, unexplained),
+            Gain::Merit { best, variance } => {
+                let variance = variance + (TREND_ERROR * f64::from(trend)).powi(2);
+                let deviation = EXPLORATION * (variance * f64::from(unexplained).max(1e-6)).sqrt();
+                deviation * expected_excess((f64::from(means[0]) - best) / deviation)
+            }
+        };
+        let extra_cost = f64::from(means[means.len() - 1]);
         (gain > least).then(|| gain / extra_cost.max(0.0).exp()).filter(|&value| value > least)
     }
 }
@@ -90,7 +122,7 @@ fn skewness(values: &[f64]) -> f64 {
 }
 
 /// The mean of `max(x + lead, 0)` for a standard normal `x`. This closed form is within 15%, which is enough to rank.
-fn expected_excess(lead: f64) -> f64 {
+pub(super) fn expected_excess(lead: f64) -> f64 {
     let distance = lead.abs();
     lead.max(0.0) + (-distance * distance / 2.0).exp() / (TAU.sqrt() * (1.0 + distance + distance * distance))
 }

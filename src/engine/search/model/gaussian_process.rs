@@ -48,9 +48,9 @@ impl GaussianProcess {
         members.into_iter().for_each(|places| self.add(places));
     }
 
-    /// Moves the weights and the noise towards those that make the members' `targets` likeliest. It steps by the sign
-    /// of each slope (Rprop), which needs no line search.
-    pub(super) fn fit(&mut self, targets: &[f64]) {
+    /// Moves the weights and the noise towards those that make the members' values of all `targets` likeliest. It steps
+    /// by the sign of each slope (Rprop), which needs no line search.
+    pub(super) fn fit(&mut self, targets: &[Vec<f64>]) {
         let mut strides = vec![FIRST_STRIDE; self.weights.len() + 1];
         let mut rose = vec![None; strides.len()];
         for _ in 0..FITTING_STEPS {
@@ -69,12 +69,16 @@ impl GaussianProcess {
     }
 
     /// The derivatives of the negative log likelihood by each weight and then the noise, at the best signal variance.
-    fn loss_gradient(&self, targets: &[f64]) -> Vec<f64> {
-        let whitened = self.factor.solve(targets.iter().copied().map(Some));
-        let variance = dot(&whitened, &whitened) / targets.len() as f64 + f64::EPSILON;
-        let (alphas, inverse) = (self.factor.solve_transposed(whitened), self.factor.inverse());
-        let by_covariance =
-            |a: usize, b: usize| dot(&inverse[a], &inverse[b][a - b..]) - alphas[a] * alphas[b] / variance;
+    fn loss_gradient(&self, targets: &[Vec<f64>]) -> Vec<f64> {
+        let solved = |target: &Vec<f64>| {
+            let whitened = self.factor.solve(target.iter().copied().map(Some));
+            (dot(&whitened, &whitened) / target.len() as f64 + f64::EPSILON, self.factor.solve_transposed(whitened))
+        };
+        let (solved, inverse): (Vec<_>, _) = (targets.iter().map(solved).collect(), self.factor.inverse());
+        let by_covariance = |a: usize, b: usize| {
+            let shared = dot(&inverse[a], &inverse[b][a - b..]);
+            solved.iter().map(|(variance, alphas)| shared - alphas[a] * alphas[b] / variance).sum::<f64>()
+        };
         let (mut by_weight, mut by_noise) = (vec![0.0; self.weights.len()], 0.0);
         for (a, here) in self.members.iter().enumerate() {
             for (b, there) in self.members[..a].iter().enumerate() {
@@ -102,7 +106,7 @@ mod tests {
         process.replace_members((0..60).map(|_| vec![rng.random(), rng.random()]).collect());
         let target = |places: &Vec<f32>| f64::from((5.0 * places[0]).sin() + noise * rng.random_range(-1.0..1.0));
         let targets: Vec<f64> = process.members.iter().map(target).collect();
-        (0..3).for_each(|_| process.fit(&targets));
+        (0..3).for_each(|_| process.fit(std::slice::from_ref(&targets)));
         process
     }
 

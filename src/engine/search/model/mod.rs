@@ -9,6 +9,7 @@ mod candidates;
 mod cholesky;
 mod effort;
 mod features;
+mod front_gain;
 mod gaussian_process;
 mod pool;
 mod surrogate;
@@ -24,11 +25,11 @@ use gaussian_process::{FITTING_STEPS, GaussianProcess};
 use pool::Pool;
 use trend::Trend;
 
-use super::Strategy;
 use super::local::Local;
 use super::opening::WARM_STARTS;
 use super::source::Borrowed;
 use super::untried::Untried;
+use super::{Strategy, Tradeoff};
 use crate::engine::space::Point;
 
 /// The number of trials, starting points included, before the model is used. With sources it is fewer.
@@ -56,9 +57,19 @@ struct Trials {
     /// Every point proposed or told, in order.
     points: Vec<Point>,
     outcomes: HashMap<Point, Outcome>,
+    /// What is behind the scores, if there are requirements or several goals.
+    tradeoffs: HashMap<Point, Tradeoff>,
     successes: usize,
     /// How many points there were when the last outcome came.
     settled: usize,
+}
+
+impl Trials {
+    /// Those of the points at these `places`, in the form that [`front_gain::targets`] takes.
+    fn tradeoffs_of(&self, places: &[usize]) -> Option<Vec<Option<Option<&Tradeoff>>>> {
+        let of = |point: &Point| self.outcomes.contains_key(point).then(|| self.tradeoffs.get(point));
+        (!self.tradeoffs.is_empty()).then(|| places.iter().map(|&at| of(&self.points[at])).collect())
+    }
 }
 
 pub(super) struct Model<'a> {
@@ -130,6 +141,10 @@ impl<'a> Model<'a> {
         let score =
             |at: usize| Some((self.trials.outcomes.get(&self.trials.points[at])?.score.unwrap_or(f64::INFINITY), at));
         let mut ranked: Vec<(f64, usize)> = (0..self.trials.points.len()).filter_map(score).collect();
+        // Of points that were on a front when they were told, the latest are the likeliest to be on it still.
+        if !self.trials.tradeoffs.is_empty() {
+            ranked.reverse();
+        }
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         self.effort.spend(ranked.len() * effort::PER_TRIAL_READ);
         self.members = best_and_spread(&ranked, KEPT_MEMBERS).map(|&(_, at)| at).collect();
@@ -139,10 +154,14 @@ impl<'a> Model<'a> {
         let (told, factoring) = (ranked.len(), effort::to_factor(self.members.len(), self.features.count()));
         self.effort.spend(factoring + self.members.len() * self.features.cost_of_sources());
         if told >= self.next_fit {
-            let merits = acquisition::merits(&self.member_outcomes());
-            let residuals =
-                Trend::fit(&self.process, self.features.sources(), &merits).residuals(&self.process, &merits);
-            self.process.fit(&residuals.into_iter().flatten().collect::<Vec<_>>());
+            let targets = if let Some(tradeoffs) = self.trials.tradeoffs_of(&self.members) {
+                front_gain::targets(&tradeoffs).into_iter().map(|target| target.values).collect()
+            } else {
+                let merits = acquisition::merits(&self.member_outcomes());
+                vec![Trend::fit(&self.process, self.features.sources(), &merits).residuals(&self.process, &merits)]
+            };
+            let known = |values: Vec<Option<f64>>| values.into_iter().flatten().collect();
+            self.process.fit(&targets.into_iter().map(known).collect::<Vec<_>>());
             self.effort.spend(3 * FITTING_STEPS * factoring);
             self.next_fit = told + (told / FIT_GROWTH).max(2);
         }
@@ -176,7 +195,8 @@ impl<'a> Model<'a> {
         // A promising variant is timed for longer, which must not count against it.
         let usual_seconds = self.trials.outcomes[leader].seconds.max(self.effort.mean_seconds());
         let sources = self.features.sources();
-        let acquisition = Acquisition::new(&self.process, sources, &outcomes, usual_seconds);
+        let tradeoffs = self.trials.tradeoffs_of(&self.members);
+        let acquisition = Acquisition::new(&self.process, sources, &outcomes, tradeoffs.as_deref(), usual_seconds);
         self.effort.spend((8 + sources) * self.members.len().pow(2) + self.members.len() * effort::PER_TRIAL_READ);
 
         let (untried, effort) = (&mut self.local.untried, &mut self.effort);
@@ -191,6 +211,7 @@ impl<'a> Model<'a> {
             }
             let Acquisition { known, trend, .. } = &acquisition;
             let operations = self.pool.predict(&mut judged, &self.process, known, trend, |point, prediction| {
+                effort.spend(acquisition.extra_operations());
                 if let Some(more) = acquisition.value_above(value, &prediction).filter(|_| untried.has(point)) {
                     (best, value) = (Some(point.clone()), more);
                 }
@@ -229,5 +250,9 @@ impl Strategy for Model<'_> {
         self.effort.earn(seconds);
         self.trials.successes += usize::from(score.is_some());
         self.trials.settled = self.trials.points.len();
+    }
+
+    fn describe(&mut self, point: &[usize], tradeoff: Tradeoff) {
+        self.trials.tradeoffs.insert(point.to_vec(), tradeoff);
     }
 }

@@ -33,8 +33,8 @@ struct Block {
     unexplained: Lanes,
 }
 
-pub(super) struct Prediction {
-    pub means: [f32; 2],
+pub(super) struct Prediction<'a> {
+    pub means: &'a [f32],
     /// The part of the first mean that comes from the sources.
     pub trend: f32,
     pub unexplained: f32,
@@ -59,34 +59,29 @@ impl Pool {
         points.len() * features.cost_of_sources()
     }
 
-    /// Predicts two quantities, given their whitened values at the members, for the candidates from `cursor` on, and
+    /// Predicts some quantities, given their whitened values at the members, for the candidates from `cursor` on, and
     /// moves the cursor past them. The `trend` is added to the first. Returns the operations that it took.
     pub(super) fn predict(
         &mut self,
         cursor: &mut usize,
         process: &GaussianProcess,
-        known: &[Vec<f64>; 2],
+        known: &[Vec<f64>],
         trend: &Trend,
         mut visit: impl FnMut(&Point, Prediction),
     ) -> usize {
-        let mut operations = 0;
+        let (mut operations, mut means) = (0, vec![0.0; known.len()]);
         for block in &mut self.blocks[*cursor..] {
             while block.whitened.len() < process.members.len() {
                 block.add_next_member(process);
                 operations += LANES * (block.whitened.len() + 3 * block.places.len());
             }
-            let [first, second] = known.each_ref().map(|known| combination(known, &block.whitened));
-            operations += LANES * (known[0].len() + known[1].len() + PER_EVALUATION);
+            let sums: Vec<Lanes> = known.iter().map(|known| combination(known, &block.whitened)).collect();
+            operations += LANES * (known.iter().map(Vec::len).sum::<usize>() + PER_EVALUATION);
             for (lane, point) in block.points.iter().enumerate() {
                 let trend = trend.at(block.places.iter().map(|places| places[lane])) as f32;
-                visit(
-                    point,
-                    Prediction {
-                        means: [first[lane] + trend, second[lane]],
-                        trend,
-                        unexplained: block.unexplained[lane],
-                    },
-                );
+                iter::zip(&mut means, &sums).for_each(|(mean, sums)| *mean = sums[lane]);
+                means[0] += trend;
+                visit(point, Prediction { means: &means, trend, unexplained: block.unexplained[lane] });
             }
         }
         *cursor = self.blocks.len();

@@ -113,6 +113,16 @@ impl Range {
         std::array::from_fn(|kind| self.problem(fixed, by_axis.iter().map(|sizes| sizes[kind])))
     }
 
+    /// Up to five problems that the kernel `allows`, from the smallest to the largest.
+    #[cfg(feature = "cli")]
+    pub(crate) fn spread(&self, fixed: &Config, allows: &dyn Fn(&Config) -> bool) -> Result<Vec<Config>> {
+        let near = |share: f64| self.near(&self.between(|_| share), fixed, false, allows);
+        let mut problems = vec![self.start(fixed, allows)?];
+        problems.extend([0.25, 0.5, 0.75, 1.0].into_iter().filter_map(near));
+        problems.dedup();
+        Ok(problems)
+    }
+
     /// Two round problems, which a constraint on divisibility is likely to allow.
     #[cfg(feature = "cli")]
     pub(crate) fn round(&self, fixed: &Config) -> [Option<Config>; 2] {

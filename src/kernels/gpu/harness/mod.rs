@@ -10,6 +10,7 @@ pub(crate) use timing::{GpuContext, GpuHarness};
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::engine::journal::Handling;
+use crate::engine::measure::answer::Tolerance;
 use crate::engine::measure::min_time::Peaks;
 use crate::engine::measure::{Doubt, Failure};
 use crate::runtime::device::{Device, Function, Gpu, Image, Program, Span};
@@ -31,6 +32,11 @@ pub(crate) trait GpuProblem {
     fn poison(&mut self, arrays: &[Span]) -> Result<(), Failure>;
 
     fn check(&mut self, context: &GpuContext, arrays: &[Span]) -> Result<(), Failure>;
+
+    /// What `check` compares by, if the user can set that.
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        None
+    }
 
     /// Why the answer is still unverified although the last check passed, if it is.
     fn doubt(&self) -> Option<Doubt> {

@@ -10,6 +10,7 @@ use super::rotation::Rotation;
 use super::{GpuProblem, Launcher};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
+use crate::engine::measure::answer::Tolerance;
 use crate::engine::measure::strict::Strictness;
 use crate::engine::measure::{Doubt, Failure, Floor, Harness, Kernel, OnDevice, Runner};
 use crate::engine::stats::{median, rounded};
@@ -164,6 +165,10 @@ impl Harness for GpuHarness {
     fn compile(&mut self, configs: &[Config], timeout: Option<Duration>) -> Result<(), Failure> {
         self.context.images.compile_all(configs.iter().filter_map(|config| self.program(config).ok()), timeout);
         configs.iter().take(1).try_for_each(|first| self.context.images.get(&self.program(first)?).map(drop))
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        self.problem.tolerance()
     }
 
     fn doubt(&mut self) -> Option<Doubt> {

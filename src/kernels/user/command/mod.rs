@@ -18,10 +18,10 @@ use crate::base::config::Config;
 use crate::base::document::Item;
 use crate::base::encoding;
 use crate::base::error::Result;
-use crate::engine::measure::answer::is_all_zeros;
+use crate::engine::measure::answer::{Tolerance, is_all_zeros};
 use crate::engine::measure::child::{Finished, Strays};
 use crate::engine::measure::strict::{Dump, ROUNDING, Strictness};
-use crate::engine::measure::{Doubt, Failure, Harness, Kernel, Status};
+use crate::engine::measure::{Doubt, ERROR, Failure, Harness, Kernel, Metrics, Status, TIME};
 use crate::engine::space::{Scope, Template};
 
 pub(super) const KEYS: [&str; 5] = ["run", "inputs", "metric", "answer", "answer_file"];
@@ -31,6 +31,8 @@ const NPY: &[u8] = b"\x93NUMPY";
 pub(super) struct Command {
     pub run: Step,
     pub metric: Option<Regex>,
+    /// The patterns of `[metrics]`, by name.
+    metrics: Vec<(String, Regex)>,
     pub answer: Option<Answer>,
     /// Files of which each run gets a fresh copy in `{out}`.
     inputs: Vec<PathBuf>,
@@ -59,7 +61,19 @@ impl Target for Command {
             _ => Err(item.error("another input has this name, and one copy in {out} would replace the other")),
         };
         let inputs = table.items_of("inputs").iter().map(input).collect::<Result<_>>()?;
-        Ok(Self { run, metric: table.optional("metric", pattern)?, answer, inputs })
+        let (mut metric, mut metrics) = (table.optional("metric", pattern)?, Vec::new());
+        for (key, item) in file.root.entries_of("metrics")? {
+            if key.text != TIME {
+                metrics.push((key.text.clone(), pattern(item)?));
+            } else if metric.replace(pattern(item)?).is_some() {
+                return Err(item.error("`metric` in [command] gives the time too; keep one of them"));
+            }
+        }
+        Ok(Self { run, metric, metrics, answer, inputs })
+    }
+
+    fn has_answer(&self) -> bool {
+        self.answer.is_some()
     }
 
     fn compares_with_default(&self) -> bool {
@@ -93,6 +107,15 @@ fn matches<'a>(pattern: &Regex, streams: &'a [String; 2]) -> Vec<&'a str> {
     streams.iter().map(groups).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
+/// The last match of a metric's `pattern`. The error is the end of a sentence about the command.
+fn printed_number(name: &str, pattern: &Regex, finished: &Finished) -> Result<f64, String> {
+    let text = matches(pattern, &finished.streams).pop();
+    let text =
+        text.ok_or_else(|| format!("printed nothing that matches `{pattern}`, the pattern of the metric `{name}`"))?;
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| format!("gave `{text}` for the metric `{name}`, with the pattern `{pattern}`; that is not a finite number such as 1.5"))
+}
+
 pub(super) struct CommandHarness {
     recipe: Recipe<Command>,
     /// Where the right answer is kept for all of the run's workers.
@@ -101,6 +124,8 @@ pub(super) struct CommandHarness {
     expected: Option<Vec<u8>>,
     /// The answer of the last run that gave one.
     actual: Option<Vec<u8>>,
+    /// The metrics of the last run, or why it gave none.
+    metrics: Result<Metrics, Failure>,
     lingering: Lingering,
 }
 
@@ -113,10 +138,9 @@ pub(super) struct CommandVariant {
 
 impl CommandHarness {
     pub(super) fn new(recipe: Recipe<Command>) -> Self {
-        let reference =
-            recipe.builds.place((&recipe.file.path, &recipe.problem, &recipe.default)).with_extension("answer");
+        let reference = recipe.answer_path();
         let lingering = Lingering::new(reference.with_extension("max_wait"));
-        Self { recipe, reference, expected: None, actual: None, lingering }
+        Self { recipe, reference, expected: None, actual: None, metrics: Ok(Metrics::new()), lingering }
     }
 
     /// A harness that ignores the metric, because a tiny problem may report a time of zero.
@@ -215,6 +239,11 @@ impl Kernel for CommandHarness {
             Failure::new(status, describe_failure(&variant.invocation, &what, &finished.streams))
         };
         let compared = self.compare(&answer, variant.answer_file.as_deref());
+        let free = finished.usage.clone().into_iter().chain(self.take_error().map(|error| (ERROR.into(), error)));
+        let own = self.recipe.target.metrics.iter().map(|(name, pattern)| {
+            Ok((name.clone(), printed_number(name, pattern, &finished).map_err(|what| failure((Status::Wrong, what)))?))
+        });
+        self.metrics = free.map(Ok).chain(own).collect();
         self.actual = Some(answer);
         compared.map_err(|fault| failure((Status::Wrong, format!("gave an answer that {fault}"))))?;
         timing::of(&finished, self.recipe.target.metric.as_ref()).map(Some).map_err(failure)
@@ -234,6 +263,14 @@ impl Harness for CommandHarness {
 
     fn compile(&mut self, configs: &[Config], timeout: Option<Duration>) -> Result<(), Failure> {
         self.recipe.compile(configs, timeout)
+    }
+
+    fn metrics(&mut self) -> Result<Metrics, Failure> {
+        self.metrics.clone()
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        Some(&mut self.recipe.tolerance)
     }
 
     fn doubt(&mut self) -> Option<Doubt> {

@@ -64,7 +64,7 @@ fn printed(finished: &Finished, metric: &Regex) -> Result<Duration, (Status, Str
     let text = found.ok_or_else(|| (Status::Wrong, format!("printed no time that matches `{metric}`")))?;
     let ms = text.trim().parse().ok().filter(|ms: &f64| *ms < 1e11);
     let ms = ms.ok_or_else(|| {
-        (Status::Wrong, format!("gave `{text}` as its time, which is not a number of milliseconds such as 1.5"))
+        (Status::Wrong, format!("gave `{text}` as its time, with the pattern `{metric}`; that is not a number of milliseconds such as 1.5"))
     })?;
     let implausible = |why: String| Err((Status::Implausible, format!("gave its time as {text} ms, {why}")));
     match Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default() {

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::argument::{self, Argument, arrays};
 use super::harness::{Buffer, REFERENCE_POISON, VARIANT_POISON, zeros};
+use super::shared_answer;
 use crate::base::config::{Config, Value};
 use crate::base::document::Source;
 use crate::base::error::{Error, Result};
+use crate::engine::measure::answer::Tolerance;
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::{Doubt, Failure};
 use crate::engine::space::{Formula, Scope, Template};
@@ -48,6 +50,9 @@ impl Target for Cuda {
     fn read(file: &KernelFile, scope: Scope) -> Result<Self> {
         let (table, folder) = (file.target()?, file.folder());
         table.check_keys(&KEYS)?;
+        if let Some((_, item)) = file.root.entries_of("metrics")?.first() {
+            return Err(item.error("a [cuda] kernel has only the metrics that need no entry here, such as `error`"));
+        }
         let fixed = Scope { parameters: &[], ..scope };
         let sides = |key: &str| match table.require(key)?.items() {
             sides @ ([_] | [_, _] | [_, _, _]) => sides.iter().map(|side| Formula::new(side, scope)).collect(),
@@ -80,13 +85,13 @@ impl Target for Cuda {
     fn compares_with_default(&self) -> bool {
         self.reference.is_none() && arrays(&self.arguments).any(argument::Array::lacks_expected)
     }
+
+    fn has_answer(&self) -> bool {
+        arrays(&self.arguments).any(|array| array.intent.is_compared())
+    }
 }
 
 impl Cuda {
-    pub(crate) fn has_outputs(&self) -> bool {
-        arrays(&self.arguments).any(|array| array.intent.is_compared())
-    }
-
     /// The parameters that a process cannot change, since it has one set of arrays.
     pub(crate) fn per_process(&self) -> impl Iterator<Item = &str> {
         arrays(&self.arguments).flat_map(argument::Array::mentions)
@@ -234,7 +239,12 @@ impl GpuProblem for UserGpuProblem {
     /// The reference runs after the first variant, so that the variant cannot find the reference's results on the GPU.
     fn check(&mut self, context: &GpuContext, arrays: &[Span]) -> Result<(), Failure> {
         self.fetch(arrays)?;
-        if self.buffers.iter().any(|buffer| buffer.array.intent.is_compared() && buffer.expected.is_none()) {
+        let lacks_answer =
+            self.buffers.iter().any(|buffer| buffer.array.intent.is_compared() && buffer.expected.is_none());
+        let shared = self.recipe.shares_answer.then(|| self.recipe.answer_path());
+        if let Some(shared) = shared.as_ref().filter(|shared| lacks_answer && shared.exists()) {
+            shared_answer::read(shared, &mut self.buffers)?;
+        } else if lacks_answer {
             let is_other = self.recipe.target.reference.is_some();
             let ran = if self.has_own_lengths {
                 self.run_reference_apart(context)
@@ -242,9 +252,14 @@ impl GpuProblem for UserGpuProblem {
                 self.run_reference(context, arrays)
             };
             ran.map_err(|fault| if is_other { fault.within("the reference") } else { fault })?;
+            shared.iter().try_for_each(|shared| shared_answer::write(shared, &self.buffers, 0))?;
         }
-        let (tolerance, has_oracle) = (self.recipe.tolerance, self.recipe.target.reference.is_some());
+        let (tolerance, has_oracle) = (&self.recipe.tolerance, self.recipe.target.reference.is_some());
         self.buffers.iter_mut().try_for_each(|buffer| buffer.check_output(tolerance, has_oracle))
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        Some(&mut self.recipe.tolerance)
     }
 
     fn doubt(&self) -> Option<Doubt> {
@@ -293,6 +308,6 @@ mod tests {
         let texts = [&cuda.symbol, cuda.reference.as_ref().unwrap(), &cuda.options[0]];
         assert_eq!(texts.map(|text| text.text(&default).unwrap()), ["twice<128>", "twice_plainly", "-DN=1000"]);
         assert_eq!((builds.jobs, tolerance.rtol, tolerance.atol), (2, Some(0.0), Some(1e-6)));
-        assert!(cuda.source.contains("__global__") && cuda.has_outputs() && !cuda.compares_with_default());
+        assert!(cuda.source.contains("__global__") && cuda.has_answer() && !cuda.compares_with_default());
     }
 }

@@ -14,7 +14,7 @@ use crate::engine::kernel::WorkerSpec;
 use crate::engine::measure::answer::{Number, Rounding, Tolerance};
 use crate::engine::measure::guarded::{Guarded, Side};
 use crate::engine::measure::strict::{Dump, NAN_POISON, Strictness, check_elements};
-use crate::engine::measure::{Doubt, Failure, Harness, Kernel, process_tree, reference};
+use crate::engine::measure::{Doubt, Failure, Harness, Kernel, Metrics, process_tree, reference};
 use crate::kernels::user::recipe::Recipe;
 
 /// Integers have no NaN, so the variant and the reference get different poisons. Unwritten outputs then disagree.
@@ -80,7 +80,7 @@ impl FunctionHarness {
         };
         let arguments =
             self.recipe.target.arguments.iter().map(bits).collect::<Result<Vec<_>>>().map_err(Failure::build)?;
-        Ok(Call::new(address, &arguments, self.recipe.target.returns.is_some_and(Dtype::is_float)))
+        Ok(Call::new(address, &arguments, self.recipe.target.returns_real))
     }
 
     /// The value that the function must return, if any. The first call runs the reference, which also sets the arrays'
@@ -101,8 +101,13 @@ impl FunctionHarness {
         if !function.needs_reference() {
             return Ok(0);
         }
-        if self.spec.per_process != self.spec.per_process_of(&default) {
-            return shared_answer::read(self);
+        let (shared, is_other) =
+            (self.recipe.answer_path(), self.spec.per_process != self.spec.per_process_of(&default));
+        if is_other && !shared.exists() {
+            shared_answer::ask_default(self)?;
+        }
+        if is_other || self.recipe.shares_answer && shared.exists() {
+            return shared_answer::read(&shared, &mut self.buffers);
         }
         let (is_named, symbol) =
             (function.reference.is_some(), function.reference.as_ref().unwrap_or(&function.symbol));
@@ -118,8 +123,8 @@ impl FunctionHarness {
             buffer.check_untouched().map_err(|failure| failure.within("the reference"))?;
             buffer.learn(actual);
         }
-        if !self.spec.per_process.is_empty() {
-            shared_answer::write(self, returned)?;
+        if self.recipe.shares_answer || !self.spec.per_process.is_empty() {
+            shared_answer::write(&shared, &self.buffers, returned)?;
         }
         Ok(returned)
     }
@@ -156,7 +161,7 @@ impl Kernel for FunctionHarness {
     fn check(&mut self) -> Result<(), Failure> {
         self.buffers.iter_mut().try_for_each(Buffer::check_untouched)?;
         let expected = self.expected_return()?;
-        let (tolerance, has_oracle) = (self.recipe.tolerance, self.recipe.target.reference.is_some());
+        let (tolerance, has_oracle) = (&self.recipe.tolerance, self.recipe.target.reference.is_some());
         self.buffers.iter_mut().try_for_each(|buffer| buffer.check_output(tolerance, has_oracle))?;
         let Some((element, expected)) = expected else { return Ok(()) };
         let actual = element.of_bits(self.returned);
@@ -178,6 +183,17 @@ impl Kernel for FunctionHarness {
 impl Harness for FunctionHarness {
     fn compile(&mut self, configs: &[Config], timeout: Option<Duration>) -> Result<(), Failure> {
         self.recipe.compile(configs, timeout)
+    }
+
+    fn metrics(&mut self) -> Result<Metrics, Failure> {
+        let metrics = self.recipe.target.metrics.iter();
+        metrics
+            .map(|(name, output)| Ok((name.clone(), output.value(name, &mut self.buffers, self.returned)?)))
+            .collect()
+    }
+
+    fn tolerance(&mut self) -> Option<&mut Tolerance> {
+        Some(&mut self.recipe.tolerance)
     }
 
     fn doubt(&mut self) -> Option<Doubt> {
@@ -278,7 +294,7 @@ impl Buffer {
     }
 
     /// Checks the output. A NaN passes only where a separate reference (`has_oracle`) or the file expects one.
-    pub(super) fn check_output(&mut self, tolerance: Tolerance, has_oracle: bool) -> Result<(), Failure> {
+    pub(super) fn check_output(&mut self, tolerance: &Tolerance, has_oracle: bool) -> Result<(), Failure> {
         let Some(expected) = &self.expected else { return Ok(()) };
         let rounding =
             self.rounding.unwrap_or_else(|| Rounding::of(self.array.element.size(), self.expected_numbers()));

@@ -7,6 +7,7 @@ mod element;
 mod environment;
 mod harness;
 mod library;
+mod metric;
 mod open_mp;
 mod shared_answer;
 mod strict;
@@ -33,7 +34,10 @@ pub(super) struct Function {
     symbol: Template,
     pub library: Option<Template>,
     arguments: Vec<Argument>,
+    /// The type of the value returned, if that is part of the answer.
     returns: Option<Dtype>,
+    returns_real: bool,
+    metrics: Vec<(String, metric::Output)>,
     /// The symbol, in the default's library, whose outputs are right.
     reference: Option<Template>,
     /// The value that the function must return.
@@ -50,7 +54,7 @@ impl Target for Function {
         if library.is_none() {
             table.require("build")?;
         }
-        let arguments = Argument::read_all(table, scope, file.folder())?;
+        let mut arguments = Argument::read_all(table, scope, file.folder())?;
         let reals = arguments.iter().filter(|argument| argument.is_real()).count();
         Call::check_signature(arguments.len() - reals, reals)
             .map_err(|why| table.get("arguments").unwrap_or(table).error(why))?;
@@ -60,12 +64,16 @@ impl Target for Function {
             let element = returns.ok_or_else(|| item.error("`expected` is the value returned, and needs `returns`"))?;
             element.number(&Formula::new(item, fixed)?.number(&Config::default())?).map_err(|why| item.error(why))
         })?;
+        let metrics = metric::read(&file.root, &mut arguments, returns)?;
+        let returns_metric = metrics.iter().any(|(_, output)| matches!(output, metric::Output::Returned(_)));
         let reference = table.optional("reference", |item| Template::new(item, fixed))?;
         Ok(Self {
             symbol: Template::new(table.require("symbol")?, scope)?,
             library,
             arguments,
-            returns,
+            returns: returns.filter(|_| expected.is_some() || !returns_metric),
+            returns_real: returns.is_some_and(Dtype::is_float),
+            metrics,
             reference,
             expected,
             environment: table.optional("env", |table| environment::read(table, scope))?.unwrap_or_default(),
@@ -75,15 +83,15 @@ impl Target for Function {
     fn compares_with_default(&self) -> bool {
         self.reference.is_none() && self.needs_reference()
     }
+
+    fn has_answer(&self) -> bool {
+        self.returns.is_some() || self.has(Intent::is_compared)
+    }
 }
 
 impl Function {
     fn has(&self, wanted: impl Fn(Intent) -> bool) -> bool {
         arrays(&self.arguments).any(|array| wanted(array.intent))
-    }
-
-    pub(super) fn has_outputs(&self) -> bool {
-        self.returns.is_some() || self.has(Intent::is_compared)
     }
 
     /// Whether the file leaves some output without its expected value.
