@@ -132,6 +132,51 @@ fn a_closures_result_is_compared_and_its_missing_work_is_noticed() {
     );
 }
 
+/// It makes up a size, which halves with each level.
+struct Packer(f64);
+
+impl Kernel for Packer {
+    type Variant = i64;
+
+    const METRICS: &[&str] = &["bytes"];
+
+    fn build(&mut self, config: &Config) -> Result<i64, Failure> {
+        Ok(config.read::<HashMap<String, i64>>().map_err(Failure::build)?["level"])
+    }
+
+    fn poison(&mut self) {}
+
+    fn run(&mut self, &level: &i64) -> Result<Option<Duration>, Failure> {
+        self.0 = f64::from(64 >> level);
+        Ok(Some(Duration::from_millis(level as u64)))
+    }
+
+    fn metric(&mut self, _: &str) -> Option<f64> {
+        Some(self.0).filter(|&bytes| bytes > 4.0)
+    }
+
+    fn check(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+fn a_kernel_has_metrics_of_its_own_and_a_closure_has_its_error(place: &str) {
+    let tuner = |name: &str| {
+        let tuner = Tuner::new(name).parameter("level", 1..=4).budget(Duration::from_secs(600));
+        tuner.cache(folder().join(place)).out(folder().join(place).join(name))
+    };
+    let tuned = tuner("front").minimize("bytes").minimize("time").require("time < 2.5").run(Packer(0.0)).unwrap();
+    assert_eq!((tuned.verdict(), tuned.speedup(), tuned.metrics()["bytes"]), (Verdict::Faster, Some(2.0), 16.0));
+    assert_eq!(tuned.front().iter().map(|(_, metrics)| metrics["time"]).collect::<Vec<_>>(), [2.0, 1.0]);
+    assert!(read(&format!("{place}/front"), "trials.csv").contains("no value for the metric `bytes`"));
+    assert_eq!(tuner("typo").maximize("byts").run(Packer(0.0)).unwrap_err().kind(), ErrorKind::BadInput);
+
+    let call =
+        |config: &HashMap<String, i32>| (0..2000).fold(99.0 + f64::from(config["level"]), |value, _| black_box(value));
+    let tuned = tuner("error").maximize("level").require("error <= 0.025").tune(call).unwrap();
+    assert_eq!((tuned.config(), tuned.metrics()["error"]), (&Config::from([("level", 3)]), 0.02));
+}
+
 /// Its variants share a buffer, of which `half` writes only a part.
 fn buffered() -> impl FnMut(&Settings) -> u64 {
     let mut buffer = vec![0; 100];
@@ -292,6 +337,7 @@ fn main() {
         autotune::isolate();
         workers_catch_a_closure_that_leans_on_leftovers_and_doubt_one_that_gives_zeros();
         workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs();
+        a_kernel_has_metrics_of_its_own_and_a_closure_has_its_error("objectives-isolated");
         return lists_and_ranges_give_each_size_its_own_winner("isolated");
     }
     let _ = std::fs::remove_dir_all(folder());
@@ -300,6 +346,7 @@ fn main() {
     a_winner_that_another_run_stores_meanwhile_is_not_replaced_by_a_worse();
     in_process_a_closure_is_unverified_and_a_kernel_that_poisons_is_not();
     a_bad_description_is_refused();
+    a_kernel_has_metrics_of_its_own_and_a_closure_has_its_error("objectives");
     lists_and_ranges_give_each_size_its_own_winner("in-process");
     assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(ISOLATED).status().unwrap().success());
     println!("test library ... ok");

@@ -29,7 +29,7 @@ fn autotune_in(folder: &Path, command: &str, file: &str, budget: &str) -> Value 
 
 #[test]
 fn the_examples_tune() {
-    for example in ["starter", "command", "function"] {
+    for example in ["starter", "command", "function", "compress"] {
         let result = &autotune("tune", &format!("examples/{example}/kernel.toml"), "10s")[0];
         assert!(result["trials"].as_u64() > Some(1) && result["check"] == "verified", "{example}: {result}");
     }

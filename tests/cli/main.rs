@@ -9,6 +9,8 @@ mod bench;
 mod cluster;
 #[cfg(unix)]
 mod commands;
+#[cfg(unix)]
+mod compare;
 mod experiments;
 mod files;
 mod flags;
@@ -19,6 +21,8 @@ mod functions;
 mod inputs;
 #[cfg(unix)]
 mod mishaps;
+#[cfg(unix)]
+mod objectives;
 mod operating;
 #[cfg(unix)]
 mod outputs;

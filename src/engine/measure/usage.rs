@@ -56,6 +56,17 @@ fn status_bytes(label: &str) -> Option<f64> {
     Some(1024.0 * kib)
 }
 
+/// Has `command` start by a real fork. Linux would otherwise count all of this process's memory towards its peak.
+#[cfg(feature = "cli")]
+pub(crate) fn start_apart(command: &mut std::process::Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure does nothing.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || Ok(()));
+    }
+    let _ = command;
+}
+
 /// Waits for `child`, and gives what it and the processes that it waited for have used.
 #[cfg(all(feature = "cli", unix))]
 pub(super) fn wait(child: std::process::Child) -> std::io::Result<(std::process::ExitStatus, super::Metrics)> {

@@ -65,8 +65,14 @@ fn identify(program: &str, folder: &Path) -> Option<String> {
     let path = locate(program.as_ref(), folder)?;
     let digest = if path.metadata().ok()?.len() < LARGEST_DIGESTED { digest(&path).ok()? } else { String::new() };
     let (arguments, environment) = (vec!["--version".into()], Vec::new());
-    let asked =
-        Invocation { program: path.into(), arguments, environment, withheld: Vec::new(), folder: folder.into() };
+    let asked = Invocation {
+        program: path.into(),
+        arguments,
+        environment,
+        withheld: Vec::new(),
+        is_metered: false,
+        folder: folder.into(),
+    };
     let printed = is_compiler(program).then(|| ask(&asked).ok()).flatten().unwrap_or_default();
     // Skip the first word, which is the name that the compiler was called by. Skip later lines, which change with the
     // locale, except for nvcc's "release" line. Stored entries hold this text, so any change to it makes them stale.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::step::Invocation;
 use crate::base::text::{joined, time};
 use crate::engine::measure::child::{self, Finished, Options, Strays};
-use crate::engine::measure::{Failure, Status, process_tree};
+use crate::engine::measure::{Failure, Status, process_tree, usage};
 
 /// How much of the start, and of the end, of each stream is kept.
 const KEPT_BYTES: usize = 256 << 10;
@@ -18,12 +18,15 @@ pub(super) fn launch(
     failing: Status,
     strays: Strays,
 ) -> Result<Finished, Failure> {
-    let Invocation { program, arguments, environment, withheld, folder } = invocation;
+    let Invocation { program, arguments, environment, withheld, is_metered, folder } = invocation;
     let mut command = Command::new(if child::is_path(program) { folder.join(program) } else { program.into() });
     command.args(arguments).current_dir(folder);
     withheld.iter().for_each(|name| _ = command.env_remove(name));
     command.envs(environment.iter().map(|variable| (&variable.name, &variable.value)));
     process_tree::use_own_process_group(&mut command);
+    if *is_metered {
+        usage::start_apart(&mut command);
+    }
     let finished = child::run(command, Options { limit, strays, kept_bytes: Some(KEPT_BYTES) })
         .map_err(|error| Failure::new(failing, format!("`{invocation}` could not start: {error}")))?;
     let failure =

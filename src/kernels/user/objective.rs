@@ -30,8 +30,10 @@ pub(super) fn read(file: &KernelFile, scope: Scope, has_answer: bool) -> Result<
     let (mut goals, mut require) = (Vec::new(), Vec::new());
     root.optional("objective", |table| table.check_keys(&KEYS))?;
     for (key, list) in root.entries_of("objective")? {
-        let items = if list.as_array().is_some_and(<[Item]>::is_empty) { &[] } else { list.items() };
-        for item in items {
+        if list.items().is_empty() && key.text != "require" {
+            return Err(list.error("this list is empty"));
+        }
+        for item in list.items() {
             match key.text.as_str() {
                 "require" => require.push(expression(item)?),
                 direction => goals.push(Goal::new(&expression(item)?, direction == "maximize")),

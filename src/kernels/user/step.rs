@@ -27,6 +27,8 @@ pub(super) struct Invocation {
     pub environment: Vec<Variable>,
     /// The variables of this process that the program must not inherit.
     pub withheld: Vec<String>,
+    /// Whether its peak memory is wanted, which makes it a little slower to start.
+    pub is_metered: bool,
     pub folder: PathBuf,
 }
 
@@ -104,6 +106,7 @@ impl Step {
             arguments,
             environment: self.environment.iter().map(variable).collect::<Result<_>>()?,
             withheld: Vec::new(),
+            is_metered: false,
             folder: self.folder.clone(),
         })
     }

@@ -221,6 +221,7 @@ impl Kernel for CommandHarness {
     fn build(&mut self, config: &Config) -> Result<CommandVariant, Failure> {
         let out = self.recipe.builds.built(config)?;
         let invocation = self.recipe.target.run.expand(config, &out).map_err(Failure::build)?;
+        let invocation = Invocation { is_metered: self.recipe.objective.is_metered(), ..invocation };
         let answer_file = match &self.recipe.target.answer {
             Some(Answer::File(path)) => {
                 Some(invocation.folder.join(path.expand(config, &out).map_err(Failure::build)?))
