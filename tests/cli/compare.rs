@@ -62,7 +62,9 @@ fn a_slowdown_at_one_size_fails_the_gate_only_past_its_threshold() {
     assert_eq!((status, &result["verdict"], &result["problem"]), (1, &json!("slower"), &json!({ "n": 2 })));
     assert_eq!([&result["sizes"][0]["verdict"], &result["sizes"][0]["speedup"]], [&json!("faster"), &json!(2.0)]);
     let report = regex_lite::Regex::new(r"\([0-9a-f]{7}\)|Measured by.*").unwrap();
-    assert_text(report.replace_all(&sandbox.read("out/report.md"), "#").into_owned(), str![[r#"
+    assert_text(
+        report.replace_all(&sandbox.read("out/report.md"), "#"),
+        str![[r#"
 ### Comparison of k
 
 **Failed at `n=2`: `HEAD #` takes 10.0% longer, and the limit is 3%.**
@@ -75,7 +77,8 @@ fn a_slowdown_at_one_size_fails_the_gate_only_past_its_threshold() {
 | n=2 | HEAD # | 110 ms | 0.91 (0.91 to 0.91) | slower |
 
 A speed-up is the baseline's time over the side's. The sides took turns in random order, and the 2 intervals are widened so that all hold together. #
-"#]]);
+"#]],
+    );
     assert_eq!(sandbox.json("report out")["results"][0], result);
     for flags in ["--fail-if-slower 10.5%", "", "--fail-if-slower 3% --set n=1"] {
         assert_eq!(compared(&sandbox, flags).0, 0, "{flags}");
@@ -185,7 +188,9 @@ fn bad_usage_is_refused() {
     ];
     let first_line =
         |arguments| format!("{}\n", sandbox.refusal(&format!("compare {arguments}")).lines().next().unwrap());
-    assert_text(commands.map(first_line).concat(), str![[r#"
+    assert_text(
+        commands.map(first_line).concat(),
+        str![[r#"
 error: give 2 to 100 commands, each in quotes; the first is the baseline
 error: name the revisions of alone.toml to compare, as in --git main HEAD
 error: invalid value '0.03' for '--fail-if-slower <PERCENT>': write it with a percent sign, as in 3%
@@ -195,5 +200,6 @@ error: git failed in [SANDBOX]: fatal: not a git repository (or any of the paren
 error: there is no revision `nothing` in [SANDBOX]/repo; if the clone is shallow, fetch it first
 error: unknown problem size `m`; expected one of n
 error: the kernel reads [SANDBOX]/repo/kernel/run.sh from your checkout, so every side would build the same code; name it by a relative path
-"#]]);
+"#]],
+    );
 }

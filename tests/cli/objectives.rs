@@ -62,7 +62,12 @@ fn the_best_that_meets_a_requirement_replaces_a_default_that_breaks_it() {
 $ sh run.sh 5
 ms=25 size=nan score=-4 answer=7
 "#]]);
-    assert_text(lines_with(sandbox.read("out/report.md"), "Feasible"), str!["**Feasible: `level=3` has `time` = 9.00 ms, and the default has 1.00 ms. The gain is -8.00 ms (no variation was seen). This run stored it. Of 5 configurations, 2 broke a requirement and 1 failed. Warning: the default breaks a requirement, and a program gets the default whenever its look-up misses.**"]);
+    assert_text(
+        lines_with(sandbox.read("out/report.md"), "Feasible"),
+        str![
+            "**Feasible: `level=3` has `time` = 9.00 ms, and the default has 1.00 ms. The gain is -8.00 ms (no variation was seen). This run stored it. Of 5 configurations, 2 broke a requirement and 1 failed. Warning: the default breaks a requirement, and a program gets the default whenever its look-up misses.**"
+        ],
+    );
     assert_eq!(sandbox.printed("cache export --kernel k --format env").trim(), "LEVEL=3");
     assert_eq!(rows(&sandbox, "out/trials.csv")[0]["bytes"], "900");
     assert_eq!(rows(&sandbox, "out/samples.csv")[0]["score"], "0");
@@ -86,11 +91,14 @@ fn nothing_is_stored_if_nothing_meets_the_requirements() {
     let sandbox = packer("require = ['bytes < 300']");
     let output = sandbox.command("tune k.toml --budget 5m --out out").output().unwrap();
     assert_eq!(output.status.code(), Some(1));
-    assert_text(String::from_utf8(output.stdout).unwrap(), str![[r#"
+    assert_text(
+        String::from_utf8(output.stdout).unwrap(),
+        str![[r#"
 k
   Infeasible: of 5 configurations tried, none meets [bytes < 300], so nothing is stored.
 Report: out/report.md
-"#]]);
+"#]],
+    );
     assert_eq!(sandbox.json("cache list")["machines"], json!([]));
     assert_eq!(sandbox.json("report out")["results"][0]["verdict"], "infeasible");
 }
@@ -152,14 +160,17 @@ fn a_limit_on_the_error_lets_a_less_accurate_variant_win_and_guards_every_check(
     sandbox.write("k.toml", sandbox.read("k.toml").replace("'{level}'", "'{level}', '{n}'"));
     let result = sandbox.tuned();
     assert_eq!((&result["config"]["level"], &result["metrics"]["error"]), (&json!(2), &json!(0.002)));
-    sandbox.assert_trials("level", str![[r#"
+    sandbox.assert_trials(
+        "level",
+        str![[r#"
 1 [rejected] it breaks `error <= 0.01`, with error = 0.03
 2 [ok]
 3 [wrong] with n=1: the command gave an answer that is 103.0, not 100.0
 $ sh run.sh 3 1
 ms=1 answer=103.0
 4 [ok]
-"#]]);
+"#]],
+    );
     sandbox.printed("verify k.toml --config level=2");
     assert_eq!(sandbox.command("bench k.toml --config level=1").output().unwrap().status.code(), Some(1));
 }
@@ -208,12 +219,15 @@ fn a_function_gives_metrics_through_its_result_and_its_arrays() {
     assert_eq!(result["check"], "verified");
     let grown = result["metrics"]["peak_memory"].as_f64().map(|bytes| (bytes / f64::from(1 << 22)).round());
     assert_eq!(grown, cfg!(target_os = "linux").then_some(2.0));
-    sandbox.assert_trials("level", str![[r#"
+    sandbox.assert_trials(
+        "level",
+        str![[r#"
 1 [ok]
 2 [ok]
 3 [rejected] it breaks `bytes > 250`, with bytes = 200
 4 [wrong] the metric `loss` is `stats[1]`, which is NaN or was not written
-"#]]);
+"#]],
+    );
 }
 
 #[test]
@@ -225,7 +239,10 @@ fn an_experiment_shows_each_factors_effect_on_each_metric_and_fails_without_a_ca
     assert_eq!(rows(&sandbox, "out/cases.csv")[1]["bytes"], "500");
     assert!(sandbox.read("out/report.md").contains("| level | 2 | 1 | 4.00 ms | 500 | -1 |"));
     sandbox.write("e.toml", "question = 'q'\nkernel = 'k.toml'\nfactors.level = [1, 5]");
-    assert_text(sandbox.failure("experiment e.toml --budget 5m --out other"), str!["error: no case but the baseline could be measured"]);
+    assert_text(
+        sandbox.failure("experiment e.toml --budget 5m --out other"),
+        str!["error: no case but the baseline could be measured"],
+    );
 }
 
 #[test]
@@ -249,7 +266,9 @@ fn a_mistake_is_refused_before_anything_runs() {
         assert!(!sandbox.path("calls").exists() && !sandbox.path("out").exists());
         format!("{}\n", message.lines().next().unwrap())
     };
-    assert_text(mistakes.iter().map(refusal).collect::<String>(), str![[r#"
+    assert_text(
+        mistakes.iter().map(refusal).collect::<String>(),
+        str![[r#"
 error: unknown parameter or variable `byts`; expected one of time, cpu_time, peak_memory, error, level, cpus, thread_counts
 error: unknown key `minimise`; did you mean `minimize`?
 error: `time < 5` is a condition, so it belongs in `require`
@@ -261,7 +280,8 @@ error: this is not a regular expression: found open group without closing ')'
 error: `metric` in [command] gives the time too; keep one of them
 error: `level` is a metric, and a parameter or a size too; rename one
 error: a range cannot have an objective, since its table would serve sizes at which that was never measured; list the sizes
-"#]]);
+"#]],
+    );
 }
 
 #[test]

@@ -273,11 +273,11 @@ fn a_file_from_a_newer_release_is_refused_with_that_reason_and_left_as_it_is() {
     assert_text(
         messages.concat(),
         str![[r#"
-error: runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 2); upgrade autotune
-error: runs/reduce is from a newer release (format 991; this one reads 2); upgrade autotune
+error: runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 3); upgrade autotune
+error: runs/reduce is from a newer release (format 991; this one reads 3); upgrade autotune
 error: there is no shard to merge
-[SANDBOX]/runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 2); upgrade autotune
-error: runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 2); upgrade autotune
+[SANDBOX]/runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 3); upgrade autotune
+error: runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 3); upgrade autotune
 error: [SANDBOX]/slurm/submitted.json is from a newer release (format 991; this one reads 1); upgrade autotune, or choose another --out
 error: [SANDBOX]/cache/[MACHINE].json is from a newer release (format 991; this one reads 1), so it is left alone; choose another folder with --cache or AUTOTUNE_CACHE
 note: [SANDBOX]/cache/[MACHINE].json is from a newer release (format 991; this one reads 1)

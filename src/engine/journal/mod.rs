@@ -18,12 +18,11 @@ mod writer;
 #[cfg(feature = "cli")]
 pub(crate) use difference::{difference_of_search, difference_of_work};
 pub(crate) use digest::Digest;
-#[cfg(feature = "cli")]
-pub(crate) use header::ShardInfo;
 pub(crate) use header::{
-    Case, Gate, Handling, Header, KernelKind, MergedShard, MinPlausibleTime, ProblemInfo, Question, SizeRole, Work,
-    check,
+    Case, Handling, Header, KernelKind, MergedShard, MinPlausibleTime, ProblemInfo, Question, SizeRole, Work, check,
 };
+#[cfg(feature = "cli")]
+pub(crate) use header::{Gate, ShardInfo};
 pub(crate) use history::History;
 pub(crate) use line::{Confirmation, DEFAULT, Ending, Event, Probe, TrialId};
 pub(crate) use metrics::Gain;

@@ -87,7 +87,8 @@ pub struct Tuner {
     goals: Vec<Goal>,
     requirements: Vec<String>,
     work: Work,
-    tolerance: Tolerance,
+    rtol: Option<f64>,
+    atol: Option<f64>,
     strategy: Option<String>,
     tuning: Tuning,
 }
@@ -106,7 +107,8 @@ impl Tuner {
             goals: Vec::new(),
             requirements: Vec::new(),
             work: Work::default(),
-            tolerance: Tolerance::default(),
+            rtol: None,
+            atol: None,
             strategy: None,
             tuning: Tuning::default(),
         }
@@ -197,13 +199,13 @@ impl Tuner {
     /// Lets a number in a closure's result differ from the default's by `atol + rtol * abs(expected)`. With neither
     /// given, whole numbers must be equal, and real ones may differ as reordered sums of their type do.
     pub fn rtol(mut self, rtol: f64) -> Self {
-        self.tolerance.rtol = Some(rtol);
+        self.rtol = Some(rtol);
         self
     }
 
     /// The absolute part of that tolerance: see [`rtol`](Self::rtol).
     pub fn atol(mut self, atol: f64) -> Self {
-        self.tolerance.atol = Some(atol);
+        self.atol = Some(atol);
         self
     }
 
@@ -253,7 +255,7 @@ impl Tuner {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn tune<S: DeserializeOwned, T: Serialize>(&self, call: impl FnMut(&S) -> T) -> Result<Tuned> {
-        self.run_one(Closure::new(call, self.default_config(), self.tolerance.clone()))
+        self.run_one(Closure::new(call, self.default_config(), Tolerance::new(self.rtol, self.atol)))
     }
 
     /// Like [`tune`](Self::tune), for lists and ranges of sizes. `setup` is not timed. It gets one problem, as a struct
@@ -286,7 +288,7 @@ impl Tuner {
         &self,
         mut setup: impl FnMut(&P) -> F,
     ) -> Result<TunedSizes> {
-        let closure = |call| Closure::new(call, self.default_config(), self.tolerance.clone());
+        let closure = |call| Closure::new(call, self.default_config(), Tolerance::new(self.rtol, self.atol));
         self.run_harnesses(|problem| problem.read().map(|problem| closure(setup(&problem))).map_err(Failure::build))
     }
 

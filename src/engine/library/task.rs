@@ -136,7 +136,7 @@ impl Tuner {
         if let Some(budget) = self.tuning.budget {
             typed::check_duration(budget).map_err(|error| Error::input(format!("the budget: {error}")))?;
         }
-        for (name, amount) in [("rtol", self.tolerance.rtol), ("atol", self.tolerance.atol)] {
+        for (name, amount) in [("rtol", self.rtol), ("atol", self.atol)] {
             if let Some(amount) = amount.filter(|amount| !(0.0..f64::INFINITY).contains(amount)) {
                 return Err(Error::input(format!("{name} must be a finite number of at least 0, not {amount}")));
             }

@@ -9,7 +9,7 @@ use crate::base::text::joined;
 use crate::engine::stats::{mean, quantile};
 
 /// Unoptimised code is many times slower.
-const SEEDS: u64 = if cfg!(debug_assertions) { 12 } else { 100 };
+const SEEDS: u64 = if cfg!(debug_assertions) { 1 } else { 100 };
 
 struct Compressor {
     name: &'static str,

@@ -3,7 +3,10 @@
 //!
 //! The process models each goal and each requirement, all with the same feature weights.
 
+use std::f64::consts::{PI, SQRT_2};
 use std::iter;
+
+use statrs::function::erf::erfc;
 
 use super::acquisition::{EXPLORATION, expected_excess};
 use super::cholesky::dot;
@@ -15,6 +18,9 @@ use crate::engine::stats::{mean, median, quantile};
 const FAILURE_QUANTILE: f64 = 0.75;
 /// The front may grow past its ends by this share of its length.
 const REACH: f64 = 0.1;
+/// The chance of meeting the requirements is raised to this power. What breaks them promises the largest gains, and
+/// would otherwise take most of the trials.
+const CAUTION: i32 = 4;
 const MAX_CORNERS: usize = 48;
 
 /// One quantity that the process models.
@@ -69,24 +75,26 @@ impl FrontGain {
     /// `means` start with the targets' predictions, and `unexplained` is the share of their variance that is left.
     pub(super) fn value(&self, means: &[f32], unexplained: f32) -> f64 {
         // The deviation of a target, and by how many of those it is likely to stay under `limit`.
-        let lead = |target: usize, limit: f64| {
+        let lead = |target: usize, limit: f64, exploration: f64| {
             let [centre, variance] = self.moments[target];
-            let deviation = EXPLORATION * (variance * f64::from(unexplained).max(1e-6)).sqrt().max(1e-30);
+            let deviation = exploration * (variance * f64::from(unexplained).max(1e-6)).sqrt().max(1e-30);
             (deviation, (limit - centre - f64::from(means[target])) / deviation)
         };
-        // This logistic curve is within 1% of the normal distribution.
-        let chance = |target: usize| 1.0 / (1.0 + (-1.702 * lead(target, 0.0).1).exp());
         let volume = |corner: &Vec<f64>| {
-            let sides = corner.iter().enumerate().map(|(goal, &limit)| lead(goal, limit));
+            let sides = corner.iter().enumerate().map(|(goal, &limit)| lead(goal, limit, EXPLORATION));
             sides.map(|(deviation, lead)| deviation * expected_excess(lead)).product::<f64>()
         };
-        let gain = self.corners.iter().map(volume).reduce(f64::max).unwrap_or(1.0);
-        gain * (self.goals..self.moments.len()).map(chance).product::<f64>()
+        let margins = (self.goals..self.moments.len()).map(|target| lead(target, 0.0, 1.0).1);
+        match self.corners.iter().map(volume).reduce(f64::max) {
+            Some(gain) => gain * margins.map(|margin| 0.5 * erfc(-margin / SQRT_2)).product::<f64>().powi(CAUTION),
+            // Until something is feasible, every chance may round to zero. This curve falls far more slowly.
+            None => margins.map(|margin| 0.5 + margin.atan() / PI).product(),
+        }
     }
 }
 
 /// The feasible points that no other dominates.
-pub(super) fn front<'a>(ran: &[&'a Tradeoff]) -> Vec<&'a [f64]> {
+fn front<'a>(ran: &[&'a Tradeoff]) -> Vec<&'a [f64]> {
     let feasible = || ran.iter().filter(|tradeoff| tradeoff.is_feasible()).map(|tradeoff| &tradeoff.costs[..]);
     feasible().filter(|costs| !feasible().any(|other| dominates(other, costs))).collect()
 }
