@@ -34,13 +34,13 @@ pub(crate) fn amount(value: f64) -> String {
     format!("{number} {unit}").trim_end().into()
 }
 
-/// A whole number in full, and any other to four significant digits.
+/// A whole number in full, and any other to six significant digits.
 pub(crate) fn number(value: f64) -> String {
-    let short: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+    let short: f64 = format!("{value:.5e}").parse().unwrap_or(value);
     match value.abs() {
         0.0 => "0".into(),
         ..1e-4 | 1e15.. => format!("{short:e}"),
-        1e4.. => format!("{value:.0}"),
+        1e5.. => format!("{value:.0}"),
         _ => short.to_string(),
     }
 }

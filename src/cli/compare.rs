@@ -14,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::joined;
 use crate::base::typed;
 use crate::commands::compare::{self, Sides};
-use crate::engine::journal::{DEFAULT, Gate, History, check};
+use crate::engine::journal::{DEFAULT, Ending, Gate, History, check};
 use crate::engine::report::sides::{self, Standing};
 use crate::engine::report::summary::with_ratios;
 use crate::engine::report::verdict::bracketed;
@@ -71,7 +71,9 @@ pub(super) fn results(history: &History, gate: Gate) -> (String, serde_json::Val
         |row: &[String; 5]| joined(widths.iter().map(|&(column, width)| format!("{:width$}", row[column])), "  ");
     let mut parts = vec![joined(rows.iter().map(|row| line(row).trim_end().to_owned()), "\n")];
     parts.extend(sides::failures(&all).into_iter().map(|(name, detail)| format!("{name}: {detail}")));
-    parts.push(joined(sides::sentences(&all, bracketed).into_iter().chain(sides::unverified(history)), "\n"));
+    if history.ending == Some(Ending::Done) {
+        parts.push(joined(sides::sentences(&all, bracketed).into_iter().chain(sides::unverified(history)), "\n"));
+    }
 
     let figures = |standing: &Standing| {
         let Standing { info, progress, side, failure, .. } = standing;

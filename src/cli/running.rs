@@ -52,7 +52,10 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
     let Run { out, history } = outcome?;
     let (output, failure) = judged_results(&history, &out);
     let status = match &history.ending {
-        Some(Ending::Interrupted) if history.header.comparison.is_some() => INTERRUPTED,
+        Some(Ending::Interrupted) if history.header.comparison.is_some() => {
+            tell("Interrupted.");
+            INTERRUPTED
+        }
         Some(Ending::Interrupted) => {
             let out = typable(&out.to_string_lossy());
             tell(&format!("Interrupted. To continue, give the same command with --resume --out {out}"));
@@ -89,7 +92,7 @@ fn judged_results(history: &History, out: &Path) -> (Output, Option<&'static str
         (
             verdict::in_words(history),
             summaries(history),
-            is_infeasible.then_some("no configuration that was tried meets the requirements"),
+            is_infeasible.then_some("a problem is infeasible, and nothing is stored for it"),
         )
     };
     json["out"] = json!(out.to_string_lossy());

@@ -89,7 +89,13 @@ A speed-up is the baseline's time over the side's. The sides took turns in rando
 fn each_revision_has_its_own_file_and_any_failure_fails_the_comparison() {
     let sandbox = repository(&[("k.toml", KERNEL), ("run.sh", SCRIPT)]);
     let slower_default = KERNEL.replace("[0]", "[25]");
+    let (loosened, less_awkward) = (KERNEL.to_owned() + "rtol = 9", KERNEL.replace("{ n = 3 }", ""));
+    let one_more_size = KERNEL.replace("problem.n", "problem.m = 1\nproblem.n");
     let changes = [
+        (&*loosened, "echo ms=1 answer=$(($1 + 1))", 1, "unconfirmed", "wrong"),
+        (&less_awkward, "echo ms=1 answer=$(($1 % 3))", 1, "unconfirmed", "wrong"),
+        (&one_more_size, SCRIPT, 0, "tie", "ok"),
+        (&one_more_size, "echo ms=1 answer=9", 1, "unconfirmed", "wrong"),
         (KERNEL, SCRIPT, 0, "tie", "ok"),
         (&slower_default, SCRIPT, 0, "slower", "ok"),
         (KERNEL, "if", 1, "unconfirmed", "build_failed"),
@@ -102,6 +108,25 @@ fn each_revision_has_its_own_file_and_any_failure_fails_the_comparison() {
         let (found, result) = compared(&sandbox, "");
         assert_eq!((found, &result["verdict"], &result["status"]), (status, &json!(verdict), &json!(fate)), "{script}");
     }
+}
+
+#[test]
+fn a_revision_cannot_change_how_it_is_timed_or_what_is_expected_of_it() {
+    let sandbox = repository(&[("k.toml", KERNEL), ("run.sh", SCRIPT)]);
+    for (key, words) in [("metric =", "prints its own time"), ("answer =", "no answer to compare")] {
+        commit(&sandbox, &[("k.toml", &KERNEL.replace(key, "#"))]);
+        assert!(sandbox.failure("compare repo/kernel/k.toml --git base HEAD").contains(words));
+    }
+    let returning = |value: i32| {
+        let build = "build = ['cc', '-shared', '-fPIC', 'f.c', '-o', '{out}/f.so']";
+        let kernel =
+            format!("parameters.a = [1]\n[function]\n{build}\nsymbol = 'f'\nreturns = 'int'\nexpected = {value}");
+        commit(&sandbox, &[("k.toml", &kernel), ("f.c", &format!("int f(void) {{ return {value}; }}"))]);
+    };
+    returning(1);
+    git(&sandbox, "tag --force base");
+    returning(2);
+    assert_eq!(compared(&sandbox, "").1["status"], "wrong");
 }
 
 #[test]

@@ -65,7 +65,7 @@ ms=25 size=nan score=-4 answer=7
     assert_text(
         lines_with(sandbox.read("out/report.md"), "Feasible"),
         str![
-            "**Feasible: `level=3` has `time` = 9.00 ms, and the default has 1.00 ms. The gain is -8.00 ms (no variation was seen). This run stored it. Of 5 configurations, 2 broke a requirement and 1 failed. Warning: the default breaks a requirement, and a program gets the default whenever its look-up misses.**"
+            "**Feasible: `level=3` has `time` = 9.00 ms, and the default has 1.00 ms. That is worse by 8.00 ms (no variation was seen). This run stored it. Of 5 configurations tried, 2 broke a requirement and 1 failed. Warning: the default breaks a requirement, and a program gets the default whenever its look-up misses.**"
         ],
     );
     assert_eq!(sandbox.printed("cache export --kernel k --format env").trim(), "LEVEL=3");
@@ -109,6 +109,7 @@ fn any_expression_is_sought_in_its_own_unit_and_a_steady_one_in_few_calls() {
         ("maximize = '1000 / bytes'", 3, 1000.0 / 300.0 - 1000.0 / 900.0, json!(3.0)),
         ("minimize = 'score'", 4, 3.0, Value::Null),
         ("maximize = 'score - level'", 1, 0.0, Value::Null),
+        ("minimize = '1e20 if level == 2 else score'", 4, 3.0, Value::Null),
         ("minimize = '1e9 + bytes'", 3, 600.0, json!(1.0000006)),
     ];
     for (objective, level, gain, speedup) in cases {
@@ -141,9 +142,8 @@ fn several_objectives_give_the_front_and_store_the_best_by_the_first() {
 
 #[test]
 fn a_limit_that_held_at_first_must_hold_in_the_confirmation() {
-    // Level 1 is the fastest, but is too large from its fourth call on.
-    let script =
-        "echo >>calls$1; [ $1 = 1 ] && [ $(wc -l <calls1) -gt 3 ] && s=999 || s=1; echo ms=$1 size=$s score=0 answer=7";
+    // Level 1 is the fastest, but is too large in every third call from its tenth on.
+    let script = "echo >>calls$1; [ $1 = 1 ] && [ $(wc -l <calls1) -gt 9 ] && [ $(($(wc -l <calls1) % 3)) = 1 ] && s=999 || s=1; echo ms=$1 size=$s score=0 answer=7";
     let sandbox = sandbox(script, "[3, 1, 2]", &metrics_and("require = 'bytes < 500'"));
     assert_eq!(sandbox.tuned()["config"]["level"], 2);
     let rejected = rows(&sandbox, "out/trials.csv").into_iter().filter(|row| row["status"] == "rejected");
@@ -254,6 +254,8 @@ fn a_mistake_is_refused_before_anything_runs() {
         "[objective]\nrequire = 'time <= 300,000'",
         "[objective]\nminimize = []",
         "[objective]\nminimize = 3",
+        "[objective]\nminimize = '7'",
+        "[objective]\nrequire = 'time'",
         "[metrics]\n'a b' = 'x'",
         "[metrics]\nbytes = '('",
         "[metrics]\ntime = 'x'",
@@ -275,6 +277,8 @@ error: `time < 5` is a condition, so it belongs in `require`
 error: a comma parts the items of a list; write 1_000 for 1,000
 error: this list is empty
 error: expected a string, found this integer
+error: `7` uses no metric or parameter, so all variants would tie
+error: `time` is a number, and a requirement is a condition, as in `time <= 10`
 error: a name is letters, digits and `_`; it cannot start with a digit or be a keyword
 error: this is not a regular expression: found open group without closing ')'
 error: `metric` in [command] gives the time too; keep one of them

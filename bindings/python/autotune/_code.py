@@ -58,6 +58,16 @@ def digests(setup: object) -> dict[str, str]:
     return {key: value for key, value in found.items() if value}
 
 
+def with_metrics(setup: object, metrics: Mapping[str, object]) -> dict[str, str]:
+    """The digests of ``setup``, and those of the functions that give its metrics."""
+    found: dict[str, str] = {}
+    for name, metric in metrics.items():
+        own = digests(metric)
+        found |= {key: value for key, value in own.items() if ":" in key}
+        found[f"the metric {name}"] = own.get(SETUP, "") + own.get(ARGUMENTS, "")
+    return found | digests(setup)
+
+
 def change(stored: Mapping[str, str], now: Mapping[str, str]) -> str | None:
     """What is no longer as in the ``stored`` digests. ``now`` has those of ``setup``, if the caller has it."""
     if stored.get(PYTHON, sys.implementation.cache_tag) != sys.implementation.cache_tag:

@@ -191,7 +191,7 @@ def tune(
         cache=None if cache is None else Path(cache),
         check=bool(check),
         progress=bool(progress),
-        code={key: digest for each in (*metrics.values(), setup) for key, digest in _code.digests(each).items()},
+        code=_code.with_metrics(setup, metrics),
         metrics=tuple(metrics),
         goals=tuple(goals),
         require=tuple(listed_names("require", require)),

@@ -193,9 +193,14 @@ fn judge(entry: &Entry, speedup: Ratio, beaten: bool) -> Finding {
     };
     let (now, before) = (speedup.value, entry.evidence.speedup);
     if before == 0.0 {
-        return status.because(format!("{opening}it was raced against the default by its objective"));
+        return status.because(if opening.is_empty() {
+            "by its objective, the default has not displaced it"
+        } else {
+            opening.trim_end_matches("; ")
+        });
     }
+    let by = if entry.objective.is_empty() { "" } else { "by its objective, " };
     let reason =
-        format!("{opening}{now:.2}x the default (95% interval {}), and {before:.2}x when tuned", interval(speedup));
+        format!("{opening}{by}{now:.2}x the default (95% interval {}), and {before:.2}x when tuned", interval(speedup));
     Finding { status, reason, speedup: Some(speedup) }
 }

@@ -11,7 +11,7 @@ use super::tune::run_in_workers;
 use crate::base::config::Config;
 use crate::base::document::Source;
 use crate::base::error::{Error, Result};
-use crate::engine::journal::{Case, Gate, Handling, ProblemInfo, Question};
+use crate::engine::journal::{Case, FILE_NAME, Gate, Handling, ProblemInfo, Question};
 use crate::engine::kernel::{NamedValues, WorkerSpec};
 use crate::engine::run::surroundings::{KernelLocation, surroundings};
 use crate::engine::run::{Job, Run, Tuning};
@@ -34,6 +34,9 @@ pub(crate) enum Sides<'a> {
 }
 
 pub(crate) fn run(sides: Sides, gate: Gate, tuning: &Tuning, observer: &mut dyn Observer) -> Result<Run> {
+    if let Some(out) = tuning.out.as_ref().filter(|out| out.join(FILE_NAME).exists()) {
+        return Err(Error::input(format!("{} already holds a run; remove it, or choose another --out", out.display())));
+    }
     let (allowance, mut notes) = surroundings(KernelLocation::External);
     // The worktrees must last until the run has ended.
     let checked_out;

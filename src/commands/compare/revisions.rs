@@ -76,6 +76,8 @@ impl Revisions {
         let problem = |sizes: &NamedValues| {
             check_preparation(tuning, None)?;
             let workload = |side: &Side| {
+                // A revision may be from before a size was added, or after it was removed.
+                let sizes = &sizes.iter().filter(|(name, _)| side.file.problem.get(name).is_some()).collect();
                 side.file.workload(sizes, &context, &mut Vec::new()).map_err(|error| at(&side.label, &error))
             };
             self.joined(self.sides.iter().map(workload).collect::<Result<_>>()?)
@@ -86,10 +88,17 @@ impl Revisions {
     /// Makes one problem of the sides' `workloads`.
     fn joined(&self, workloads: Vec<Workload>) -> Result<(Task, WorkerSpec)> {
         let Workload { task, worker, checks, .. } = &workloads[0];
-        if workloads.iter().any(|other| other.checks.memory != checks.memory) {
-            return Err(Error::failed(
-                "the revisions run the kernel in different ways, so their answers cannot be compared",
-            ));
+        for (side, other) in self.sides.iter().zip(&workloads) {
+            let obstacle = if other.checks.memory != checks.memory {
+                "it has another kind of kernel than the baseline"
+            } else if side.file.prints_its_time() != self.sides[0].file.prints_its_time() {
+                "only one of it and the baseline prints its own time, so their times do not compare"
+            } else if other.task.info.handling.unverified && !task.info.handling.unverified {
+                "it has no answer to compare with the baseline's"
+            } else {
+                continue;
+            };
+            return Err(at(&side.label, &Error::failed(obstacle)));
         }
         if let Some(path) = workloads.iter().flat_map(|side| &side.checks.inputs).find(|path| self.is_pinned(path)) {
             return Err(Error::input(format!(

@@ -49,14 +49,14 @@ impl Progress {
         (best(0) - best(1)).exp()
     }
 
-    /// A trial's time over the default's, as screened.
-    pub(crate) fn slowdown(&self, trial: TrialId) -> f64 {
-        median(&self.trials[trial].pairs.iter().map(|[own, default]| own.ms / default.ms).collect::<Vec<_>>())
+    /// A trial's time less the default's, as screened.
+    pub(crate) fn extra_ms(&self, trial: TrialId) -> f64 {
+        median(&self.trials[trial].pairs.iter().map(|[own, default]| own.ms - default.ms).collect::<Vec<_>>())
     }
 
     /// Whether more samples of `trial` against the default would only repeat the first.
     pub(crate) fn is_steady(&self, trial: TrialId) -> bool {
-        !self.default_varies && self.trials[trial].steady
+        self.trials[trial].steady && !self.varying.contains(&trial) && !self.varying.contains(&DEFAULT)
     }
 
     fn rounds(&self) -> impl Iterator<Item = &Rounds> {

@@ -41,8 +41,8 @@ pub(crate) struct Progress {
     pub objective: Objective,
     /// That of each goal.
     pub scales: [Scale; MAX_GOALS],
-    /// Whether two samples of the default have differed in something that the objective uses.
-    pub default_varies: bool,
+    /// The trials of which two samples have differed in something that the objective uses. A plain one has none.
+    pub varying: BTreeSet<TrialId>,
     pub slowest_ms: f64,
     pub probe: Option<Probe>,
     pub left_out: Option<String>,
@@ -91,7 +91,8 @@ impl Progress {
                 next(trial).map(|()| self.trials.push(Trial { config, pairs, steady, failure }))?;
             }
             Event::Borrowed { trial, shard, config, relative_time, failure } => {
-                known(DEFAULT).and(next(trial)).and(relative_time.map_or(Ok(()), time))?;
+                known(DEFAULT).and(next(trial))?;
+                relative_time.is_none_or(|ratio| ratio > 0.0).then_some(()).ok_or("a sample in it is out of range")?;
                 self.borrowed.insert(trial, (shard, relative_time));
                 self.trials.push(Trial { config, pairs: Vec::new(), steady: false, failure });
             }
@@ -146,14 +147,17 @@ impl Progress {
             }
             _ => return Ok(()),
         };
-        let recorded = self.trials.first().and_then(|default| Some(&default.pairs.first()?[0]));
+        let is_plain = self.objective.is_plain();
         for &(trial, sample) in &samples {
             time(sample.ms)?;
             self.objective.is_complete(sample).then_some(()).ok_or("a sample in it lacks a goal or a requirement")?;
             for (scale, goal) in self.scales.iter_mut().zip(&self.objective.goals) {
                 *scale = scale.including(goal.of(sample));
             }
-            self.default_varies |= trial == DEFAULT && !self.objective.agree(sample, recorded.unwrap_or(samples[0].1));
+            let first = self.trials.get(trial).and_then(|trial| Some(&trial.pairs.first()?[0])).unwrap_or(samples[0].1);
+            if !is_plain && !self.varying.contains(&trial) && !self.objective.agree(sample, first) {
+                self.varying.insert(trial);
+            }
             self.slowest_ms = self.slowest_ms.max(sample.ms);
         }
         Ok(())

@@ -69,7 +69,7 @@ fn what_cannot_be_read_is_refused_with_the_cause_and_left_as_it_is() {
     for (bytes, cause) in [
         (text.chars().map(|letter| letter as u8).collect(), "is not UTF-8 text, from line 1 on"),
         (text.replace('\n', "\r").into_bytes(), "is not a journal"),
-        (text.replace("\"version\":1", "\"version\":3").into(), "is from a newer release"),
+        (text.replace("\"version\":1", "\"version\":4").into(), "is from a newer release"),
         (text.replacen("screened", "guessed", 1).into(), "line 2 is damaged"),
         (without_a_trial.into(), "line 3 is damaged: its trial is not the next"),
     ] {

@@ -81,8 +81,8 @@ pub(crate) struct WorkerSpec {
     /// The environment variables that the worker sets for itself, and whose values must not show in a message.
     #[serde(skip)]
     pub secrets: Vec<(String, Template)>,
-    /// Whether the right answer is that of the first side of a comparison.
-    pub is_a_side: bool,
+    /// For a side of a comparison, the first side. That one says which answers are right.
+    pub baseline: Option<Box<Self>>,
     /// The specs that run the sides, if this one stands for a comparison of revisions.
     #[serde(skip)]
     sides: Vec<Self>,
@@ -113,7 +113,7 @@ impl WorkerSpec {
             guard: None,
             per_process: Config::default(),
             secrets: Vec::new(),
-            is_a_side: false,
+            baseline: None,
             sides: Vec::new(),
         }
     }
@@ -136,10 +136,12 @@ impl WorkerSpec {
         }
     }
 
-    /// A spec whose variants are the defaults of the `sides`.
+    /// A spec whose variants are the defaults of the `sides`. This spec must be the first of them.
     pub(crate) fn of_sides<'a>(&self, sides: impl Iterator<Item = &'a Self>) -> Self {
-        let (first, sides) =
-            (Config::default().with(SIDE, 0), sides.map(|side| Self { is_a_side: true, ..side.clone() }));
+        let (first, sides) = (
+            Config::default().with(SIDE, 0),
+            sides.map(|side| Self { baseline: Some(self.clone().into()), ..side.clone() }),
+        );
         Self { default: first.clone(), per_process: first, sides: sides.collect(), ..self.clone() }
     }
 

@@ -28,6 +28,8 @@ pub(crate) enum Request {
     Metered {
         request: Box<Self>,
         judges_error: bool,
+        /// Whether each sample needs a reading of the peak memory of its own.
+        watches_memory: bool,
     },
     CheckElsewhere(Config),
     /// Asks for the GPU resources of a variant that has just run.

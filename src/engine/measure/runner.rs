@@ -66,7 +66,10 @@ impl<H: Harness> Runner<H> {
             Request::Sample(config, batch) => {
                 self.sample(config, batch).map(|(measurement, wall_ms)| Reply::Measured { measurement, wall_ms })
             }
-            Request::Metered { request, judges_error } => {
+            Request::Metered { request, judges_error, watches_memory } => {
+                if let Some(config) = request.config().filter(|_| watches_memory) {
+                    self.verified.remove(config);
+                }
                 self.is_metered = true;
                 if judges_error {
                     self.harness.accept_any_error();

@@ -66,6 +66,16 @@ impl Evaluator {
                 Ok(Object::Bool(_)) if is_goal => {
                     return Err(Error::input(format!("`{text}` is a condition, so it belongs in `require`")));
                 }
+                Ok(Object::Int(_) | Object::Float(_)) if !is_goal => {
+                    return Err(Error::input(format!(
+                        "`{text}` is a number, and a requirement is a condition, as in `{text} <= 10`"
+                    )));
+                }
+                _ if is_goal && expression.mentions().is_empty() => {
+                    return Err(Error::input(format!(
+                        "`{text}` uses no metric or parameter, so all variants would tie"
+                    )));
+                }
                 Ok(Object::Text(_) | Object::List(_)) => {
                     return Err(Error::input(format!(
                         "`{text}` gives text or a list, and not a number or a condition"
@@ -82,7 +92,13 @@ impl Evaluator {
         let Objective { metrics, goals, require, .. } = &self.objective;
         sample.others.retain(|name, _| metrics.contains(name));
         for name in metrics {
-            in_range(name, sample.get(name).ok_or_else(|| Failure::wrong(format!("`{name}` was not measured")))?)?;
+            match sample.get(name) {
+                Some(value) => _ = in_range(name, value)?,
+                None if self.objective.uses(name) => {
+                    return Err(Failure::wrong(format!("`{name}` cannot be measured here")));
+                }
+                None => {}
+            }
         }
         let values = self.slots(config, |name| sample.get(name).unwrap_or_default());
         let failed = |text: &str, fault: &Fault| Failure::wrong(explained(text, fault));
@@ -178,7 +194,9 @@ mod tests {
 
     #[test]
     fn mistakes_are_refused_and_a_value_that_is_no_number_fails_its_trial() {
-        for (goal, words) in [("byts", "bytes"), ("bytes < 5", "require"), ("'a'", "text"), ("[time, bytes]", "list")] {
+        for (goal, words) in
+            [("byts", "bytes"), ("bytes < 5", "require"), ("'a' if level else 'b'", "text"), ("[time, bytes]", "list")]
+        {
             assert!(evaluator(goal, &[]).err().unwrap().to_string().contains(words), "{goal}");
         }
         let failure = |goal, bytes| sample(&evaluator(goal, &[]).unwrap(), bytes).unwrap_err().detail;

@@ -129,9 +129,9 @@ impl Objective {
         self.goals.iter().map(|goal| goal.of(sample)).chain(self.excesses(sample)).all(f64::is_finite)
     }
 
-    /// Whether two samples agree exactly in all that the goals and the requirements use.
+    /// Whether two samples agree exactly in every metric that the goals and the requirements use.
     pub(crate) fn agree(&self, a: &Measurement, b: &Measurement) -> bool {
-        self.goals.iter().all(|goal| goal.of(a) == goal.of(b)) && self.excesses(a) == self.excesses(b)
+        self.reported().into_iter().all(|name| a.get(name) == b.get(name) || !self.uses(name))
     }
 
     /// The rejection of a variant that has these `samples`, if they break a requirement too often.

@@ -24,15 +24,26 @@ pub(super) fn quantity(name: &str, value: f64) -> String {
     }
 }
 
-/// The gain over the default that a `speedup` stands for, with its interval.
-fn gain(progress: &Progress, speedup: Ratio) -> String {
-    let Some(Gain { value, low, high }) = progress.gain(speedup) else { return interval(speedup) };
-    let [value, low, high] = [value, low, high].map(|figure| quantity(&progress.objective.goals[0].expression, figure));
-    if low == high {
-        format!("{value} (no variation was seen)")
-    } else {
-        format!("{value} (95% interval {low} to {high})")
+/// Like `quantity`, but in full if rounding would make two different `values` look the same.
+fn quantities(name: &str, values: [f64; 2]) -> [String; 2] {
+    let short = values.map(|value| quantity(name, value));
+    if short[0] == short[1] && values[0] != values[1] && ![TIME, CPU_TIME, PEAK_MEMORY].contains(&name) {
+        return values.map(|value| value.to_string());
     }
+    short
+}
+
+/// What a `speedup` over the default stands for, as in "better by 3 (95% interval 2 to 4)".
+fn difference(progress: &Progress, trial: TrialId, speedup: Ratio) -> String {
+    let Some(Gain { value, low, high }) = progress.gain(speedup) else { return interval(speedup) };
+    let name = &progress.objective.goals[0].expression;
+    let (word, ends) = if value < 0.0 { ("worse", [-high, -low]) } else { ("better", [low, high]) };
+    let [low, high] = quantities(name, ends);
+    let is_exact = [trial, DEFAULT]
+        .into_iter()
+        .all(|trial| progress.confirming_samples(trial).windows(2).all(|pair| pair[0].get(name) == pair[1].get(name)));
+    let certainty = if is_exact { "no variation was seen".into() } else { format!("95% interval {low} to {high}") };
+    format!("{word} by {} ({certainty})", quantity(name, value.abs()))
 }
 
 /// The verdict in sentences. `quote` marks up settings and expressions.
@@ -42,27 +53,31 @@ pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str)
         DEFAULT => "the default".into(),
         _ => quote(&changes(info, &progress.trials[trial].config)),
     };
-    let value = |trial| {
-        progress.median(trial, &goal.expression).map_or("unknown".into(), |value| quantity(&goal.expression, value))
+    let values = |trial: TrialId| {
+        quantities(
+            &goal.expression,
+            [trial, DEFAULT].map(|trial| progress.median(trial, &goal.expression).unwrap_or(f64::NAN)),
+        )
     };
-    let has = |trial: TrialId| format!("{} has {} = {}", name(trial), quote(&goal.expression), value(trial));
+    let has = |trial: TrialId| format!("{} has {} = {}", name(trial), quote(&goal.expression), values(trial)[0]);
     let mut sentences = vec![match (progress.outcome, progress.best()) {
         _ if progress.verdict() == Verdict::Infeasible => {
             let untried = if info.size.is_some_and(|size| progress.trials.len() as u64 >= size) {
                 ""
             } else {
-                " A larger budget would try more."
+                " This run did not try the others."
             };
             let require = joined(info.objective.require.iter().map(|text| quote(text)), " and ");
             return format!("Infeasible: of {tried} tried, none meets {require}, so nothing is stored.{untried}");
         }
         (None, Some((trial, _))) => format!("Unconfirmed: {} and leads so far, but nothing is stored.", has(trial)),
-        (None, None) => {
-            "Unconfirmed: nothing that meets the requirements was found in time, and nothing is stored.".into()
+        (None, None) if progress.trials.is_empty() => {
+            "Unconfirmed: nothing was measured, and nothing is stored.".into()
         }
+        (None, None) => "Unconfirmed: nothing has met the requirements so far, and nothing is stored.".into(),
         (Some(outcome), _) if outcome.stored == DEFAULT => {
             let rival = challenger(progress).map(|(trial, speedup)| {
-                format!(" The best challenger is {}, with a gain of {}.", name(trial), gain(progress, speedup))
+                format!(" The best challenger is {}, which is {}.", name(trial), difference(progress, trial, speedup))
             });
             format!("A tie: {}, and this run stored it.{}", has(DEFAULT), rival.unwrap_or_default())
         }
@@ -75,10 +90,10 @@ pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str)
             };
             let was_kept = progress.plan.is_some_and(|plan| plan.incumbent == outcome.stored);
             format!(
-                "{opening}: {}, and the default has {}. The gain is {}. {}",
+                "{opening}: {}, and the default has {}. That is {}. {}",
                 has(outcome.stored),
-                value(DEFAULT),
-                gain(progress, outcome.speedup),
+                values(outcome.stored)[1],
+                difference(progress, outcome.stored, outcome.speedup),
                 if was_kept { "It was already stored, and no challenger beat it." } else { "This run stored it." }
             )
         }
@@ -87,7 +102,7 @@ pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str)
     let failed = progress.trials.iter().filter(|trial| trial.failure.is_some()).count() - rejected;
     let fates = [(rejected, "broke a requirement"), (failed, "failed")].into_iter().filter(|(number, _)| *number > 0);
     let fates = joined(fates.map(|(number, fate)| format!("{number} {fate}")), " and ");
-    sentences.extend((!fates.is_empty()).then(|| format!("Of {tried}, {fates}.")));
+    sentences.extend((!fates.is_empty()).then(|| format!("Of {tried} tried, {fates}.")));
     sentences.extend(
         info.objective
             .has_front()

@@ -97,8 +97,8 @@ pub(crate) fn standings(history: &History, gate: Gate) -> Vec<Vec<Standing<'_>>>
                     100.0 * (speedup.inverse().value - 1.0),
                     number(100.0 * gate.fail_if_slower.unwrap_or_default())
                 )),
-                _ if matches!(history.ending, Some(Ending::Failed(_))) && speedup.is_none() => {
-                    Some("could not be compared".into())
+                _ if matches!(history.ending, Some(Ending::Failed(_) | Ending::Interrupted) | None) => {
+                    Some("was not compared to the end".into())
                 }
                 _ => (verdict == SideVerdict::Unconfirmed)
                     .then(|| "could not be judged within the budget; give a larger --budget".into()),

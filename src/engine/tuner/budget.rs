@@ -92,24 +92,25 @@ impl Costs {
         self.trial().powf(0.6)
     }
 
+    /// How many of the default's samples one of `trial` is planned to cost. Leaders by time alone are never much slower.
+    pub(super) fn slowdown(self, progress: &Progress, trial: TrialId) -> f64 {
+        if progress.objective.is_plain() { 1.0 } else { 1.0 + progress.extra_ms(trial).max(0.0) / 1e3 / self.sample }
+    }
+
     /// The costs of confirming `leader`. With an objective, it may be far slower than the default.
     pub(super) fn beside(self, progress: &Progress, leader: Option<TrialId>) -> Self {
-        self.scaled((1.0 + leader.map_or(1.0, |leader| slowdown(progress, leader))) / 2.0)
+        self.scaled((1.0 + leader.map_or(1.0, |leader| self.slowdown(progress, leader))) / 2.0)
     }
 
     /// How much longer than planned it takes to confirm `leader`.
     pub(super) fn delay(self, progress: &Progress, leader: Option<TrialId>) -> f64 {
-        self.beside(progress, leader).least_confirmation() - self.least_confirmation()
+        let shortest = DRIFT * MIN_PROCESSES as f64 * self.beside(progress, leader).process(1);
+        if self.confirms { (shortest - self.least_confirmation()).max(0.0) } else { 0.0 }
     }
 
     pub(super) fn scaled(self, factor: f64) -> Self {
         Self { verify: self.verify * factor, sample: self.sample * factor, ..self }
     }
-}
-
-/// How many of the default's samples one of `trial` is planned to cost. Leaders by time alone are never much slower.
-pub(super) fn slowdown(progress: &Progress, trial: TrialId) -> f64 {
-    if progress.objective.is_plain() { 1.0 } else { progress.slowdown(trial).max(1.0) }
 }
 
 /// The time that must be left to replace a kept worker: twice what it takes to start and to compile two variants.

@@ -107,8 +107,15 @@ fn plan(
     // With nothing to compare it with and nothing to meet, the default is only timed.
     if plan.contestants() != [DEFAULT] || !progress.objective.require.is_empty() {
         let affordable = (end - session.now()) / costs.beside(progress, challenger).process(WORTHWHILE_ROUNDS);
-        plan.processes =
-            processes(session, if are_steady(progress, &plan.contestants()) { 0 } else { affordable as usize });
+        // A requirement that fails only now and then may look steady at first, so it gets more chances to show that.
+        let steady = if progress.objective.require.is_empty() { MIN_PROCESSES } else { MAX_PROCESSES };
+        plan.processes = if are_steady(progress, &plan.contestants()) {
+            steady
+                .min(((end - session.now()) / costs.beside(progress, challenger).process(1)) as usize)
+                .max(MIN_PROCESSES)
+        } else {
+            processes(session, affordable as usize)
+        };
     }
     session.record(Event::Planned(plan))?;
     Ok(plan)
@@ -137,7 +144,7 @@ pub(super) fn processes(session: &Session, affordable: usize) -> usize {
     wanted.clamp(MIN_PROCESSES, MAX_PROCESSES)
 }
 
-/// Whether one round in each process is enough. If a trial varies after all, its interval shows that.
+/// Whether one round in each process is enough. It no longer is once a trial varies after all.
 fn are_steady(progress: &Progress, trials: &[TrialId]) -> bool {
     !progress.objective.is_plain() && trials.iter().all(|&trial| progress.is_steady(trial))
 }
@@ -147,12 +154,7 @@ pub(super) fn process(session: &mut Session, trials: &[TrialId], end: f64, stage
     let number = session.progress().processes.last_key_value().map_or(0, |(number, _)| number.saturating_add(1));
     session.next_block()?;
     let floor = if let Reply::Floor(floor) = session.ask_extra(Request::Floor)? { Some(floor) } else { None };
-    let most = if stage == Stage::Confirm && are_steady(session.progress(), trials) {
-        1
-    } else {
-        session.max_rounds.min(MAX_ROUNDS)
-    };
-    for rounds in 0..most {
+    for rounds in 0..session.max_rounds.min(MAX_ROUNDS) {
         let began = session.now();
         let Some(round) = session.round(trials)? else { return Ok(()) };
         session.record(Event::Confirming { process: number, round })?;
@@ -160,7 +162,7 @@ pub(super) fn process(session: &mut Session, trials: &[TrialId], end: f64, stage
         // The first round also warms each variant up, which doubles it.
         let next =
             (session.now() - began) / if rounds == 0 && !session.info().handling.single_calls { 2.0 } else { 1.0 };
-        if session.now() + 1.5 * next > end {
+        if session.now() + 1.5 * next > end || stage == Stage::Confirm && are_steady(session.progress(), trials) {
             break;
         }
     }

@@ -1,7 +1,7 @@
 //! The second stage: the best of many noisy scores is partly luck, so the leaders meet in interleaved rounds.
 
 use super::Stage;
-use super::budget::{Costs, slowdown};
+use super::budget::Costs;
 use super::session::{Session, Stop};
 use crate::engine::journal::{DEFAULT, Event, Progress, TrialId};
 use crate::engine::objective::Standard;
@@ -48,7 +48,7 @@ pub(super) fn run(session: &mut Session, incumbent: TrialId, costs: Costs, end: 
     }
     let (affordable, mut samples) = ((end - session.now()) / (MIN_ROUNDS as f64 * costs.sample), 0.0);
     let fits = |&trial: &TrialId| {
-        samples += slowdown(progress, trial);
+        samples += costs.slowdown(progress, trial);
         samples <= affordable.max(room as f64)
     };
     among(session, field.into_iter().take_while(fits).collect(), 1.0, costs, end)
@@ -73,7 +73,7 @@ fn measure_front(session: &mut Session, costs: Costs, end: f64) -> Result<(), St
 }
 
 fn round_cost(progress: &Progress, field: &[TrialId], costs: Costs) -> f64 {
-    (1.0 + field.iter().map(|&trial| slowdown(progress, trial)).sum::<f64>()) * costs.sample
+    (1.0 + field.iter().map(|&trial| costs.slowdown(progress, trial)).sum::<f64>()) * costs.sample
 }
 
 /// Races one round, and takes those that fail out of the `field`. Returns whether the round counts.

@@ -6,7 +6,7 @@ use super::session::{Measured, Session, Stop};
 use crate::base::config::{Config, Named};
 use crate::base::error::Error;
 use crate::engine::journal::{DEFAULT, Event, MinPlausibleTime, Round, TrialId};
-use crate::engine::measure::{Batch, Doubt, Failure, Measurement, Reply, Request};
+use crate::engine::measure::{Batch, Doubt, ERROR, Failure, Measurement, PEAK_MEMORY, Reply, Request};
 use crate::engine::objective::{Evaluator, Standard};
 use crate::engine::space::variables;
 use crate::engine::stats::rounded;
@@ -26,9 +26,13 @@ impl Session<'_> {
     pub(super) fn measure(&mut self, mut request: Request) -> Measured<(Measurement, Option<Doubt>)> {
         let (config, is_verifying) =
             (request.config().cloned().unwrap_or_default(), !matches!(request, Request::Sample(..)));
+        let watches_memory = self.info().objective.is_metered() && self.info().objective.uses(PEAK_MEMORY);
         if let Some(evaluator) = self.evaluator()? {
-            request =
-                Request::Metered { request: request.into(), judges_error: evaluator.error_limits().next().is_some() };
+            request = Request::Metered {
+                request: request.into(),
+                judges_error: evaluator.error_limits().next().is_some(),
+                watches_memory,
+            };
         }
         let (mut measurement, doubt) = match self.ask(request)? {
             Ok(Reply::Measured { measurement, .. }) => (measurement, None),
@@ -66,6 +70,12 @@ impl Session<'_> {
             let (info, allowance) =
                 (self.info(), Allowance { cpus: self.history().header.cpus, ..Allowance::current(None) });
             let evaluator = Evaluator::new(&info.objective, &variables(&info.key, &allowance), &info.default)?;
+            if info.objective.compares_error && info.objective.uses(ERROR) && evaluator.error_limits().next().is_none()
+            {
+                let remedy =
+                    "to allow less accuracy, add a requirement that names nothing else, such as `error <= 1e-3`";
+                self.note(format!("a variant whose `error` is outside the tolerance fails as `wrong`; {remedy}"))?;
+            }
             self.evaluators.insert(self.problem(), evaluator);
         }
         Ok(self.evaluators.get(&self.problem()))

@@ -29,9 +29,15 @@ const INTERRUPT_CHECK_S: f64 = 0.1;
 /// slow that confirming it will take longer than was planned.
 pub(super) fn search(session: &mut Session, task: &Task, costs: Costs, latest: f64) -> Result<(), Stop> {
     let affordable_trials = ((latest - session.now()) / costs.trial()) as u64;
+    // Going on may find a quicker leader, so the search keeps at least half of its time.
+    let (halfway, deadline) = ((session.now() + latest) / 2.0, session.now() + session.time_left());
+    let end_with = |session: &Session, leader| match costs.delay(session.progress(), leader) {
+        0.0 => latest,
+        delay => latest.min((deadline - delay).max(halfway)),
+    };
     let start = |session: &mut Session| {
         session.best = best_score(session.progress());
-        let end = latest - costs.delay(session.progress(), session.progress().ranking().first().copied());
+        let end = end_with(session, session.progress().ranking().first().copied());
         Guide::new(session.history(), session.problem(), task, affordable_trials).map(|guide| (guide, end))
     };
     let (mut guide, mut end) = start(session)?;
@@ -50,7 +56,7 @@ pub(super) fn search(session: &mut Session, task: &Task, costs: Costs, latest: f
             let id = screen(session, config, score_to_match(session, costs, end))?;
             guide.tell(session.progress(), id, compile_s + session.now() - began);
             if let Some(score) = session.progress().score(id).filter(|&score| score < session.best) {
-                (session.best, end) = (score, latest - costs.delay(session.progress(), Some(id)));
+                (session.best, end) = (score, end_with(session, Some(id)));
             }
         }
         // The scores that the strategy has are in the old units.
@@ -184,7 +190,9 @@ fn measure(
         let interrupted = is_first && progress.score_of(&[[first.clone(), default.clone()]], 0) <= margin * best;
         // A place on the front does not depend on the first goal alone.
         let is_undecided = interrupted || objective.is_broken_by(own) || is_first && objective.has_front();
-        if *steady && !progress.default_varies || progress.score_of(pairs, 0) > margin * best && !is_undecided {
+        if *steady && !progress.varying.contains(&DEFAULT)
+            || progress.score_of(pairs, 0) > margin * best && !is_undecided
+        {
             break;
         }
     }

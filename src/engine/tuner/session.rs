@@ -256,13 +256,15 @@ impl<'a> Session<'a> {
         {
             return Ok(Err(failure));
         }
-        let pace = if self.info().objective.is_plain() && self.history().header.comparison.is_none() {
-            Pace::Best(self.best)
-        } else {
-            Pace::Slowest(self.slowest_ms.max(self.progress().slowest_ms) / 1e3)
-        };
+        let slowest_s = self.slowest_ms.max(self.progress().slowest_ms) / 1e3;
+        let pace = if self.is_patient() { Pace::Slowest(slowest_s) } else { Pace::Best(self.best) };
         let allowed = timeouts::to_answer(&request, self.info(), self.probe(), pace, self.time_left());
         self.exchange(request, allowed)
+    }
+
+    /// Whether slow variants matter too.
+    fn is_patient(&self) -> bool {
+        !self.info().objective.is_plain() || self.history().header.comparison.is_some()
     }
 
     fn exchange(&mut self, request: Request, allowed: f64) -> Measured<Reply> {
@@ -299,10 +301,14 @@ impl<'a> Session<'a> {
                 self.running = self.running.filter(|_| is_kept || failure.status == Status::BuildFailed);
                 Ok(Err(failure))
             }
-            Err(Fault::Late) if limit < self.deadline => Ok(Err(Failure::new(
-                Status::TimedOut,
-                format!("no answer in {allowed:.1} s, which is far behind the best or past `timeout`"),
-            ))),
+            Err(Fault::Late) if limit < self.deadline => {
+                let why = if self.is_patient() {
+                    "more than the budget can spare"
+                } else {
+                    "far behind the best or past `timeout`"
+                };
+                Ok(Err(Failure::new(Status::TimedOut, format!("no answer in {allowed:.1} s, which is {why}"))))
+            }
             Err(Fault::Late) => Err(Stop::OutOfTime),
             Err(Fault::Interrupted) => Err(Stop::Interrupted),
         }

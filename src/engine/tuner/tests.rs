@@ -4,6 +4,7 @@ use super::*;
 use crate::base::expression::Variables;
 use crate::engine::journal::{Header, Verdict};
 use crate::engine::measure::Status;
+use crate::engine::objective::{Goal, Objective};
 use crate::engine::space::SpaceFile;
 use crate::runtime::cache::Entry;
 
@@ -258,4 +259,35 @@ impl Store for Vec<Entry> {
         self.push(entry);
         Ok(None)
     }
+}
+
+/// A run of `behaviours` with one goal and these requirements.
+fn seeking(behaviours: &[Behaviour], seed: u64, goal: &str, require: &[&str]) -> Scenario {
+    let mut scenario = Scenario::new(behaviours, seed);
+    let require = require.iter().map(|&text| text.into()).collect();
+    scenario.tasks[0].info.objective = Objective::new(&[], &[], vec![Goal::new(goal, false)], require);
+    let problems = vec![scenario.tasks[0].info.clone()];
+    Scenario { journal: Journal::in_memory(Header { seed, problems, ..Header::example() }), ..scenario }
+}
+
+#[test]
+fn a_noisy_objective_around_zero_keeps_the_guarantee_in_its_own_unit() {
+    let (seeds, mut wins) = (SEEDS / 10, [0, 0]);
+    for seed in 0..seeds {
+        for (wins, ms) in wins.iter_mut().zip([10.0, 9.0]) {
+            let run = seeking(&[Takes(10.0), Takes(10.0), Takes(ms), Takes(10.0)], seed, "time - 10", &[]).run(10);
+            let progress = &run.history().problems[0];
+            *wins += u64::from(run.result().0 == Verdict::Faster);
+            let gain = progress.gain(progress.outcome.unwrap().speedup).unwrap().value;
+            assert!(!progress.has_ratios() && (gain - (10.0 - ms)).abs() < 0.4, "{seed}: {gain}");
+        }
+    }
+    println!("Of {seeds} runs, {} named a winner among equals, and {} found a gain of a tenth", wins[0], wins[1]);
+    assert!(wins[0] <= seeds / 10 && wins[1] == seeds, "{wins:?}");
+}
+
+#[test]
+fn the_search_goes_on_and_the_verdict_is_reached_when_all_that_is_feasible_is_far_slower() {
+    let behaviours = [4.0, 400.0, 300.0, 200.0, 250.0].map(Takes);
+    assert_eq!(seeking(&behaviours, 0, "time", &["time > 50"]).run(20).result(), (Verdict::Feasible, Some(3)));
 }

@@ -11,6 +11,7 @@ use crate::base::files::folder_of;
 use crate::base::range::Range;
 use crate::base::typed;
 use crate::engine::kernel::{KernelSpec, NamedValues};
+use crate::engine::measure::TIME;
 use crate::engine::space::{self, Formula, Scope, Space, SpaceFile, variables};
 use crate::kernels::registry::check_name;
 use crate::runtime::machine::Allowance;
@@ -163,6 +164,12 @@ impl KernelFile {
                 "{origin} has no [command], [function] or [cuda] table; `autotune init` writes an example"
             ))
         })
+    }
+
+    pub(crate) fn prints_its_time(&self) -> bool {
+        [("command", "metric"), ("metrics", TIME)]
+            .iter()
+            .any(|(table, key)| self.root.get(table).is_some_and(|table| table.get(key).is_some()))
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -3,6 +3,7 @@
 use super::file::{KernelFile, Kind};
 use crate::base::document::Item;
 use crate::base::error::Result;
+use crate::base::expression::mentions;
 use crate::engine::measure::{ERROR, TIME, usage};
 use crate::engine::objective::{Goal, Objective};
 use crate::engine::space::{Formula, Scope, claim_name};
@@ -25,6 +26,9 @@ pub(super) fn read(file: &KernelFile, scope: Scope, has_answer: bool) -> Result<
     // Compiling it here shows a mistake at its place in the file.
     let expression = |item: &Item| {
         let text = item.text()?.trim().to_owned();
+        if !names.contains(&ERROR) && !scope.variables.has(ERROR) && mentions(&text, &[ERROR]) {
+            return Err(item.error("`error` needs an answer to compare, and this kernel has none"));
+        }
         Formula::new(item, Scope { parameters: &names, ..scope }).and(Ok(text))
     };
     let (mut goals, mut require) = (Vec::new(), Vec::new());

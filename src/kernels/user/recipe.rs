@@ -74,9 +74,10 @@ pub(super) struct Recipe<T = AnyTarget> {
     pub timeout: Option<Duration>,
     pub tolerance: Tolerance,
     pub objective: Objective,
-    /// Whether the right answer is that of another revision of the kernel, if that has been run on this problem.
-    pub shares_answer: bool,
-    awkward: Vec<Config>,
+    /// In a comparison, the first side's problem. The answer that it gave there is the right one.
+    pub baseline: Option<Config>,
+    /// Each awkward problem, with its `baseline`.
+    awkward: Vec<(Config, Option<Config>)>,
 }
 
 impl KernelFile {
@@ -114,9 +115,19 @@ impl<T: Target> Recipe<T> {
             timeout: table.optional("timeout", |item| item.read(typed::duration))?,
             tolerance: Tolerance { max_error, ..tolerance },
             objective,
-            shares_answer: false,
-            awkward: file.awkward(problem)?,
+            baseline: None,
+            awkward: file.awkward(problem)?.into_iter().map(|problem| (problem, None)).collect(),
         })
+    }
+
+    /// Makes this a side of a comparison. The `baseline` sets the checks, so that a revision cannot loosen its own.
+    pub(super) fn answer_to(&mut self, baseline: Self) -> Result<()> {
+        let own = |other: Self| (self.problem.clone().overlaid(&self.file.sizes(&other.problem)), Some(other.problem));
+        self.awkward = baseline.awkward_recipes_for(&baseline.default)?.into_iter().map(own).collect();
+        (self.baseline, self.tolerance) = (Some(baseline.problem), baseline.tolerance);
+        // Metering would make a command slower to start on one side only.
+        self.objective = Objective::default();
+        Ok(())
     }
 
     /// Builds `configs` and also the default, whose answer they are compared with.
@@ -126,8 +137,8 @@ impl<T: Target> Recipe<T> {
 
     /// The file in which a run keeps the right answer for all its workers.
     pub(super) fn answer_path(&self) -> PathBuf {
-        let own = (!self.shares_answer).then_some((&self.file.path, &self.default));
-        self.builds.place((own, &self.problem)).with_extension("answer")
+        let own = || self.builds.place((&self.file.path, &self.problem, &self.default));
+        self.baseline.as_ref().map_or_else(own, |problem| self.builds.place(problem)).with_extension("answer")
     }
 
     fn allows(&self, config: &Config) -> bool {
@@ -137,10 +148,15 @@ impl<T: Target> Recipe<T> {
     /// The recipes of the awkward problems. A problem is skipped if it needs the default's answer, and the default
     /// breaks a constraint there.
     pub(super) fn awkward_recipes(&self) -> Result<Vec<Self>> {
-        let recipe = |problem| Self::new(&self.file, problem, &self.default, self.allowance.cpus, &self.builds.scratch);
+        let recipe = |(problem, baseline): &(Config, Option<Config>)| {
+            let recipe = Self::new(&self.file, problem, &self.default, self.allowance.cpus, &self.builds.scratch)?;
+            if baseline.is_none() {
+                return Ok(recipe);
+            }
+            Ok(Self { baseline: baseline.clone(), tolerance: self.tolerance.clone(), ..recipe })
+        };
         let mut recipes = self.awkward.iter().map(recipe).collect::<Result<Vec<Self>>>()?;
         recipes.retain(|recipe| !recipe.target.compares_with_default() || recipe.allows(&self.default));
-        recipes.iter_mut().for_each(|recipe| recipe.shares_answer = self.shares_answer);
         Ok(recipes)
     }
 

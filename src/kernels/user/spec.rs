@@ -30,7 +30,9 @@ impl KernelFile {
     fn recipe_of<T: Target>(&self, spec: &WorkerSpec) -> Result<Recipe<T>> {
         let mut recipe =
             Recipe::new(self, &self.key(&spec.problem)?, &spec.default, spec.cpus, Path::new(&spec.scratch))?;
-        recipe.shares_answer = spec.is_a_side;
+        if let Some(baseline @ WorkerSpec { kernel: KernelId::File { path, source }, .. }) = spec.baseline.as_deref() {
+            recipe.answer_to(Self::new(source.clone(), path.into())?.recipe_of(baseline)?)?;
+        }
         Ok(recipe)
     }
 

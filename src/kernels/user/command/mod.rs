@@ -113,7 +113,8 @@ fn printed_number(name: &str, pattern: &Regex, finished: &Finished) -> Result<f6
     let text =
         text.ok_or_else(|| format!("printed nothing that matches `{pattern}`, the pattern of the metric `{name}`"))?;
     let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
-    number.ok_or_else(|| format!("gave `{text}` for the metric `{name}`, with the pattern `{pattern}`; that is not a finite number such as 1.5"))
+    let hint = if pattern.captures_len() == 1 { "; put parentheses around the number in the pattern" } else { "" };
+    number.ok_or_else(|| format!("gave `{text}` for the metric `{name}`, with the pattern `{pattern}`; that is not a finite number such as 1.5{hint}"))
 }
 
 pub(super) struct CommandHarness {

@@ -239,12 +239,10 @@ impl GpuProblem for UserGpuProblem {
     /// The reference runs after the first variant, so that the variant cannot find the reference's results on the GPU.
     fn check(&mut self, context: &GpuContext, arrays: &[Span]) -> Result<(), Failure> {
         self.fetch(arrays)?;
-        let lacks_answer =
-            self.buffers.iter().any(|buffer| buffer.array.intent.is_compared() && buffer.expected.is_none());
-        let shared = self.recipe.shares_answer.then(|| self.recipe.answer_path());
-        if let Some(shared) = shared.as_ref().filter(|shared| lacks_answer && shared.exists()) {
+        let shared = self.recipe.baseline.is_some().then(|| self.recipe.answer_path());
+        if let Some(shared) = shared.as_ref().filter(|shared| shared.exists()) {
             shared_answer::read(shared, &mut self.buffers)?;
-        } else if lacks_answer {
+        } else if self.buffers.iter().any(|buffer| buffer.array.intent.is_compared() && buffer.expected.is_none()) {
             let is_other = self.recipe.target.reference.is_some();
             let ran = if self.has_own_lengths {
                 self.run_reference_apart(context)
@@ -252,8 +250,8 @@ impl GpuProblem for UserGpuProblem {
                 self.run_reference(context, arrays)
             };
             ran.map_err(|fault| if is_other { fault.within("the reference") } else { fault })?;
-            shared.iter().try_for_each(|shared| shared_answer::write(shared, &self.buffers, 0))?;
         }
+        shared.iter().try_for_each(|shared| shared_answer::write(shared, &self.buffers, 0))?;
         let (tolerance, has_oracle) = (&self.recipe.tolerance, self.recipe.target.reference.is_some());
         self.buffers.iter_mut().try_for_each(|buffer| buffer.check_output(tolerance, has_oracle))
     }

@@ -32,7 +32,7 @@ pub(crate) struct FunctionHarness {
     pub(super) returned: u64,
     /// Whether `verify` has called a variant, so that there are outputs to dump.
     pub(super) has_run: bool,
-    /// What the reference returned. It is run when first needed: a process that only times has no use for it.
+    /// The right value to return. It is learnt when first needed: a process that only times has no use for it.
     reference: Option<u64>,
 }
 
@@ -86,29 +86,34 @@ impl FunctionHarness {
     /// The value that the function must return, if any. The first call runs the reference, which also sets the arrays'
     /// expected values.
     pub(super) fn expected_return(&mut self) -> Result<Option<(Dtype, Number)>, Failure> {
-        let reference = self.reference.map_or_else(|| self.run_reference(), Ok)?;
-        self.reference = Some(reference);
-        Ok(self
-            .recipe
-            .target
-            .returns
-            .map(|element| (element, self.recipe.target.expected.unwrap_or(element.of_bits(reference)))))
+        let returned = self.reference.map_or_else(|| self.learn_answer(), Ok)?;
+        self.reference = Some(returned);
+        Ok(self.recipe.target.returns.map(|element| (element, element.of_bits(returned))))
+    }
+
+    /// Sets the arrays' expected values, and gives the bits of the value to return.
+    fn learn_answer(&mut self) -> Result<u64, Failure> {
+        let (shared, is_side) = (self.recipe.answer_path(), self.recipe.baseline.is_some());
+        let is_other = self.spec.per_process != self.spec.per_process_of(&self.recipe.default);
+        let needs_reference = self.recipe.target.needs_reference();
+        if is_other && needs_reference && !shared.exists() {
+            shared_answer::ask_default(self)?;
+        }
+        if is_other && needs_reference || is_side && shared.exists() {
+            return shared_answer::read(&shared, &mut self.buffers);
+        }
+        let returned = if needs_reference { self.run_reference()? } else { 0 };
+        let Function { returns, expected, .. } = self.recipe.target;
+        let returned = returns.zip(expected).map_or(returned, |(element, expected)| element.bits(expected));
+        if is_side || needs_reference && !self.spec.per_process.is_empty() {
+            shared_answer::write(&shared, &self.buffers, returned)?;
+        }
+        Ok(returned)
     }
 
     /// Runs the reference for the outputs that no file gives, and leaves the buffers as they were.
     fn run_reference(&mut self) -> Result<u64, Failure> {
         let (function, default) = (&self.recipe.target, self.recipe.default.clone());
-        if !function.needs_reference() {
-            return Ok(0);
-        }
-        let (shared, is_other) =
-            (self.recipe.answer_path(), self.spec.per_process != self.spec.per_process_of(&default));
-        if is_other && !shared.exists() {
-            shared_answer::ask_default(self)?;
-        }
-        if is_other || self.recipe.shares_answer && shared.exists() {
-            return shared_answer::read(&shared, &mut self.buffers);
-        }
         let (is_named, symbol) =
             (function.reference.is_some(), function.reference.as_ref().unwrap_or(&function.symbol));
         let call = self.call(&symbol.text(&default).map_err(Failure::build)?, &default)?;
@@ -122,9 +127,6 @@ impl FunctionHarness {
         for (buffer, actual) in self.buffers.iter_mut().zip(actual) {
             buffer.check_untouched().map_err(|failure| failure.within("the reference"))?;
             buffer.learn(actual);
-        }
-        if self.recipe.shares_answer || !self.spec.per_process.is_empty() {
-            shared_answer::write(&shared, &self.buffers, returned)?;
         }
         Ok(returned)
     }

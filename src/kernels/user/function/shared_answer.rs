@@ -12,24 +12,23 @@ use super::harness::{Buffer, FunctionHarness};
 use crate::base::files;
 use crate::engine::measure::{Clock, Executor, Failure, Fault, Request};
 
-/// Writes the value `returned` and the outputs that the reference gave, unless they are there already.
+/// Writes the right value to return and the right outputs, unless they are there already.
 pub(super) fn write(path: &Path, buffers: &[Buffer], returned: u64) -> Result<(), Failure> {
     if path.exists() {
         return Ok(());
     }
     let written = files::replace_with(path, &|file| {
         file.write_all(&returned.to_le_bytes())?;
-        let learnt = buffers.iter().filter(|buffer| buffer.array.lacks_expected());
-        learnt.flat_map(|buffer| &buffer.expected).try_for_each(|bytes| file.write_all(bytes))
+        buffers.iter().flat_map(|buffer| &buffer.expected).try_for_each(|bytes| file.write_all(bytes))
     });
     written.map_err(Failure::crashed)
 }
 
-/// Sets the arrays' expected values, and gives the value that the reference returned.
+/// Sets the arrays' expected values, and gives the right value to return.
 pub(super) fn read(path: &Path, buffers: &mut [Buffer]) -> Result<u64, Failure> {
     let unreadable = |error| Failure::crashed(format!("cannot read {}: {error}", path.display()));
     let (mut file, mut returned) = (std::fs::File::open(path).map_err(unreadable)?, [0; 8]);
-    let mut outputs: Vec<_> = buffers.iter_mut().filter(|buffer| buffer.array.lacks_expected()).collect();
+    let mut outputs: Vec<_> = buffers.iter_mut().filter(|buffer| buffer.array.intent.is_compared()).collect();
     let bytes = returned.len() + outputs.iter_mut().map(|buffer| buffer.used().len()).sum::<usize>();
     if file.metadata().map_err(unreadable)?.len() != bytes as u64 {
         return Err(Failure::wrong("its outputs do not have the sizes of the baseline's"));
