@@ -19,7 +19,9 @@ LIMIT = 1.03
 SOURCE = r"""
 #include <stdio.h>
 #include <stdlib.h>
-static int order(const void *a, const void *b) { return (*(unsigned *)a > *(unsigned *)b) - (*(unsigned *)a < *(unsigned *)b); }
+static int order(const void *a, const void *b) {
+    return (*(unsigned *)a > *(unsigned *)b) - (*(unsigned *)a < *(unsigned *)b);
+}
 int main(int count, char **words) {
     static unsigned values[1000];
     unsigned state = 1, total = 0;
