@@ -49,7 +49,7 @@ def device(request, monkeypatch):
 
 
 @pytest.mark.parametrize("check", [True, False])
-def test_a_call_is_timed_and_judged_once_its_work_is_done(sandbox, device, check):
+def test_a_call_is_timed_and_judged_once_its_work_is_done(sandbox, few_rounds, device, check):
     output = np.zeros(3)
 
     def setup(config):

@@ -18,7 +18,7 @@ MANUAL = {
 }
 
 
-def test_python_loads_what_the_command_stored(sandbox):
+def test_python_loads_what_the_command_stored(sandbox, few_rounds):
     (sandbox.folder / "autotune.py").write_text("raise SystemExit('a file of the user was imported')")
     (sandbox.folder / "space.toml").write_text("[parameters]\nschedule = ['guided', 'static']")
     flags = ["--budget", "1m", "--space", "space.toml", "--json"]
@@ -52,7 +52,7 @@ def test_the_docstrings_examples_hold(sandbox, module):
 
 
 @pytest.mark.parametrize("block", MANUAL)
-def test_the_manuals_examples_run(sandbox, block):
+def test_the_manuals_examples_run(sandbox, few_rounds, block):
     (sandbox.folder / "example.py").write_text(MANUAL[block], "utf-8")
     sandbox.run(sys.executable, "example.py")
 
