@@ -290,3 +290,34 @@ fn a_length_follows_its_variant() {
     assert_eq!(trial("7")["detail"], "it wrote past the end of tile");
     sandbox.json("verify kernel.toml --config size=16");
 }
+
+#[test]
+fn the_error_is_a_metric_and_a_revision_must_give_the_baselines_answer() {
+    let sandbox = Sandbox::new();
+    let source =
+        |value: &str| sandbox.put("k.cu", &format!("__global__ void fill(float* y) {{ y[0] = {value} + OFF; }}"));
+    let kernel = r#"parameters.off = [0, 1, 9]
+        objective = { maximize = "off", require = "error <= 0.02" }
+        [cuda]
+        source = "k.cu"
+        symbol = "fill"
+        grid = 1
+        block = 1
+        arguments = [{ name = "y", type = "f32", length = 1, intent = "out" }]"#;
+    sandbox.put("k.toml", kernel);
+    let git = |arguments: &str| {
+        let mut command = std::process::Command::new("git");
+        command.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
+        assert!(command.current_dir(sandbox.path("")).output().unwrap().status.success(), "{arguments}");
+    };
+    git("init");
+    for value in ["200", "100"] {
+        source(value);
+        ["add k.cu k.toml", "commit -m change"].into_iter().for_each(git);
+    }
+    let tuned = sandbox.json("tune k.toml --budget 5m --out out");
+    assert_eq!([&tuned["results"][0]["config"]["off"], &tuned["results"][0]["metrics"]["off"]], [1, 1]);
+    assert_eq!(tuned["results"][0]["metrics"]["error"], 0.01);
+    let output = sandbox.command("compare k.toml --git HEAD~1 HEAD --budget 5m --out compared").output().unwrap();
+    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stdout).contains("is 100.0, not 200.0"));
+}
