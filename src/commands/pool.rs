@@ -98,7 +98,8 @@ impl Executor for Pool<'_> {
     fn ask(&mut self, mut request: Request, deadline: Duration) -> Result<Reply, Fault> {
         let spec = self.spec()?;
         let config = match &request {
-            // Build in the default's worker if that can. A variant's environment may have pinned its own to one CPU.
+            // Build in the default's worker, since a variant's environment may pin its worker to one CPU. Only a side
+            // of a comparison builds in its own.
             Request::Compile(configs, _) => {
                 configs.first().filter(|config| spec.side(config).is_some()).or(Some(&spec.default))
             }

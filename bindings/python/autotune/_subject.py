@@ -66,7 +66,7 @@ class Subject:
         self.metrics, self.decode = metrics or {}, decode
         # Whether the tuner asks for metrics, and whether it judges the error itself.
         self.is_metered = self.allows_error = False
-        # That of the last variant that passed.
+        # The error of the last variant that passed.
         self.error = 0.0
         self.expected: Answer | None = None
         # Why nothing can be judged by the default.

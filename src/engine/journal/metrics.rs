@@ -59,7 +59,8 @@ impl Progress {
         self.trials[trial].steady && !self.varying.contains(&trial) && !self.varying.contains(&DEFAULT)
     }
 
-    fn rounds(&self) -> impl Iterator<Item = &Rounds> {
+    /// The rounds of every stage after the screen.
+    pub(crate) fn rounds(&self) -> impl Iterator<Item = &Rounds> {
         [&self.earlier_races, &self.race].into_iter().chain(self.processes.values())
     }
 

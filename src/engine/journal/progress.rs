@@ -39,9 +39,10 @@ impl Trial {
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
     pub objective: Objective,
-    /// That of each goal.
+    /// The scale on which each goal's values are compared.
     pub scales: [Scale; MAX_GOALS],
-    /// The trials of which two samples have differed in something that the objective uses. A plain one has none.
+    /// The trials of which two samples have differed in something that the objective uses. It stays
+    /// empty if the objective is time alone.
     pub varying: BTreeSet<TrialId>,
     pub slowest_ms: f64,
     pub probe: Option<Probe>,

@@ -123,8 +123,10 @@ impl<H: Harness> Runner<H> {
         let mut once =
             Metrics::from_iter(memory.and_then(MemoryWatch::peak_bytes).map(|bytes| (PEAK_MEMORY.into(), bytes)));
         self.add_own_metrics(&mut measurement)?;
-        // The error of an earlier variant must not count against this one.
-        self.is_metered.then(|| self.harness.take_error());
+        if self.is_metered {
+            // The error of an earlier variant must not count against this one.
+            self.harness.take_error();
+        }
         self.harness.check()?;
         if self.is_metered {
             once.extend(self.harness.take_error().map(|error| (ERROR.into(), error.min(f64::MAX))));

@@ -90,11 +90,7 @@ impl Objective {
 
     /// Whether it only asks for the shortest time.
     pub(crate) fn is_plain(&self) -> bool {
-        self.minimizes_only_time() && self.require.is_empty()
-    }
-
-    pub(crate) fn minimizes_only_time(&self) -> bool {
-        matches!(&self.goals[..], [goal] if goal.is_time())
+        matches!(&self.goals[..], [goal] if goal.is_time()) && self.require.is_empty()
     }
 
     pub(crate) fn has_front(&self) -> bool {

@@ -1,11 +1,11 @@
 //! What a tuning report says of an objective other than the shortest time: the verdict, the leaders and the front.
 
 use super::page::Page;
-use super::problem::{LEADERS, Section};
+use super::problem::{LEADERS, Section, extent, trial_name};
 use super::svg::{Canvas, Scale, WIDTH};
-use super::verdict::{challenger, changes};
+use super::verdict::challenger;
 use super::{distinct, interval};
-use crate::base::text::{clipped, code, count, joined, markdown, number, settings, throughput, time};
+use crate::base::text::{clipped, code, count, joined, markdown, number, throughput, time};
 use crate::engine::journal::{DEFAULT, Gain, ProblemInfo, Progress, TrialId, Verdict};
 use crate::engine::measure::{CPU_TIME, Metrics, PEAK_MEMORY, TIME};
 use crate::engine::stats::Ratio;
@@ -49,10 +49,7 @@ fn difference(progress: &Progress, trial: TrialId, speedup: Ratio) -> String {
 /// The verdict in sentences. `quote` marks up settings and expressions.
 pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
     let (goal, tried) = (&info.objective.goals[0], count(progress.trials.len() as u64, "configuration"));
-    let name = |trial: TrialId| match trial {
-        DEFAULT => "the default".into(),
-        _ => quote(&changes(info, &progress.trials[trial].config)),
-    };
+    let name = |trial: TrialId| trial_name(info, progress, trial, quote);
     let values = |trial: TrialId| {
         quantities(
             &goal.expression,
@@ -120,13 +117,7 @@ pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str)
 impl Page {
     pub(super) fn leaders_by_objective(&mut self, &Section { info, progress, heading, .. }: &Section) {
         self.say(format!("{heading} Leaders"));
-        let size = info.size.map_or("too many configurations to count".into(), |size| count(size, "configuration"));
-        self.say(format!(
-            "The objective is {}. The space has {size}, and the run made {}. The default is {}.",
-            code(&info.objective.to_string()),
-            count(progress.trials.len() as u64, "trial"),
-            settings(&info.default)
-        ));
+        self.say(format!("The objective is {}. {}", code(&info.objective.to_string()), extent(info, progress)));
         let stored = progress.outcome.map(|outcome| outcome.stored);
         let leaders = stored.into_iter().chain(progress.ranking().into_iter().take(LEADERS)).chain([DEFAULT]);
         self.metrics_table(info, progress, distinct(leaders).into_iter().map(|trial| (trial, progress.metrics(trial))));
@@ -160,11 +151,7 @@ impl Page {
     ) {
         let names = info.objective.reported();
         let row = |(trial, metrics): (TrialId, Metrics)| {
-            let name = if trial == DEFAULT {
-                "the default".into()
-            } else {
-                markdown(&changes(info, &progress.trials[trial].config))
-            };
+            let name = trial_name(info, progress, trial, markdown);
             let name = match progress.outcome {
                 Some(outcome) if outcome.stored == trial => format!("**{name}** (stored)"),
                 _ if progress.trials[trial].is_rejected() => format!("{name} (rejected)"),

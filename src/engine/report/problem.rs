@@ -23,20 +23,27 @@ pub(super) struct Section<'a> {
     pub heading: &'a str,
 }
 
+/// The sentences that give the size of the space, the number of trials and the default.
+pub(super) fn extent(info: &ProblemInfo, progress: &Progress) -> String {
+    let size = info.size.map_or("too many configurations to count".into(), |size| count(size, "configuration"));
+    let (trials, default) = (count(progress.trials.len() as u64, "trial"), settings(&info.default));
+    format!("The space has {size}, and the run made {trials}. The default is {default}.")
+}
+
+/// Names a trial by its changes from the default, which `quote` marks up.
+pub(super) fn trial_name(info: &ProblemInfo, progress: &Progress, trial: TrialId, quote: fn(&str) -> String) -> String {
+    if trial == DEFAULT { "the default".into() } else { quote(&changes(info, &progress.trials[trial].config)) }
+}
+
 impl Page {
     pub(super) fn leaders(&mut self, &Section { info, progress, number, heading }: &Section, in_blocks: bool) {
         self.say(format!("{heading} Leaders"));
-        let size = info.size.map_or("too many configurations to count".into(), |size| count(size, "configuration"));
-        let (trials, default) = (count(progress.trials.len() as u64, "trial"), settings(&info.default));
-        self.say(format!("The space has {size}, and the run made {trials}. The default is {default}."));
+        self.say(extent(info, progress));
         let stored = progress.outcome.map(|outcome| outcome.stored);
         let contestants = progress.plan.iter().flat_map(|plan| plan.contestants());
         let others = contestants.chain(progress.ranking().into_iter().take(LEADERS)).filter(|&trial| trial != DEFAULT);
         let shown = distinct(stored.into_iter().chain(others).chain([DEFAULT]));
-        let name_of = |trial: TrialId| match trial {
-            DEFAULT => "the default".into(),
-            _ => markdown(&changes(info, &progress.trials[trial].config)),
-        };
+        let name_of = |trial: TrialId| trial_name(info, progress, trial, markdown);
         let row = |trial: TrialId| {
             let (name, other) = (name_of(trial), Some(trial).filter(|&trial| trial != DEFAULT));
             let screened = other.and_then(|trial| progress.score(trial)).map(|score| format!("{:.2}", 1.0 / score));

@@ -47,8 +47,7 @@ fn document(history: &History, info: &ProblemInfo, progress: &Progress, out: &mu
 
 fn result(progress: &Progress, id: TrialId) -> Json {
     let trial = &progress.trials[id];
-    let stages = [&progress.earlier_races, &progress.race].into_iter().chain(progress.processes.values());
-    let later = stages.flat_map(|rounds| rounds.samples(id));
+    let later = progress.rounds().flat_map(|rounds| rounds.samples(id));
     let runtimes: Vec<f64> = trial.pairs.iter().map(|[own, _]| own).chain(later).map(|sample| sample.ms).collect();
     let invalidity = trial.failure.as_ref().map_or("correct", |failure| match failure.status {
         Status::BuildFailed => "compile",

@@ -108,7 +108,7 @@ fn metrics(history: &History) -> Vec<&str> {
     distinct(objectives.flat_map(|objective| objective.reported()))
 }
 
-/// The `header`, and a column for each metric. No other column's name has a prefix like this one.
+/// The `header`, and a column for each metric. A metric whose name is taken gets the prefix `metric.`.
 fn with_metrics(header: &[&str], metrics: &[&str]) -> Vec<String> {
     let column = |&name: &&str| if header.contains(&name) { format!("metric.{name}") } else { name.into() };
     header.iter().map(|&name| name.into()).chain(metrics.iter().map(column)).collect()

@@ -30,7 +30,7 @@ impl Stale {
         has_changed.then(|| Self::Changed("default".into()))
     }
 
-    /// Whether `entry` was tuned for another objective. Spaces do not count.
+    /// Whether `entry` was tuned for another objective. White space is ignored.
     pub(crate) fn of_objective(entry: &Entry, objective: &Objective) -> Option<Self> {
         let [then, now] = [&entry.objective, &objective.to_string()].map(|text| text.replace(char::is_whitespace, ""));
         (then != now).then(|| Self::Changed("objective".into()))
