@@ -16,8 +16,10 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Filter a volume | [`Gauss3d`] |
+//! | Smooth a volume | [`Gauss3d`] |
+//! | Convolve a volume with any weights | [`Conv3d`] |
 //! | Reduce a slice | [`sum`], [`dot`], [`min`], [`max`], [`wrapping_sum`]; [`Reduction`] for a plan |
+//! | Reduce an array along an axis | [`AxisReduction`] |
 //! | Tune a kernel of your own | `Tuner`, `Kernel`, [`with_const!`] |
 //! | Load its configuration | [`lookup`], [`Lookup`]; [`Table`] to choose by size |
 //! | Carry the cache in the program | [`embed`] |
@@ -103,6 +105,9 @@ pub use engine::{
     library::{Tuned, TunedSizes, Tuner, isolate},
     measure::{Failure, Kernel},
 };
-pub use kernels::gauss3d::{Element, Gauss3d, Gauss3dBuilder, Mode, PerAxis};
+pub use kernels::conv3d::{Conv3d, Conv3dBuilder, Method};
+pub use kernels::gauss3d::{Gauss3d, Gauss3dBuilder};
 pub use kernels::reduce::{Integer, Number, Reduction, ReductionBuilder, dot, max, min, op, sum, wrapping_sum};
+pub use kernels::reduce_axis::{AxisReduction, AxisReductionBuilder};
+pub use kernels::volume::{Element, Mode, PerAxis};
 pub use runtime::cache::{Lookup, Origin, Source, Table, embed, lookup};

@@ -8,7 +8,7 @@ use crate::engine::library::Tuner;
 
 macro_rules! built_ins {
     ($($(#[$only:meta])* $kernel:ident,)*) => {
-        const NAMES: &[&str] = &[$($(#[$only])* stringify!($kernel)),*];
+        const NAMES: &[&str] = &[$($(#[$only])* super::$kernel::KERNEL),*];
 
         /// The first is the one that a command means where it names none.
         #[cfg(feature = "cli")]
@@ -19,7 +19,9 @@ macro_rules! built_ins {
 
 built_ins! {
     gauss3d,
+    conv3d,
     reduce,
+    reduce_axis,
     #[cfg(all(test, feature = "cli"))]
     toy,
 }
@@ -54,7 +56,7 @@ mod find {
     use crate::kernels::user::KernelFile;
     use crate::runtime::device::DeviceKind;
 
-    /// "gauss3d, reduce".
+    /// "gauss3d, conv3d, ...".
     pub(crate) fn names() -> String {
         NAMES.join(", ")
     }

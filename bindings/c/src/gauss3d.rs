@@ -2,22 +2,12 @@
 
 use std::ffi::c_void;
 
-use autotune::{Element, Gauss3d, Gauss3dBuilder, Mode};
+use autotune::{Element, Gauss3d, Gauss3dBuilder};
 
 use crate::choice::{Choice, Options, autotune_options, autotune_origin, check_reserved, with_options};
+use crate::filter::{Filter, Untyped, apart, autotune_mode, dimensions, modes, with_dtype};
 use crate::status::{Result, autotune_status, bad_input, guarded};
-use crate::{
-    AUTOTUNE_DTYPE_F32, AUTOTUNE_DTYPE_F64, AUTOTUNE_DTYPE_I16, AUTOTUNE_DTYPE_U8, AUTOTUNE_DTYPE_U16, autotune_dtype,
-    pointer,
-};
-
-/// What lies beyond the ends of an axis, named as in scipy.ndimage: one of the AUTOTUNE_MODE_ constants.
-pub type autotune_mode = u32;
-pub const AUTOTUNE_MODE_REFLECT: autotune_mode = 0;
-pub const AUTOTUNE_MODE_MIRROR: autotune_mode = 1;
-pub const AUTOTUNE_MODE_NEAREST: autotune_mode = 2;
-pub const AUTOTUNE_MODE_WRAP: autotune_mode = 3;
-pub const AUTOTUNE_MODE_CONSTANT: autotune_mode = 4;
+use crate::{AUTOTUNE_DTYPE_U8, AUTOTUNE_DTYPE_U16, autotune_dtype, pointer};
 
 /// A filter, as scipy.ndimage.gaussian_filter describes one. Start from all zeros, which give SciPy's defaults.
 /// Each array has a value for each axis, from the slowest to the contiguous one.
@@ -45,37 +35,23 @@ pub struct autotune_gauss3d_problem {
 
 /// A filter with the best known configuration for this machine.
 pub struct autotune_gauss3d {
-    plan: Box<dyn Untyped>,
-    voxels: usize,
-    choice: Choice,
+    filter: Filter<dyn InPlace>,
 }
 
-impl autotune_gauss3d {
-    /// A wrong length is refused before any slice is made of it.
-    fn for_arrays_of(&self, len: usize) -> Result<&dyn Untyped> {
-        if len != self.voxels {
-            return Err(bad_input(format!("`len` is {len}, and the plan's shape has {} values", self.voxels)));
-        }
-        Ok(&*self.plan)
-    }
-}
-
-/// A plan for whichever type the caller's arrays have. Each holds `len` values.
-trait Untyped: Send + Sync {
-    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result;
+trait InPlace: Untyped {
     unsafe fn filter_in_place(&self, volume: *mut c_void, len: usize) -> Result;
 }
 
 impl<T: Element> Untyped for Gauss3d<T> {
     unsafe fn filter(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result {
-        let (from, mut to) = (pointer::array::<T>("input", input, len)?, pointer::array::<T>("output", output, len)?);
-        if input.addr().abs_diff(output.addr()) < len * size_of::<T>() {
-            return Err(bad_input("`input` and `output` overlap; for one array, use autotune_gauss3d_run_in_place"));
-        }
-        // SAFETY: the arrays are apart, and the caller vouches for their length.
-        Ok(unsafe { self.run(from.as_ref(), to.as_mut()) }?)
+        // SAFETY: the caller vouches for the arrays.
+        let (input, output) =
+            unsafe { apart(input, output, len, "; for one array, use autotune_gauss3d_run_in_place")? };
+        Ok(self.run(input, output)?)
     }
+}
 
+impl<T: Element> InPlace for Gauss3d<T> {
     unsafe fn filter_in_place(&self, volume: *mut c_void, len: usize) -> Result {
         // SAFETY: the caller vouches for its length.
         Ok(self.run_in_place(unsafe { pointer::array("volume", volume, len)?.as_mut() })?)
@@ -84,23 +60,13 @@ impl<T: Element> Untyped for Gauss3d<T> {
 
 fn planned<T: Element>(builder: Gauss3dBuilder, shape: &[usize]) -> Result<autotune_gauss3d> {
     let plan = builder.build_for::<T>()?;
-    let (voxels, choice) = (shape.iter().product(), Choice::new(plan.config(), plan.origin()));
-    Ok(autotune_gauss3d { plan: Box::new(plan), voxels, choice })
+    let choice = Choice::new(plan.config(), plan.origin());
+    Ok(autotune_gauss3d { filter: Filter::<dyn InPlace>::new(choice, Box::new(plan), shape) })
 }
 
 unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> {
     check_reserved("problem", &problem.reserved)?;
-    let ndim @ 1..=3 = problem.ndim else {
-        return Err(bad_input(format!("`ndim` is {}, and the filter takes 1, 2 or 3", problem.ndim)));
-    };
-    let modes = problem.mode[..ndim].iter().map(|&mode| match mode {
-        AUTOTUNE_MODE_REFLECT => Ok(Mode::Reflect),
-        AUTOTUNE_MODE_MIRROR => Ok(Mode::Mirror),
-        AUTOTUNE_MODE_NEAREST => Ok(Mode::Nearest),
-        AUTOTUNE_MODE_WRAP => Ok(Mode::Wrap),
-        AUTOTUNE_MODE_CONSTANT => Ok(Mode::Constant),
-        unknown => Err(bad_input(format!("there is no `mode` {unknown}"))),
-    });
+    let ndim = dimensions(problem.ndim)?;
     let mut builder =
         Gauss3d::builder(&problem.shape[..ndim]).sigma(&problem.sigma[..ndim]).order(&problem.order[..ndim]);
     if problem.truncate != 0.0 {
@@ -110,7 +76,7 @@ unsafe fn builder(problem: &autotune_gauss3d_problem) -> Result<Gauss3dBuilder> 
         // SAFETY: the caller vouches for a radius for each axis.
         builder = builder.radius(unsafe { pointer::array::<usize>("radius", problem.radius.cast(), ndim)?.as_ref() });
     }
-    Ok(builder.mode(modes.collect::<Result<Vec<_>>>()?).cval(problem.cval))
+    Ok(builder.mode(modes(&problem.mode[..ndim])?).cval(problem.cval))
 }
 
 /// Makes a plan, which reads the cache. A missing or damaged cache is no error: see `autotune_gauss3d_origin`.
@@ -144,12 +110,7 @@ pub unsafe extern "C" fn autotune_gauss3d_create(
                 AUTOTUNE_DTYPE_U8 | AUTOTUNE_DTYPE_U16 if is_derivative => Err(bad_input(
                     "a derivative has negative values, which an unsigned `dtype` would lose; convert the volume to F32",
                 )),
-                AUTOTUNE_DTYPE_F32 => planned::<f32>(builder, shape),
-                AUTOTUNE_DTYPE_F64 => planned::<f64>(builder, shape),
-                AUTOTUNE_DTYPE_U8 => planned::<u8>(builder, shape),
-                AUTOTUNE_DTYPE_U16 => planned::<u16>(builder, shape),
-                AUTOTUNE_DTYPE_I16 => planned::<i16>(builder, shape),
-                other => Err(bad_input(format!("the filter's `dtype` is F32, F64, U8, U16 or I16, not {other}"))),
+                dtype => with_dtype!(dtype, T => planned::<T>(builder, shape)),
             }
         })
     }
@@ -165,7 +126,7 @@ pub unsafe extern "C" fn autotune_gauss3d_run(
     len: usize,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::one("plan", plan)?.for_arrays_of(len)?.filter(input, output, len) })
+    guarded(|| unsafe { pointer::one("plan", plan)?.filter.for_arrays_of(len)?.filter(input, output, len) })
 }
 
 /// Filters `volume` where it is, with the same result.
@@ -176,7 +137,7 @@ pub unsafe extern "C" fn autotune_gauss3d_run_in_place(
     len: usize,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::one("plan", plan)?.for_arrays_of(len)?.filter_in_place(volume, len) })
+    guarded(|| unsafe { pointer::one("plan", plan)?.filter.for_arrays_of(len)?.filter_in_place(volume, len) })
 }
 
 /// Says what the plan runs with, and why.
@@ -186,7 +147,7 @@ pub unsafe extern "C" fn autotune_gauss3d_origin(
     origin: *mut autotune_origin,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::give("origin", origin, pointer::one("plan", plan)?.choice.describe()) })
+    guarded(|| unsafe { pointer::give("origin", origin, pointer::one("plan", plan)?.filter.choice.describe()) })
 }
 
 /// Frees a plan, which may be NULL.

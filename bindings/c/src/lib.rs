@@ -8,7 +8,11 @@
 compile_error!("a panic must unwind, so that it can become a status");
 
 mod choice;
-// Its loops are compiled with this crate, which the unit test need not wait for.
+// The filters' conversions are compiled with this crate, which the unit test need not wait for.
+#[cfg(not(test))]
+mod conv3d;
+#[cfg(not(test))]
+mod filter;
 #[cfg(not(test))]
 mod gauss3d;
 mod lookup;

@@ -7,6 +7,7 @@
 
 // A new field takes the place of reserved ones, so these never change.
 typedef char sizes_are_fixed[sizeof(void *) != 8 || (sizeof(autotune_gauss3d_problem) == 184 &&
+                                                     sizeof(autotune_conv3d_problem) == 176 &&
                                                      sizeof(autotune_options) == 88 && sizeof(autotune_origin) == 96 &&
                                                      sizeof(autotune_scalar) == 16 && sizeof(autotune_status) == 4)
                                  ? 1
@@ -283,6 +284,45 @@ static void tables_refuse_bad_arguments(void) {
     autotune_table_destroy(NULL);
 }
 
+static autotune_status convolve_once(autotune_conv3d_problem problem, const void *input, void *output) {
+    autotune_conv3d *plan;
+    autotune_status status = autotune_conv3d_create(&problem, NULL, &plan);
+    if (!status) status = autotune_conv3d_run(plan, input, output, 4);
+    autotune_conv3d_destroy(plan);
+    return status;
+}
+
+static void convolutions_match_scipy_and_refuse_bad_arguments(void) {
+    const double weights[] = {-1, 2};
+    const autotune_conv3d_problem steps = {.ndim = 1, .shape = {4}, .taps = {2}, .weights = weights};
+    autotune_conv3d_problem problem = steps;
+    float input[] = {1, 2, 4, 8}, output[4];
+    for (problem.method = 0; problem.method <= AUTOTUNE_METHOD_FFT; problem.method++) {
+        OK(convolve_once(problem, input, output));
+        EXPECT(fabs(output[2]) < 1e-5 && fabs(output[3] - 8) < 1e-5);
+    }
+    REFUSED(convolve_once(problem, input, output), "no `method` 4");
+    problem = steps, problem.correlate = 1, problem.origin[0] = -1;
+    problem.mode[0] = AUTOTUNE_MODE_CONSTANT, problem.cval = 5, problem.dtype = AUTOTUNE_DTYPE_I16;
+    int16_t shorts[] = {1, 2, 4, 8}, sums[4];
+    OK(convolve_once(problem, shorts, sums));
+    EXPECT(sums[0] == 3 && sums[3] == 2);
+
+    problem.dtype = AUTOTUNE_DTYPE_U16;
+    REFUSED(convolve_once(problem, shorts, sums), "unsigned");
+    REFUSED(convolve_once(steps, input, input + 1), "overlap");
+    problem = steps, problem.weights = NULL;
+    REFUSED(convolve_once(problem, input, output), "`weights` is NULL");
+    problem = steps, problem.taps[0] = 0;
+    REFUSED(convolve_once(problem, input, output), "empty");
+    problem.taps[0] = (size_t)-1;
+    REFUSED(convolve_once(problem, input, output), "above the limit");
+    problem = steps, problem.origin[0] = 1;
+    REFUSED(convolve_once(problem, input, output), "from -1 to 0");
+    problem = steps, problem.shape[0] = 5;
+    REFUSED(convolve_once(problem, input, output), "`len` is 4");
+}
+
 int main(int count, char **arguments) {
     static char exported[1 << 16];
     FILE *file = count == 2 ? fopen(arguments[1], "rb") : NULL;
@@ -292,6 +332,7 @@ int main(int count, char **arguments) {
     EXPECT(!*autotune_last_error());
     filters_match_scipy();
     filters_refuse_bad_arguments();
+    convolutions_match_scipy_and_refuse_bad_arguments();
     reductions_keep_their_types_and_refuse_bad_arguments();
     an_embedded_cache_serves_look_ups(exported);
     embed_a_table(exported);

@@ -1,4 +1,4 @@
-"""A tuned Gaussian filter and reductions for NumPy arrays, and an autotuner for kernels of your own.
+"""Tuned filters and reductions for NumPy arrays, and an autotuner for kernels of your own.
 
 Tune once with the command, ``autotune gauss3d --budget 10m``. From then on a call loads the result:
 
@@ -24,22 +24,54 @@ __all__ = [
     "Tuned",
     "TunedFunction",
     "TunedSizes",
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
     "dot",
     "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "laplace",
     "lookup",
     "max",
+    "mean",
     "min",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nansum",
+    "prewitt",
+    "sobel",
     "sum",
     "tune",
     "tuned",
+    "uniform_filter",
+    "uniform_filter1d",
 ]
 
 if _TYPE_CHECKING:
     from ._choice import Config, lookup
     from ._decorator import tuned
     from ._decorator.function import TunedFunction
-    from ._filter import GaussianFilter, gaussian_filter
-    from ._reduce import Reduction, dot, max, min, sum
+    from ._filters import (
+        GaussianFilter,
+        convolve,
+        convolve1d,
+        correlate,
+        correlate1d,
+        gaussian_filter,
+        gaussian_filter1d,
+        gaussian_gradient_magnitude,
+        gaussian_laplace,
+        laplace,
+        prewitt,
+        sobel,
+        uniform_filter,
+        uniform_filter1d,
+    )
+    from ._reduce import Reduction, dot, max, mean, min, nanmax, nanmean, nanmin, nansum, sum
     from ._table import Table
     from ._tune import tune
     from ._tuned import Tuned, TunedSizes
@@ -54,7 +86,7 @@ else:
     # The command's workers import this package too. NumPy would slow their start, and run threads while they time.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for module in ("._choice", "._filter", "._table", "._reduce", "._tuned", "._tune", "._decorator"):
+            for module in ("._choice", "._filters", "._table", "._reduce", "._tuned", "._tune", "._decorator"):
                 with _importing:
                     members = vars(_import(module, __name__))
                 if name in members:

@@ -10,8 +10,11 @@ from numpy.ma import MaskedArray, is_masked
 from numpy.typing import NDArray
 
 from . import _native
+from ._choice import whole
 
 Array = NDArray[Any]
+# NumPy 1.25 moved it.
+AxisError: type[ValueError] = getattr(np, "exceptions", np).AxisError
 
 # The native side looks NumPy up under locks. A fork waits for this import, but would not wait for a first call.
 _native.prepare(np.zeros(1))
@@ -23,11 +26,23 @@ def readable(given: Any) -> Array:
 
 def unmasked(given: Any, remedy: str) -> Array:
     """As `readable`, for a caller that would take the values under a mask for data."""
+    array, mask = with_mask(given, remedy)
+    if mask is not None:
+        raise TypeError(f"a masked array would lose its mask; {remedy}")
+    return array
+
+
+def with_mask(given: Any, remedy: str) -> tuple[Array, Array | None]:
+    """As `readable`, with the mask if that hides any value."""
+    if type(given) is np.ndarray:
+        return given, None
     # Some objects, such as a netCDF variable, show their mask only once they are converted.
     array = np.from_dlpack(given) if _has_only_dlpack(given) else np.asanyarray(given)
-    if _hides_values(given) or _hides_values(array):
+    if isinstance(array, MaskedArray) and is_masked(array):
+        return np.asarray(array), np.asarray(array.mask)
+    if _hides_values(given):
         raise TypeError(f"a masked array would lose its mask; {remedy}")
-    return np.asarray(array)
+    return np.asarray(array), None
 
 
 def _hides_values(given: Any) -> bool:
@@ -43,12 +58,13 @@ def _has_only_dlpack(given: Any) -> bool:
     )
 
 
-def writable(given: Any, shape: tuple[int, ...]) -> Array:
+def writable(given: Any, shape: tuple[int, ...], owner: str = "the input") -> Array:
+    """``given`` as an output, which must have the ``shape`` of its ``owner``."""
     array = given if type(given) is np.ndarray else unmasked(given, "pass its .data as the output")
     if array is not given and array.dtype == object:
         raise TypeError(f"the output must be an array of numbers or a NumPy dtype, not {given!r:.100}")
     if array.shape != shape:
-        raise ValueError(f"the output has shape {array.shape}, and the input {shape}")
+        raise ValueError(f"the output has shape {array.shape}, and {owner} {shape}")
     # Some objects hand out a fresh copy each time, in which the result would be lost.
     if array is not given and array.size and not np.may_share_memory(array, readable(given)):
         raise TypeError(f"a {type(given).__name__} does not share its memory, so it cannot be the output")
@@ -103,3 +119,20 @@ def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def plain(array: Array, dtype: np.dtype[Any]) -> Array:
     """The values as the kernels take them: of ``dtype``, aligned and in C order."""
     return np.require(array, dtype, ["C", "A"])
+
+
+def is_sequence(given: object) -> bool:
+    return not isinstance(given, str) and np.iterable(given)
+
+
+def named_axes(axes: Any, dimensions: int) -> list[int]:
+    """One axis, several or all of them, each counted from the first."""
+    named = []
+    for axis in range(dimensions) if axes is None else axes if is_sequence(axes) else [axes]:
+        index = whole("an axis", axis, least=-(2**31))
+        if not -dimensions <= index < dimensions:
+            raise AxisError(f"axis {index} is out of range for an array of {dimensions} dimensions")
+        if index % dimensions in named:
+            raise ValueError(f"axes must be unique, and axis {index} is named twice")
+        named.append(index % dimensions)
+    return named

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._choice import Folder, Options, Query, Value
-from ._passes import Axis
+from ._filters.convolution import Side
+from ._filters.passes import Axis
 from ._tune import Request
 from ._worker import Portable
 
 __all__ = [
+    "AxisReducer",
     "Filter",
     "Lock",
     "Reducer",
@@ -62,9 +64,26 @@ class Signer:
 
 @final
 class Filter:
-    def __new__(cls, axes: Sequence[Axis], cval: float, double: bool, options: Options) -> Filter: ...
+    @staticmethod
+    def separable(axes: Sequence[Axis], cval: float, double: bool, options: Options) -> Filter: ...
+    @staticmethod
+    def convolution(
+        sides: Sequence[Side],
+        weights: NDArray[Any],
+        reverses: bool,
+        cval: float,
+        method: str | None,
+        double: bool,
+        options: Options,
+    ) -> Filter: ...
     def choice(self) -> tuple[dict[str, Value], str, str]: ...
     def run(self, input: NDArray[Any], output: NDArray[Any]) -> bool: ...
+    def run_omitting(self, input: NDArray[Any], mask: NDArray[Any] | None, nan: bool, output: NDArray[Any]) -> bool: ...
+
+@final
+class AxisReducer:
+    def __new__(cls, name: str, dtype: np.dtype[Any], shape: Sequence[int], options: Options) -> AxisReducer: ...
+    def run(self, values: NDArray[Any], results: NDArray[Any]) -> None: ...
 
 @final
 class Reducer:

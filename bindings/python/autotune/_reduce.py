@@ -1,29 +1,41 @@
-"""Sums, dot products and extremes, with NumPy's result types."""
+"""Sums, means, dot products and extremes, with NumPy's result types."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _native
-from ._arrays import Array, native, plain, unmasked
+from . import _axes, _native
+from ._arrays import Array, named_axes, native, plain, unmasked, writable
 from ._choice import Config, Folder, Options, Value, whole
 
 TUNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
-NUMPY: dict[str, Callable[..., Any]] = {"sum": np.sum, "dot": np.dot, "min": np.min, "max": np.max}
+WHOLE = ("sum", "min", "max")
+
+Axis = int | Sequence[int] | None
 
 
-def sum(values: ArrayLike, *, max_threads: int | None = None) -> Any:
-    """The sum of all ``values``. Its bits depend on the values and their order in memory alone.
+def sum(
+    values: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    max_threads: int | None = None,
+) -> Any:
+    """The sum of all ``values``, or along ``axis``. Its bits depend on the values and their layout in memory alone.
 
-    ``max_threads`` caps the threads, the caller's included, here and in the other reductions.
+    The arguments are NumPy's. ``max_threads`` caps the threads, the caller's included, in all reductions.
 
     >>> print(sum(np.arange(100_000, dtype=np.int32)))
     4999950000
+    >>> sum([[1, 2], [3, 4]], axis=0)
+    array([4, 6])
     """
-    return _reduce("sum", max_threads, _array(values))
+    return _any("sum", _array(values), axis, dtype, out, keepdims, max_threads)
 
 
 def dot(a: ArrayLike, b: ArrayLike, *, max_threads: int | None = None) -> Any:
@@ -35,22 +47,111 @@ def dot(a: ArrayLike, b: ArrayLike, *, max_threads: int | None = None) -> Any:
     return _reduce("dot", max_threads, *_vectors(a, b))
 
 
-def min(values: ArrayLike, *, max_threads: int | None = None) -> Any:
-    """The least of all ``values``, or NaN if one is. An empty array is a ``ValueError``.
+def min(
+    values: ArrayLike,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    max_threads: int | None = None,
+) -> Any:
+    """The least of all ``values`` or along ``axis``, or NaN if one is. An empty array is a ``ValueError``.
 
     >>> print(min([3, -1, 2]))
     -1
     """
-    return _reduce("min", max_threads, _array(values))
+    return _any("min", _array(values), axis, dtype, out, keepdims, max_threads)
 
 
-def max(values: ArrayLike, *, max_threads: int | None = None) -> Any:
-    """The greatest of all ``values``, or NaN if one is. An empty array is a ``ValueError``.
+def max(
+    values: ArrayLike,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    max_threads: int | None = None,
+) -> Any:
+    """The greatest of all ``values`` or along ``axis``, or NaN if one is. An empty array is a ``ValueError``.
 
     >>> print(max([3.0, np.nan]))
     nan
     """
-    return _reduce("max", max_threads, _array(values))
+    return _any("max", _array(values), axis, dtype, out, keepdims, max_threads)
+
+
+def mean(
+    values: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    max_threads: int | None = None,
+) -> Any:
+    """The mean of all ``values`` or along ``axis``, with the accuracy of `sum`.
+
+    >>> mean([[1, 2], [3, 5]], axis=1)
+    array([1.5, 4. ])
+    """
+    return _any("mean", _array(values), axis, dtype, out, keepdims, max_threads)
+
+
+def nansum(
+    values: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    max_threads: int | None = None,
+) -> Any:
+    """Like `sum`, without the values that are NaN."""
+    return _any("nansum", _array(values), axis, dtype, out, keepdims, max_threads)
+
+
+def nanmean(
+    values: ArrayLike,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    max_threads: int | None = None,
+) -> Any:
+    """Like `mean`, without the values that are NaN. If all are, the result is NaN.
+
+    >>> print(nanmean([1.0, np.nan, 2.0]))
+    1.5
+    """
+    return _any("nanmean", _array(values), axis, dtype, out, keepdims, max_threads)
+
+
+def nanmin(
+    values: ArrayLike,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    max_threads: int | None = None,
+) -> Any:
+    """Like `min`, without the values that are NaN. If all are, the result is NaN."""
+    return _any("nanmin", _array(values), axis, dtype, out, keepdims, max_threads)
+
+
+def nanmax(
+    values: ArrayLike,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    max_threads: int | None = None,
+) -> Any:
+    """Like `max`, without the values that are NaN. If all are, the result is NaN."""
+    return _any("nanmax", _array(values), axis, dtype, out, keepdims, max_threads)
 
 
 class Reduction:
@@ -116,6 +217,32 @@ class _Kernel:
         return self.result(answer)
 
 
+def _any(op: str, array: Array, axis: Axis, dtype: Any, out: Any, keepdims: bool, max_threads: int | None) -> Any:
+    if axis is None and dtype is None and out is None and not keepdims and op in WHOLE:
+        return _reduce(op, max_threads, array)
+    axes = named_axes(axis, array.ndim)
+    shape = tuple(
+        1 if index in axes else side for index, side in enumerate(array.shape) if keepdims or index not in axes
+    )
+    target = None if out is None else writable(out, shape, "the result")
+    # As in NumPy, the type of `out` is also that of the arithmetic.
+    wanted = np.dtype(dtype) if dtype is not None else None if target is None else target.dtype
+    if wanted is not None and wanted != _axes.result_type(op, array.dtype):
+        array = array.astype(wanted, copy=False)
+
+    if op in WHOLE and len(axes) == array.ndim:
+        result = np.asarray(_reduce(op, max_threads, array))
+    elif native(array.dtype) in TUNED_TYPES and array.size:
+        result = _axes.reduce(op, array, axes, max_threads)
+    else:
+        result = np.asarray(getattr(np, op)(array, tuple(axes)))
+    result = result.reshape(shape)
+    if target is None:
+        return (result if wanted is None else result.astype(wanted, copy=False))[()]
+    np.copyto(target, result if wanted is None else result.astype(wanted, copy=False), "unsafe")
+    return out
+
+
 def _reduce(op: str, max_threads: int | None, *arrays: Array) -> Any:
     first = arrays[0]
     kernel = _plain(op, first.dtype) if max_threads is None else _capped(op, first.dtype, first.size, max_threads)
@@ -126,9 +253,9 @@ def _by_numpy(op: str, max_threads: int | None, *arrays: Array) -> Any:
     """NumPy's result, unless it may have overflowed on the way and the kernels can take the values' parts."""
     dtype = arrays[0].dtype
     if op in ("min", "max") or dtype.kind not in "fc" or not np.can_cast(dtype, np.complex128):
-        return NUMPY[op](*arrays)
+        return getattr(np, op)(*arrays)
     with np.errstate(over="ignore", invalid="ignore"):
-        result = NUMPY[op](*arrays)
+        result = getattr(np, op)(*arrays)
     if np.isfinite(result):
         return result
 

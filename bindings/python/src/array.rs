@@ -78,16 +78,19 @@ impl<'a> Memory<'a> {
         let (Some(values), Some(start), true) = (input.values::<I>(), self.pointer::<O>(), self.is_writable) else {
             return Err(PyValueError::new_err("the output is read-only, or an array is not of the type stated"));
         };
-        let (read, written) = (input.bytes(), self.bytes());
         // SAFETY: as in `values`. The array may be written, and an input that overlaps it is no longer used by then.
         let output = || unsafe { std::slice::from_raw_parts_mut(start, self.len) };
-        if read.end <= written.start || written.end <= read.start {
+        if !self.overlaps(input) {
             return Ok((values.into(), output()));
         }
         let mut copy = Vec::new();
         copy.try_reserve_exact(values.len()).map_err(|_| PyMemoryError::new_err("no room for a copy of the input"))?;
         copy.extend_from_slice(values);
         Ok((copy.into(), output()))
+    }
+
+    pub(crate) fn overlaps(&self, other: &Memory) -> bool {
+        self.bytes().start < other.bytes().end && other.bytes().start < self.bytes().end
     }
 
     fn pointer<T: Plain>(&self) -> Option<*mut T> {

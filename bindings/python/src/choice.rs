@@ -53,7 +53,7 @@ pub(crate) struct Options {
     pub config: Option<Values>,
 }
 
-/// `$builder` with the `$options` applied. The two kernels' builders have these methods, and no trait in common.
+/// `$builder` with the `$options` applied. The kernels' builders have these methods, and no trait in common.
 macro_rules! with_options {
     ($builder:expr, $options:expr) => {{
         let (mut builder, $crate::choice::Options { max_threads, cache, config }) = ($builder, $options);

@@ -1,6 +1,6 @@
-//! The Gaussian filter over one to three axes.
+//! The separable filter and the convolution, over one to three axes.
 
-use autotune::{Element, Gauss3d, Mode};
+use autotune::{Conv3d, Element, Gauss3d, Mode};
 use numpy::PyUntypedArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -12,74 +12,193 @@ use crate::raised;
 #[derive(FromPyObject)]
 struct Axis {
     length: usize,
+    mode: String,
     sigma: f64,
     order: usize,
     radius: usize,
-    mode: String,
+    taps: Option<Vec<Option<f64>>>,
 }
 
-enum Plan {
-    Single(Gauss3d<f32>),
-    Double(Gauss3d<f64>),
+#[derive(FromPyObject)]
+struct Side {
+    length: usize,
+    mode: String,
+    taps: usize,
+    origin: isize,
 }
+
+enum Plan<T: Element> {
+    Separable(Box<Gauss3d<T>>),
+    Convolution(Box<Conv3d<T>>),
+}
+
+enum Arithmetic {
+    Single(Plan<f32>),
+    Double(Plan<f64>),
+}
+
+/// Which values to leave out: those of a mask, and whether NaN too.
+type Missing<'a> = Option<(Option<&'a [u8]>, bool)>;
 
 #[pyclass(frozen, module = "autotune._native")]
 pub(crate) struct Filter {
-    plan: Plan,
+    plan: Arithmetic,
     voxels: usize,
+}
+
+/// The filter of `$shape` that `$builder` describes, as this `$kind` of plan.
+macro_rules! built {
+    ($builder:expr, $kind:ident, $shape:expr, $double:expr) => {{
+        let plan = if $double {
+            $builder.build_for().map(|plan| Arithmetic::Double(Plan::$kind(Box::new(plan))))
+        } else {
+            $builder.build().map(|plan| Arithmetic::Single(Plan::$kind(Box::new(plan))))
+        };
+        Ok(Self { plan: plan.map_err(raised)?, voxels: $shape.iter().product() })
+    }};
+}
+
+fn each<A, T>(axes: &[A], part: impl Fn(&A) -> T) -> Vec<T> {
+    axes.iter().map(part).collect()
+}
+
+fn modes<A>(axes: &[A], name: fn(&A) -> &str) -> PyResult<Vec<Mode>> {
+    axes.iter().map(|axis| name(axis).parse().map_err(raised)).collect()
 }
 
 #[pymethods]
 impl Filter {
-    #[new]
-    fn new(axes: Vec<Axis>, cval: f64, double: bool, options: Options) -> PyResult<Self> {
-        let whole = |part: fn(&Axis) -> usize| axes.iter().map(part).collect::<Vec<_>>();
-        let modes = axes.iter().map(|axis| axis.mode.parse()).collect::<Result<Vec<Mode>, _>>().map_err(raised)?;
-        let builder = Gauss3d::builder(whole(|axis| axis.length))
-            .sigma(axes.iter().map(|axis| axis.sigma).collect::<Vec<_>>())
-            .order(whole(|axis| axis.order))
-            .radius(whole(|axis| axis.radius))
-            .mode(modes)
+    #[staticmethod]
+    fn separable(axes: Vec<Axis>, cval: f64, double: bool, options: Options) -> PyResult<Self> {
+        let shape = each(&axes, |axis| axis.length);
+        let mut builder = with_options!(Gauss3d::builder(&shape), options)
+            .sigma(each(&axes, |axis| axis.sigma))
+            .order(each(&axes, |axis| axis.order))
+            .radius(each(&axes, |axis| axis.radius))
+            .mode(modes(&axes, |axis| &axis.mode)?)
             .cval(cval);
-        let builder = with_options!(builder, options);
-        let plan = if double { builder.build_for().map(Plan::Double) } else { builder.build().map(Plan::Single) };
-        Ok(Self { plan: plan.map_err(raised)?, voxels: axes.iter().map(|axis| axis.length).product() })
+        for (index, taps) in axes.into_iter().enumerate().filter_map(|(index, axis)| Some((index, axis.taps?))) {
+            builder = builder.taps_with_gaps(index, taps);
+        }
+        built!(builder, Separable, shape, double)
+    }
+
+    #[staticmethod]
+    fn convolution(
+        sides: Vec<Side>,
+        weights: &Bound<'_, PyUntypedArray>,
+        reverses: bool,
+        cval: f64,
+        method: Option<&str>,
+        double: bool,
+        options: Options,
+    ) -> PyResult<Self> {
+        let (shape, weights) = (each(&sides, |side| side.length), Memory::of(weights));
+        let weights = weights.as_ref().and_then(Memory::values::<f64>).unwrap_or_default();
+        let mut builder = with_options!(Conv3d::builder(&shape, each(&sides, |side| side.taps), weights), options)
+            .origin(each(&sides, |side| side.origin))
+            .mode(modes(&sides, |side| &side.mode)?)
+            .cval(cval);
+        if !reverses {
+            builder = builder.correlate();
+        }
+        if let Some(method) = method {
+            builder = builder.method(method.parse().map_err(raised)?);
+        }
+        built!(builder, Convolution, shape, double)
     }
 
     fn choice(&self) -> Choice {
         match &self.plan {
-            Plan::Single(plan) => choice(&plan.config(), plan.origin()),
-            Plan::Double(plan) => choice(&plan.config(), plan.origin()),
+            Arithmetic::Single(plan) => plan.choice(),
+            Arithmetic::Double(plan) => plan.choice(),
         }
     }
 
     /// Filters each of the volumes that `input` holds. It does nothing, and says so, if an array is not plain.
     fn run(&self, input: &Bound<'_, PyUntypedArray>, output: &Bound<'_, PyUntypedArray>) -> PyResult<bool> {
+        self.run_with(input, None, output)
+    }
+
+    /// Like `run`, for a separable filter that leaves out the values of `mask` and, with `nan`, those that are NaN.
+    fn run_omitting(
+        &self,
+        input: &Bound<'_, PyUntypedArray>,
+        mask: Option<&Bound<'_, PyUntypedArray>>,
+        nan: bool,
+        output: &Bound<'_, PyUntypedArray>,
+    ) -> PyResult<bool> {
+        let memory = mask.and_then(Memory::of);
+        let flags = memory.as_ref().and_then(Memory::values);
+        if mask.is_some() != flags.is_some()
+            || memory.as_ref().zip(Memory::of(output)).is_some_and(|(a, b)| a.overlaps(&b))
+        {
+            return Ok(false);
+        }
+        self.run_with(input, Some((flags, nan)), output)
+    }
+}
+
+impl Filter {
+    fn run_with(
+        &self,
+        input: &Bound<'_, PyUntypedArray>,
+        missing: Missing,
+        output: &Bound<'_, PyUntypedArray>,
+    ) -> PyResult<bool> {
         let py = input.py();
         let (Some(input), Some(output)) = (Memory::of(input), Memory::of(output)) else { return Ok(false) };
-        if input.len != output.len || !input.len.is_multiple_of(self.voxels) {
+        let mask_len = missing.and_then(|(mask, _)| mask).map_or(input.len, <[u8]>::len);
+        if [output.len, mask_len] != [input.len; 2] || !input.len.is_multiple_of(self.voxels) {
             return Err(PyValueError::new_err("the arrays do not hold the same number of whole volumes"));
         }
         py.detach(|| match &self.plan {
-            Plan::Single(plan) => run(plan, self.voxels.max(1), input, output),
-            Plan::Double(plan) => run(plan, self.voxels.max(1), input, output),
+            Arithmetic::Single(plan) => plan.run(self.voxels.max(1), input, missing, output),
+            Arithmetic::Double(plan) => plan.run(self.voxels.max(1), input, missing, output),
         })
     }
 }
 
-fn run<T: Element + Plain>(plan: &Gauss3d<T>, voxels: usize, mut input: Memory, mut output: Memory) -> PyResult<bool> {
-    if let Some(volumes) = output.shared_with(&mut input) {
-        volumes.chunks_mut(voxels).try_for_each(|volume| plan.run_in_place(volume)).map_err(raised)?;
-        return Ok(true);
+impl<T: Element + Plain> Plan<T> {
+    fn choice(&self) -> Choice {
+        match self {
+            Self::Separable(plan) => choice(&plan.config(), plan.origin()),
+            Self::Convolution(plan) => choice(&plan.config(), plan.origin()),
+        }
     }
-    macro_rules! with_element {
-        ($dtype:expr, $name:ident => $body:expr) => {
-            with_type!($dtype, [f32, f64, u8, i8, u16, i16, u32, i32, u64, i64], $name => $body, Ok(false))
-        };
+
+    fn run(&self, voxels: usize, mut input: Memory, missing: Missing, mut output: Memory) -> PyResult<bool> {
+        if let (Self::Separable(plan), None, Some(volumes)) = (self, missing, output.shared_with(&mut input)) {
+            volumes.chunks_mut(voxels).try_for_each(|volume| plan.run_in_place(volume)).map_err(raised)?;
+            return Ok(true);
+        }
+        macro_rules! with_element {
+            ($dtype:expr, $name:ident => $body:expr) => {
+                with_type!($dtype, [f32, f64, u8, i8, u16, i16, u32, i32, u64, i64], $name => $body, Ok(false))
+            };
+        }
+        with_element!(input.dtype, I => with_element!(output.dtype, O => {
+            let (from, to) = output.with_input::<I, O>(&input)?;
+            self.run_each(voxels, &from, missing, to).map(|()| true).map_err(raised)
+        }))
     }
-    with_element!(input.dtype, I => with_element!(output.dtype, O => {
-        let (from, to) = output.with_input::<I, O>(&input)?;
-        let mut volumes = from.chunks(voxels).zip(to.chunks_mut(voxels));
-        volumes.try_for_each(|(from, to)| plan.run_converting(from, to)).map(|()| true).map_err(raised)
-    }))
+
+    fn run_each<I: Element, O: Element>(
+        &self,
+        voxels: usize,
+        input: &[I],
+        missing: Missing,
+        output: &mut [O],
+    ) -> Result<(), autotune::Error> {
+        for (start, (from, to)) in (0..).step_by(voxels).zip(input.chunks(voxels).zip(output.chunks_mut(voxels))) {
+            match (self, missing) {
+                (Self::Convolution(plan), _) => plan.run_converting(from, to),
+                (Self::Separable(plan), None) => plan.run_converting(from, to),
+                (Self::Separable(plan), Some((mask, nan))) => {
+                    plan.run_omitting(from, mask.map(|mask| &mask[start..][..voxels]), nan, to)
+                }
+            }?;
+        }
+        Ok(())
+    }
 }

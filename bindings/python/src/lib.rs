@@ -2,6 +2,7 @@
 //! whatever users pass into what this takes.
 
 mod array;
+mod axis;
 mod choice;
 mod decorator;
 mod filter;
@@ -30,6 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         array::prepare,
+        axis::AxisReducer,
         choice::{entries, lookup},
         decorator::{Lock, allowed, budget_seconds, cache_folder, require_memory, usable_cpus},
         filter::Filter,

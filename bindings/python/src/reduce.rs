@@ -10,7 +10,7 @@ use crate::choice::{Choice, Options, choice, with_options};
 use crate::raised;
 
 /// Below this many values a call is over sooner than another thread could take the interpreter and give it back.
-const WORTH_RELEASING: usize = 1 << 14;
+pub(crate) const WORTH_RELEASING: usize = 1 << 14;
 
 #[derive(IntoPyObject)]
 enum Answer {

@@ -40,10 +40,16 @@ pub(crate) fn operations_per_ms<T: Real>() -> f64 {
     arithmetic_per_ms::<T, true>()
 }
 
+/// Fused multiply-adds on single values per millisecond.
+#[cfg(feature = "cli")]
+pub(crate) fn multiply_adds_per_ms<T: Real>() -> f64 {
+    arithmetic_per_ms::<T, false>()
+}
+
 /// The floor of a kernel of `f32` that counts a multiply-add as two operations, and reads as much as it writes.
 #[cfg(feature = "cli")]
 pub(crate) fn floor(operations: f64, bytes: f64) -> Result<Floor> {
-    let per_ms = (1.5 * operations_per_ms::<f32>()).max(2.0 * arithmetic_per_ms::<f32, false>());
+    let per_ms = (1.5 * operations_per_ms::<f32>()).max(2.0 * multiply_adds_per_ms::<f32>());
     let copied = (bytes as usize / 2).clamp(1, 4 * COPIED_BYTES);
     let (mut from, mut to) = (Buffer::new::<u8>(copied)?, Buffer::new::<u8>(copied)?);
     let copy_ms = copy_ms(&from.values()[..copied], &mut to.values()[..copied]);

@@ -23,11 +23,17 @@ enum Memory {
 impl<T: Pod> Storage<T> {
     /// With a `guard`, that side of the array touches a guard page. `name` is for failures.
     pub(crate) fn new(name: &str, len: usize, guard: Option<Side>) -> Result<Self> {
+        Self::of_elements(name, len, size_of::<T>(), guard)
+    }
+
+    /// Like `new`, for `len` elements of `size` bytes, each of which is a whole number of `T`.
+    pub(crate) fn of_elements(name: &str, len: usize, size: usize, guard: Option<Side>) -> Result<Self> {
+        let bytes = len.saturating_mul(size);
         let memory = match guard {
-            None => Memory::Plain(Buffer::new::<T>(len)?),
-            Some(side) => Memory::Guarded(Guarded::new(name, len * size_of::<T>(), size_of::<T>(), side)?),
+            None => Memory::Plain(Buffer::new::<u8>(bytes)?),
+            Some(side) => Memory::Guarded(Guarded::new(name, bytes, size, side)?),
         };
-        Ok(Self { memory, len, element: PhantomData })
+        Ok(Self { memory, len: bytes / size_of::<T>(), element: PhantomData })
     }
 
     #[inline]

@@ -46,7 +46,8 @@ impl Dump {
         crate::base::files::replace(&self.place(name, extension), bytes)
     }
 
-    fn place(&mut self, name: &str, extension: &str) -> PathBuf {
+    /// Where to write a file of the dump.
+    pub(crate) fn place(&mut self, name: &str, extension: &str) -> PathBuf {
         let name = file_name(name, extension);
         self.files.push(name.clone().into());
         self.folder.join(name)

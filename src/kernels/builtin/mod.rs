@@ -1,6 +1,8 @@
 //! What the built-in kernels have in common. Production code needs only `settings`.
 
 #[cfg(feature = "cli")]
+pub(crate) mod array;
+#[cfg(feature = "cli")]
 mod on_cpu;
 #[cfg(feature = "cli")]
 mod on_gpu;

@@ -38,6 +38,15 @@ impl Execution {
             .with("pinning", self.pinning.name())
     }
 
+    /// Adapts these tuned settings to another problem. `there` and `here` are the heuristic's for the two problems.
+    pub(crate) fn carried_over(self, there: Self, here: Self) -> Self {
+        // If the entry used every useful thread where it was tuned, it may use more threads here.
+        Self {
+            threads: if self.threads >= there.threads { self.threads.max(here.threads) } else { self.threads },
+            ..self
+        }
+    }
+
     pub(crate) fn scheduler(&self, allowance: &Allowance) -> Scheduler {
         Scheduler::new(self.threads, self.schedule, self.pinning, allowance)
     }
@@ -121,7 +130,7 @@ impl Setting<'_> {
         if let Value::Bool(switch) = *self.value { Ok(switch) } else { Err(self.refusal("true or false".into())) }
     }
 
-    fn named<T: Named>(self) -> Result<T> {
+    pub(crate) fn named<T: Named>(self) -> Result<T> {
         T::named(self.name, &self.value.to_string())
     }
 

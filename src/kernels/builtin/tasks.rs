@@ -18,6 +18,19 @@ pub(crate) fn run_each_task_once<R>(run: impl FnOnce() -> R) -> Result<R, Failur
     }
 }
 
+/// The runs of voxels in each of the `tiles` of a volume of `shape`, with the tile's number.
+pub(crate) fn ranges_of_tiles(
+    tiles: impl Iterator<Item = [Range<usize>; 3]>,
+    [_, height, width]: [usize; 3],
+) -> Vec<(usize, Range<usize>)> {
+    let mut ranges = Vec::new();
+    for (task, [planes, rows, columns]) in tiles.enumerate() {
+        let starts = planes.flat_map(|z| rows.clone().map(move |y| (z * height + y) * width));
+        ranges.extend(starts.map(|start| (task, start + columns.start..start + columns.end)));
+    }
+    ranges
+}
+
 /// Fails unless the `ranges`, each with its task, cover `len` elements exactly once.
 pub(crate) fn check_coverage(mut ranges: Vec<(usize, Range<usize>)>, len: usize) -> Result<(), Failure> {
     ranges.retain(|(_, range)| !range.is_empty());

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::boundary::Mode;
-use super::element::Element;
 use super::filter::Filter;
-use super::per_axis::PerAxis;
 use super::plan::Gauss3d;
-use super::problem::{Axis, Problem};
+use super::problem::{Axis, KERNEL, Problem};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::kernels::builtin::settings::PlanOptions;
+use crate::kernels::volume::Element;
+use crate::kernels::volume::Mode;
+use crate::kernels::volume::PerAxis;
+use crate::kernels::volume::{checked_shape, of_axis};
 
 /// Describes a [`Gauss3d`]. The names and defaults are those of `scipy.ndimage.gaussian_filter`.
 ///
@@ -35,7 +36,7 @@ pub struct Gauss3dBuilder {
     order: Vec<usize>,
     truncate: f64,
     radius: Option<Vec<usize>>,
-    taps: Vec<(usize, Vec<f64>)>,
+    taps: Vec<(usize, Vec<Option<f64>>)>,
     mode: Vec<Mode>,
     cval: f64,
     pub(crate) plan_options: PlanOptions,
@@ -85,8 +86,14 @@ impl Gauss3dBuilder {
     /// assert_eq!(slopes, [1.0, 3.0, 6.0, 4.0]);
     /// # Ok::<(), autotune::Error>(())
     /// ```
-    pub fn taps(mut self, axis: usize, taps: impl AsRef<[f64]>) -> Self {
-        self.taps.push((axis, taps.as_ref().to_vec()));
+    pub fn taps(self, axis: usize, taps: impl AsRef<[f64]>) -> Self {
+        self.taps_with_gaps(axis, taps.as_ref().iter().copied().map(Some).collect())
+    }
+
+    /// Like `taps`, where `None` leaves a tap out. This is for the Python package, and no part of the API.
+    #[doc(hidden)]
+    pub fn taps_with_gaps(mut self, axis: usize, taps: Vec<Option<f64>>) -> Self {
+        self.taps.push((axis, taps));
         self
     }
 
@@ -138,19 +145,18 @@ impl Gauss3dBuilder {
 
     pub(crate) fn problem(&self, double: bool) -> Result<Problem> {
         let dimensions = self.shape.len();
-        if !(1..=3).contains(&dimensions) {
-            return Err(Error::input(format!("the shape has {dimensions} axes, and gauss3d takes 1, 2 or 3")));
-        }
+        checked_shape(KERNEL, &self.shape)?;
         if self.sigma.is_none() && self.taps.is_empty() {
             return Err(Error::input("the filter needs a sigma or taps"));
         }
         let mut axes = [Axis::ABSENT; 3];
         let present = &mut axes[3 - dimensions..];
         for (index, axis) in present.iter_mut().enumerate() {
-            let sigma = self.of_axis(index, "sigma", self.sigma.as_deref().unwrap_or(&[0.0]))?;
-            let radius = self.radius.as_ref().map(|radius| self.of_axis(index, "radius", radius)).transpose()?;
-            let filter = Filter::gaussian(sigma, self.of_axis(index, "order", &self.order)?, self.truncate, radius)?;
-            *axis = Axis { len: self.shape[index], filter, mode: self.of_axis(index, "mode", &self.mode)? };
+            let sigma = of_axis(index, dimensions, "sigma", self.sigma.as_deref().unwrap_or(&[0.0]))?;
+            let radius = self.radius.as_ref().map(|radius| of_axis(index, dimensions, "radius", radius)).transpose()?;
+            let filter =
+                Filter::gaussian(sigma, of_axis(index, dimensions, "order", &self.order)?, self.truncate, radius)?;
+            *axis = Axis { len: self.shape[index], filter, mode: of_axis(index, dimensions, "mode", &self.mode)? };
         }
         for (index, taps) in &self.taps {
             let missing =
@@ -158,15 +164,5 @@ impl Gauss3dBuilder {
             present.get_mut(*index).ok_or_else(missing)?.filter = Filter::taps(taps)?;
         }
         Problem::new(axes, self.cval, double)
-    }
-
-    fn of_axis<T: Copy>(&self, axis: usize, name: &str, values: &[T]) -> Result<T> {
-        match values.len() {
-            1 => Ok(values[0]),
-            count if count == self.shape.len() => Ok(values[axis]),
-            count => {
-                Err(Error::input(format!("{name} has {count} values, and the shape has {} axes", self.shape.len())))
-            }
-        }
     }
 }

@@ -1,29 +1,29 @@
 //! A problem and its settings made ready to run: the passes chosen, the tasks cut, the threads arranged.
-#![allow(clippy::disallowed_types, reason = "the cell belongs to one call, which no forked child continues")]
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use super::boundary::Mode;
-use super::element::Element;
 use super::filter::Filter;
+use super::missing::Missing;
 use super::passes::{AcrossPass, AlongPass, Pipeline};
 use super::problem::{Axis, Problem};
-use super::rows::Rows;
-use super::scale::Scale;
 use super::scratch::BufferOptions;
 use super::settings::Settings;
 use super::sweep::sweep;
 use super::taps::Taps;
 use super::tiling::{Tile, Tiling};
 use crate::base::error::{Error, Result};
+use crate::kernels::volume::Element;
+use crate::kernels::volume::Mode;
+use crate::kernels::volume::Rows;
+use crate::kernels::volume::Scale;
 use crate::runtime::machine::Allowance;
 use crate::runtime::parallel::Scheduler;
 use crate::runtime::simd::Real;
 
-pub(super) struct Engine<T> {
-    pub pipeline: Pipeline<T>,
+pub(crate) struct Engine<T> {
+    pub(super) pipeline: Pipeline<T>,
     /// z, y and x.
     shape: [usize; 3],
     /// `None` for an empty volume.
@@ -31,8 +31,22 @@ pub(super) struct Engine<T> {
     scheduler: Scheduler,
 }
 
+/// Not generic, so that the passes are compiled once, with this crate, and not again with each that uses it.
+#[inline(never)]
+fn engine(real_bytes: usize, problem: &Problem, settings: Settings, allowance: &Allowance) -> Box<dyn Any> {
+    if real_bytes == size_of::<f64>() {
+        Box::new(Engine::<f64>::prepare(problem, settings, allowance))
+    } else {
+        Box::new(Engine::<f32>::prepare(problem, settings, allowance))
+    }
+}
+
 impl<T: Real> Engine<T> {
-    pub(super) fn new(problem: &Problem, settings: Settings, allowance: &Allowance) -> Self {
+    pub(crate) fn new(problem: &Problem, settings: Settings, allowance: &Allowance) -> Self {
+        *engine(size_of::<T>(), problem, settings, allowance).downcast().expect("there are two real types")
+    }
+
+    fn prepare(problem: &Problem, settings: Settings, allowance: &Allowance) -> Self {
         let mut axes = problem.axes.clone();
         let taps = |axis: &Axis| Taps::<T>::new(&axis.filter, axis.mode, axis.len.max(1));
         let mut names = [["z", "z (a copy)"], ["y", "y (a copy)"], ["x", "x (a copy)"]];
@@ -74,12 +88,22 @@ impl<T: Real> Engine<T> {
     }
 
     /// Both slices must have the volume's length.
-    pub(super) fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
+    pub(crate) fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
+        self.run_with(input, None, output)
+    }
+
+    /// Both slices, and the mask if there is one, must have the volume's length.
+    pub(super) fn run_with<I: Element, O: Element>(
+        &self,
+        input: &[I],
+        missing: Option<&Missing<'_, T>>,
+        output: &mut [O],
+    ) -> Result<()> {
         assert!(input.len() == self.shape.iter().product::<usize>() && output.len() == input.len());
         let Some(tiling) = &self.tiling else { return Ok(()) };
         let volumes = [&self.rows(input.as_ptr().cast_mut()), &self.rows(output.as_mut_ptr())];
         // SAFETY: the lengths were checked, the input is only read, and the borrows keep the two apart.
-        unsafe { self.run_tasks(tiling, volumes, Scale::of::<T, I>(input)) }
+        unsafe { self.run_tasks(tiling, volumes, missing, Scale::of::<T, I>(input)) }
     }
 
     /// The slice must have the volume's length.
@@ -126,26 +150,18 @@ impl<T: Real> Engine<T> {
             }
             let volumes = [&self.rows(volume).with_copies(&copies), &self.rows(volume)];
             // SAFETY: every plane that is or was written is read from its copy.
-            unsafe { self.run_tasks(&self.tiling_of(slab), volumes, scale)? };
+            unsafe { self.run_tasks(&self.tiling_of(slab), volumes, None, scale)? };
         }
         Ok(())
     }
 
     /// The runs of output voxels that each task writes.
     #[cfg(feature = "cli")]
-    pub(super) fn task_ranges(&self) -> Vec<(usize, Range<usize>)> {
-        let ([_, height, width], mut ranges) = (self.shape, Vec::new());
-        let Some(tiling) = &self.tiling else { return ranges };
-        for task in 0..tiling.tasks() {
-            let mut tile = tiling.tile(task);
-            if !self.pipeline.z_first {
-                tile.swap(0, 1);
-            }
-            let [planes, rows, columns] = tile;
-            let starts = planes.flat_map(|z| rows.clone().map(move |y| (z * height + y) * width));
-            ranges.extend(starts.map(|start| (task, start + columns.start..start + columns.end)));
-        }
-        ranges
+    pub(crate) fn task_ranges(&self) -> Vec<(usize, Range<usize>)> {
+        let tiles = self.tiling.iter().flat_map(|tiling| (0..tiling.tasks()).map(|task| tiling.tile(task)));
+        let in_order =
+            |[first, second, x]: Tile| if self.pipeline.z_first { [first, second, x] } else { [second, first, x] };
+        crate::kernels::builtin::tasks::ranges_of_tiles(tiles.map(in_order), self.shape)
     }
 
     fn rows<'a, E: Element>(&self, start: *mut E) -> Rows<'a, T> {
@@ -164,15 +180,16 @@ impl<T: Real> Engine<T> {
     /// # Safety
     /// Both volumes have the engine's shape, and `tiling` lies within it. During the call, nothing writes the input
     /// rows that the tasks read, and nothing else touches the output rows that they cover.
-    unsafe fn run_tasks(&self, tiling: &Tiling, volumes: [&Rows<'_, T>; 2], scale: Scale) -> Result<()> {
-        let failure = OnceLock::new();
-        self.scheduler.run(tiling.tasks(), &|task| {
+    unsafe fn run_tasks(
+        &self,
+        tiling: &Tiling,
+        volumes: [&Rows<'_, T>; 2],
+        missing: Option<&Missing<'_, T>>,
+        scale: Scale,
+    ) -> Result<()> {
+        self.scheduler.try_run(tiling.tasks(), &|task| {
             // SAFETY: tasks write disjoint tiles of the region that `tiling` covers, which nothing else touches.
-            let swept = unsafe { sweep(&self.pipeline, &tiling.tile(task), tiling.planes, volumes, scale) };
-            if let Err(error) = swept {
-                let _ = failure.set(error);
-            }
-        });
-        failure.into_inner().map_or(Ok(()), Err)
+            unsafe { sweep(&self.pipeline, &tiling.tile(task), tiling.planes, volumes, missing, scale) }
+        })
     }
 }

@@ -9,6 +9,9 @@ const MAX_ORDER: usize = 32;
 /// SciPy leaves an axis alone up to this sigma.
 const NEGLIGIBLE_SIGMA: f64 = 1e-15;
 
+/// The weight of a tap that is left out. Unlike a weight of zero, it lets no NaN or infinity through.
+pub(super) const GAP: f64 = f64::NAN;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Filter {
     Identity,
@@ -40,16 +43,16 @@ impl Filter {
         }
     }
 
-    pub(super) fn taps(taps: &[f64]) -> Result<Self> {
+    pub(super) fn taps(taps: &[Option<f64>]) -> Result<Self> {
         if taps.len().is_multiple_of(2) {
             return Err(Error::input(format!(
                 "the number of taps must be odd, so that one is the centre, not {}",
                 taps.len()
             )));
         }
-        match taps.iter().find(|tap| !tap.is_finite()) {
+        match taps.iter().flatten().find(|tap| !tap.is_finite()) {
             Some(tap) => Err(Error::input(format!("taps must be finite, not {tap}"))),
-            None => Ok(Self::Taps(taps.to_vec())),
+            None => Ok(Self::Taps(taps.iter().map(|tap| tap.unwrap_or(GAP)).collect())),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Extending lines past the edges of the volume, for the x pass.
 
-use super::boundary::Mode;
+use crate::kernels::volume::Mode;
 
 /// Margins are written this many values at a time, so they need room up to a multiple of it.
 pub(super) const CHUNK: usize = 4;

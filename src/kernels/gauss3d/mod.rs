@@ -7,26 +7,22 @@
 //!   y into a ring of recent planes, z from the ring into a few lines, and x from the lines into the output.
 //! - Mirrored taps are added before they are multiplied, and neighbouring outputs share loads (`passes`).
 //! - Taps that reach past a whole axis are folded onto nearer ones (`taps`).
-//! - The sums are in the values' own type, so tiny and huge values are scaled on their way through (`scale`).
+//! - The sums are in the values' own type, so tiny and huge values are scaled on their way through (`Scale`).
 //!
 //! The order of arithmetic follows from the problem alone, so every configuration gives the same bits.
 
-mod boundary;
 mod builder;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
-mod element;
 mod engine;
 mod filter;
 mod margins;
+mod missing;
 #[cfg(any(test, feature = "cli"))]
 pub(crate) mod oracle;
 mod passes;
-mod per_axis;
 mod plan;
 mod problem;
-mod rows;
-mod scale;
 mod scratch;
 mod settings;
 mod sweep;
@@ -37,10 +33,8 @@ mod tiling;
 #[cfg(feature = "cli")]
 pub(crate) mod tuning;
 
-pub use boundary::Mode;
 pub use builder::Gauss3dBuilder;
-pub use element::Element;
-pub use per_axis::PerAxis;
 pub use plan::Gauss3d;
-#[cfg(feature = "cuda")]
-use problem::Problem;
+#[cfg(feature = "tuner")]
+pub(crate) use problem::KERNEL;
+pub(crate) use {engine::Engine, problem::Problem, settings::Settings};

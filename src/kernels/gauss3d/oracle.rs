@@ -2,7 +2,7 @@
 //! kernel, which tests pin to SciPy's own numbers, and nothing else.
 
 use super::problem::Problem;
-use super::scale::error_bound;
+use crate::kernels::volume::error_bound;
 
 /// An index on an axis, or none for the constant, and its weight.
 pub(crate) type Term = (Option<usize>, f64);
@@ -53,7 +53,7 @@ impl<'a> Oracle<'a> {
     pub(crate) fn tolerance(&self, largest: f64) -> f64 {
         let bound = error_bound(self.problem.real_bytes());
         let padded = |error: f64, axis: usize| match self.problem.axes[axis].mode {
-            super::Mode::Constant => error.max(self.problem.cval.abs() * bound),
+            crate::Mode::Constant => error.max(self.problem.cval.abs() * bound),
             _ => error,
         };
         let gain = |axis: usize| self.weights[axis].iter().map(|weight| weight.abs()).sum::<f64>();

@@ -1,16 +1,17 @@
 //! The public face of a ready filter.
 
-use std::any::Any;
 use std::fmt::{self, Debug};
 
 use super::builder::Gauss3dBuilder;
-use super::element::Element;
 use super::engine::Engine;
+use super::missing::Missing;
 use super::problem::Problem;
 use super::settings::Settings;
 use crate::base::config::Config;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::kernels::builtin::settings::Parameters;
+use crate::kernels::volume::Element;
+use crate::kernels::volume::check_length;
 use crate::runtime::cache::Origin;
 use crate::runtime::machine::Allowance;
 
@@ -45,8 +46,7 @@ impl Gauss3d {
 
 impl<T: Element> Gauss3d<T> {
     pub(crate) fn new(problem: &Problem, settings: Settings, origin: Origin, allowance: &Allowance) -> Self {
-        let engine = engine(size_of::<T::Real>(), problem, settings, allowance).downcast();
-        Self { engine: *engine.expect("there are two real types"), shape: problem.shape(), settings, origin }
+        Self { engine: Engine::new(problem, settings, allowance), shape: problem.shape(), settings, origin }
     }
 
     /// Filters `input` into `output`.
@@ -70,9 +70,25 @@ impl<T: Element> Gauss3d<T> {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_converting<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
-        self.check_length("input", input.len())?;
-        self.check_length("output", output.len())?;
+        check_length("input", input.len(), &self.shape)?;
+        check_length("output", output.len(), &self.shape)?;
         self.engine.run(input, output)
+    }
+
+    /// The weighted mean of the values that are neither true in `mask` nor, with `nan`, NaN. This is for the Python
+    /// package, and no part of the API.
+    #[doc(hidden)]
+    pub fn run_omitting<I: Element, O: Element>(
+        &self,
+        input: &[I],
+        mask: Option<&[u8]>,
+        nan: bool,
+        output: &mut [O],
+    ) -> Result<()> {
+        check_length("input", input.len(), &self.shape)?;
+        check_length("mask", mask.map_or(input.len(), <[u8]>::len), &self.shape)?;
+        check_length("output", output.len(), &self.shape)?;
+        self.engine.run_with(input, Some(&Missing::new(mask, nan, self.settings.execution.isa)), output)
     }
 
     /// Filters `volume` where it is, with the same result as [`run`](Self::run). It keeps a copy of some planes.
@@ -80,7 +96,7 @@ impl<T: Element> Gauss3d<T> {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_in_place(&self, volume: &mut [T]) -> Result<()> {
-        self.check_length("volume", volume.len())?;
+        check_length("volume", volume.len(), &self.shape)?;
         self.engine.run_in_place(volume)
     }
 
@@ -97,27 +113,6 @@ impl<T: Element> Gauss3d<T> {
     #[cfg(feature = "cli")]
     pub(crate) fn task_ranges(&self) -> Vec<(usize, std::ops::Range<usize>)> {
         self.engine.task_ranges()
-    }
-
-    fn check_length(&self, name: &str, length: usize) -> Result<()> {
-        let [z, y, x] = self.shape;
-        if length != z * y * x {
-            return Err(Error::input(format!(
-                "the {name} has {length} values, and shape {z}x{y}x{x} has {}",
-                z * y * x
-            )));
-        }
-        Ok(())
-    }
-}
-
-/// Not generic, so that the passes are compiled once, with this crate, and not again with each that uses it.
-#[inline(never)]
-fn engine(real_bytes: usize, problem: &Problem, settings: Settings, allowance: &Allowance) -> Box<dyn Any> {
-    if real_bytes == size_of::<f64>() {
-        Box::new(Engine::<f64>::new(problem, settings, allowance))
-    } else {
-        Box::new(Engine::<f32>::new(problem, settings, allowance))
     }
 }
 

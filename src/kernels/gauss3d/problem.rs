@@ -1,12 +1,13 @@
 //! What is to be computed, and how alike two such things are.
 
-use super::boundary::Mode;
 use super::filter::Filter;
 use super::settings::Settings;
 use super::taps::reach;
 use crate::base::config::{Config, Value};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::kernels::builtin::settings::{Parameters, Tunable};
+use crate::kernels::volume::Mode;
+use crate::kernels::volume::{check_cval, checked_shape, per_axis_text, shape_text, stored_sides};
 use crate::runtime::cache::{Entry, Subject};
 use crate::runtime::machine::Allowance;
 
@@ -35,7 +36,7 @@ impl Axis {
     #[cfg(feature = "cuda")]
     pub(crate) fn weights(&self) -> Vec<f32> {
         let taps = super::taps::Taps::<f32>::new(&self.filter, self.mode, self.len);
-        taps.before.iter().skip(1).rev().chain(&taps.after).copied().collect()
+        taps.before.iter().skip(1).rev().chain(&taps.after).map(|&tap| if tap.is_nan() { 0.0 } else { tap }).collect()
     }
 }
 
@@ -51,27 +52,16 @@ pub(crate) struct Problem {
 impl Problem {
     pub(super) fn new(axes: [Axis; 3], cval: f64, double: bool) -> Result<Self> {
         let problem = Self { axes, cval, double };
-        let bytes = problem.shape().into_iter().try_fold(size_of::<f64>(), |bytes, len| bytes.checked_mul(len.max(1)));
-        if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
-            return Err(Error::input(format!(
-                "shape {} has more voxels than memory can address",
-                problem.shape_text()
-            )));
-        }
-        if !double && cval.is_finite() && (cval as f32).is_infinite() {
-            return Err(Error::input(format!("cval {cval:?} is too large for f32")));
-        }
+        checked_shape(KERNEL, &problem.shape())?;
+        check_cval(cval, double)?;
         Ok(problem)
     }
 
     /// A problem with the shape, radii and type of a stored `key`.
     fn from_key(key: &Config) -> Option<Self> {
-        let numbers = |name: &str| -> Option<[usize; 3]> {
-            let text = key.get(name)?.to_string();
-            text.split(['x', ',']).map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
-        };
         let mut axes = [Axis::ABSENT; 3];
-        for ((axis, len), radius) in axes.iter_mut().zip(numbers("shape")?).zip(numbers("radius")?) {
+        for ((axis, len), radius) in axes.iter_mut().zip(stored_sides(key, "shape")?).zip(stored_sides(key, "radius")?)
+        {
             (axis.len, axis.filter) = (len, Filter::gaussian(1.0, 0, 0.0, Some(radius)).ok()?);
         }
         Self::new(axes, 0.0, *key.get("dtype")? == "f64".into()).ok()
@@ -82,7 +72,7 @@ impl Problem {
     }
 
     pub(crate) fn shape_text(&self) -> String {
-        self.shape().map(|len| len.to_string()).join("x")
+        shape_text(&self.shape())
     }
 
     pub(crate) fn voxels(&self) -> usize {
@@ -105,10 +95,8 @@ impl Problem {
         self.axes.iter().map(|axis| 2 * axis.reach() + 1).sum()
     }
 
-    /// A property of each axis as "1,3,3", or once if all agree.
-    pub(crate) fn per_axis(&self, property: impl Fn(&Axis) -> String) -> String {
-        let [z, y, x] = self.axes.each_ref().map(property);
-        if z == y && y == x { z } else { format!("{z},{y},{x}") }
+    fn per_axis(&self, property: impl Fn(&Axis) -> String) -> String {
+        per_axis_text(self.axes.each_ref().map(property))
     }
 }
 

@@ -1,16 +1,14 @@
-//! A thread's scratch memory, and its layout for a task.
+//! The layout of a task's scratch memory.
 
-use std::cell::Cell;
 use std::ops::Range;
 
-use super::boundary::Mode;
 use super::margins::CHUNK;
 use super::passes::{Along, Pipeline};
-use super::rows::Rows;
-use super::scale::Scale;
 use super::tiling::{Tile, widened};
-use crate::base::error::Result;
-use crate::runtime::simd::{Buffer, LINE, Real};
+use crate::kernels::volume::Mode;
+use crate::kernels::volume::Rows;
+use crate::kernels::volume::pitch_for;
+use crate::runtime::simd::{LINE, Real};
 
 /// How working memory is sized and prepared. No choice here changes a result.
 pub(super) struct BufferOptions {
@@ -26,24 +24,7 @@ impl BufferOptions {
     pub(super) const DEFAULT: Self = Self { slab_bytes: 32 << 20, staged_bytes: 16 << 10, poison: false };
 }
 
-/// Calls `work` with at least `len` values. If it returns true, the memory is kept for the thread's next task.
-///
-/// Lanes past the end of a row compute on whatever an earlier task left. Huge values there would look like an overflow
-/// and cost a second sweep. The bits of the other float type could too, so each type has its own buffer.
-pub(super) fn with_scratch<T: Real>(len: usize, work: impl FnOnce(&mut [T]) -> bool) -> Result<()> {
-    thread_local!(static SCRATCH: [Cell<Option<Buffer>>; 2] = const { [Cell::new(None), Cell::new(None)] });
-    let place = usize::from(size_of::<T>() == size_of::<f64>());
-    let mut kept = SCRATCH.try_with(|kept| kept[place].take()).ok().flatten();
-    kept.take_if(|scratch| scratch.values::<T>().len() < len);
-    let mut scratch = kept.map_or_else(|| Buffer::new::<T>(len), Ok)?;
-    if work(scratch.values()) {
-        let _ = SCRATCH.try_with(|kept| kept[place].set(Some(scratch)));
-    }
-    Ok(())
-}
-
-/// Offsets and sizes, counted in values. Pitches are odd numbers of cache lines, so that rows that are used together
-/// fall into different cache sets.
+/// Offsets and sizes, counted in values.
 pub(super) struct Layout {
     /// The columns that the first two passes compute: the tile's and their halo. They stick out of the volume only
     /// when it wraps around, and the other end is not in the tile.
@@ -74,25 +55,25 @@ pub(super) struct Staged {
 }
 
 impl Layout {
+    /// With `changes_values`, rows are staged on their way in and out even if they need no conversion.
     pub(super) fn new<T: Real>(
         pipeline: &Pipeline<T>,
         tile: &Tile,
         batch: usize,
         volumes: [&Rows<'_, T>; 2],
-        scale: Scale,
+        changes_values: bool,
     ) -> Self {
         let (radii, [_, (depth, _), (width, mode)]) = (pipeline.radii(), pipeline.extents);
-        let [input_is_real, output_is_real] = volumes.map(|volume| volume.format.is_real && scale == Scale::One);
+        let [input_is_real, output_is_real] = volumes.map(|volume| volume.format.is_real && !changes_values);
         let reach = widened(&tile[2], radii[2]);
         let gathered = mode == Mode::Wrap && tile[2].len() < width;
         let columns = if gathered { reach } else { reach.start.max(0)..reach.end.min(width as isize) };
         let per_line = LINE / size_of::<T>();
-        let pitch_for = |values: usize| (values.div_ceil(per_line) | 1) * per_line;
-        let pitch = pitch_for(columns.len());
+        let pitch = pitch_for::<T>(columns.len());
         let rows = tile[0].len().next_multiple_of(pipeline.first.group);
         let slots = depth.min(batch + 2 * radii[1]);
         let ring_pitch = ((slots + 1) | 1) * pitch;
-        let line_pitch = pitch_for(columns.len() + 2 * radii[2].next_multiple_of(CHUNK));
+        let line_pitch = pitch_for::<T>(columns.len() + 2 * radii[2].next_multiple_of(CHUNK));
         // The padding around a line is only read, so neighbouring lines can serve as each other's padding.
         let lead = (radii[2] + Along::<T>::SLACK).next_multiple_of(per_line);
 

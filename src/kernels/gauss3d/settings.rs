@@ -75,15 +75,12 @@ impl Settings {
     /// and the new one. A setting whose benefit changes abruptly is kept only if the two agree on it.
     pub(super) fn carried_over(self, there: Self, here: Self) -> Self {
         let kept = |part: fn(&Self) -> usize| if part(&there) == part(&here) { self } else { here };
-        let tuned = self.execution.threads;
-        // If the entry used every useful thread where it was tuned, it may use more threads here.
-        let threads = if tuned >= there.execution.threads { tuned.max(here.execution.threads) } else { tuned };
         Self {
             accumulators: kept(|settings| settings.accumulators).accumulators,
             x_accumulators: kept(|settings| settings.x_accumulators).x_accumulators,
             stage: kept(|settings| settings.stage.into()).stage,
             stream: kept(|settings| settings.stream.into()).stream,
-            execution: Execution { threads, ..self.execution },
+            execution: self.execution.carried_over(there.execution, here.execution),
             ..self
         }
     }

@@ -4,16 +4,18 @@
 
 use std::ops::Range;
 
-use super::boundary::Mode;
 use super::margins::Margins;
-use super::passes::{Across, Along, Pipeline, Prefetcher};
-use super::rows::Rows;
-use super::scale::Scale;
-use super::scratch::{Layout, Staged, with_scratch};
+use super::missing::{Channel, Missing};
+use super::passes::{Across, Along, Pipeline};
+use super::scratch::{Layout, Staged};
 use super::tiling::{Tile, widened};
 use crate::base::error::Result;
+use crate::kernels::volume::Mode;
+use crate::kernels::volume::Rows;
+use crate::kernels::volume::Scale;
+use crate::kernels::volume::{error_bound, with_scratch};
 use crate::runtime::parallel::PassTimer;
-use crate::runtime::simd::{Real, finish_streaming, overflows};
+use crate::runtime::simd::{Prefetcher, Real, finish_streaming};
 
 /// Filters `tile`, finishing `batch` planes at a time.
 ///
@@ -25,18 +27,13 @@ pub(super) unsafe fn sweep<T: Real>(
     tile: &Tile,
     batch: usize,
     volumes: [&Rows<'_, T>; 2],
+    missing: Option<&Missing<'_, T>>,
     scale: Scale,
 ) -> Result<()> {
     // SAFETY: the arguments are this function's own, and `Scale::Down` is used only for the second sweep.
-    let once = |scale: Scale| unsafe { sweep_once(pipeline, tile, batch, volumes, scale) };
-    match overflows(|| once(scale)) {
-        (Ok(()), true) => overflows(|| once(Scale::Down)).0,
-        (swept, _) => swept,
-    }
+    scale.or_down(|scale| unsafe { sweep_once(pipeline, tile, batch, volumes, missing, scale) })
 }
 
-/// This is not inlined, so that all its arithmetic stays between the two reads of the overflow flag.
-///
 /// # Safety
 /// As for [`sweep`]. With `Scale::Down`, an earlier sweep has written the tile of the output.
 #[inline(never)]
@@ -45,25 +42,43 @@ unsafe fn sweep_once<T: Real>(
     tile: &Tile,
     batch: usize,
     [input, output]: [&Rows<'_, T>; 2],
+    missing: Option<&Missing<'_, T>>,
     scale: Scale,
 ) -> Result<()> {
-    let layout = Layout::new(pipeline, tile, batch, [input, output], scale);
-    with_scratch(layout.len, |scratch: &mut [T]| {
+    let layout = &Layout::new(pipeline, tile, batch, [input, output], scale != Scale::One || missing.is_some());
+    let len = layout.len * (1 + usize::from(missing.is_some()));
+    with_scratch(len, |scratch: &mut [T]| {
         let mut timer = PassTimer::start();
         if pipeline.buffers.poison || timer.poisons() {
-            scratch[..layout.len].fill(T::from_f64(f64::NAN));
+            scratch[..len].fill(T::from_f64(f64::NAN));
         }
-        let lanes = pipeline.settings.execution.isa.vector_bytes() / size_of::<T>();
-        let sweep = Sweep { pipeline, tile, layout, scratch: scratch.as_mut_ptr(), lanes, input, output, scale };
-        let (mut first_pass, mut last_passes) = (FirstPass::new(&sweep), LastPasses::new(&sweep));
+        let (lanes, scratch) = (pipeline.settings.execution.isa.vector_bytes() / size_of::<T>(), scratch.as_mut_ptr());
+        let passes = |channel: Channel, scratch: *mut T, scale: Scale| {
+            let missing = missing.map(|missing| (missing, channel));
+            let sweep = Sweep { pipeline, tile, layout, scratch, lanes, input, output, missing, scale };
+            (FirstPass::new(&sweep), LastPasses::new(&sweep), sweep)
+        };
+        let mut values = passes(Channel::Values, scratch, scale);
+        let mut weights = missing.map(|_| passes(Channel::Weights, scratch.wrapping_add(layout.len), Scale::One));
         for start in tile[1].clone().step_by(batch) {
             let planes = start..tile[1].end.min(start + batch);
-            // SAFETY: the sweep is valid, since the scratch has `layout.len` values and the rest is this function's own
-            // contract. `planes` is at most one batch of the tile.
+            // SAFETY: the sweeps are valid, since each has its own `layout.len` values and the rest is this function's
+            // own contract. `planes` is at most one batch of the tile.
             unsafe {
-                first_pass.fill(&sweep, &planes);
+                for (first_pass, last_passes, sweep) in weights.iter_mut().chain([&mut values]) {
+                    first_pass.fill(sweep, &planes);
+                    last_passes.move_to(sweep, &planes);
+                }
                 timer.lap(pipeline.names[0]);
-                last_passes.finish(&sweep, &planes, &mut timer);
+                for row in 0..tile[0].len() {
+                    for (_, last_passes, sweep) in weights.iter_mut().chain([&mut values]) {
+                        last_passes.filter(sweep, row, &mut timer);
+                    }
+                    if layout.unconverted.is_some() {
+                        values.1.store(&values.2, row, weights.as_ref().map(|(_, last_passes, _)| last_passes));
+                    }
+                    timer.lap(pipeline.names[2]);
+                }
             }
         }
         if pipeline.settings.stream {
@@ -78,11 +93,12 @@ unsafe fn sweep_once<T: Real>(
 struct Sweep<'a, T> {
     pipeline: &'a Pipeline<T>,
     tile: &'a Tile,
-    layout: Layout,
+    layout: &'a Layout,
     scratch: *mut T,
     lanes: usize,
     input: &'a Rows<'a, T>,
     output: &'a Rows<'a, T>,
+    missing: Option<(&'a Missing<'a, T>, Channel)>,
     scale: Scale,
 }
 
@@ -132,7 +148,8 @@ impl<T: Real> Sweep<'_, T> {
     }
 
     fn cval(&self) -> T {
-        self.scale.applied(self.pipeline.cval)
+        let cval = self.pipeline.cval;
+        self.scale.applied(self.missing.map_or(cval, |(missing, channel)| missing.constant(cval, channel)))
     }
 
     fn block(&self) -> usize {
@@ -152,7 +169,7 @@ struct FirstPass<T> {
 
 impl<T: Real> FirstPass<T> {
     fn new(sweep: &Sweep<'_, T>) -> Self {
-        let Layout { rows, slots, pitch, staged, .. } = sweep.layout;
+        let Layout { rows, slots, pitch, staged, .. } = *sweep.layout;
         let (radius, [(height, mode), (_, plane_mode), _]) =
             (sweep.pipeline.first.taps.radius(), sweep.pipeline.extents);
         if [mode, plane_mode].contains(&Mode::Constant) {
@@ -195,7 +212,7 @@ impl<T: Real> FirstPass<T> {
     /// # Safety
     /// `sweep` is as for [`Self::fill`]. `plane` is within the radius of the tile, and `slot` is a slot of the ring.
     unsafe fn filter(&mut self, sweep: &Sweep<'_, T>, plane: usize, slot: usize) {
-        let (first, Layout { columns, rows, pitch, staged, .. }) = (&sweep.pipeline.first, &sweep.layout);
+        let (first, Layout { columns, rows, pitch, staged, .. }) = (&sweep.pipeline.first, sweep.layout);
         let (halo, plane_part) = (2 * first.taps.radius(), sweep.plane_part(sweep.input, plane));
         let width = if staged.is_some() { columns.len().next_multiple_of(sweep.lanes) } else { columns.len() };
         let height = staged.map_or(*rows, |staged| staged.height);
@@ -246,34 +263,17 @@ unsafe fn stage<T: Real>(sweep: &Sweep<'_, T>, address: usize, copy: *mut T) {
     while done < columns.len() {
         let x = Mode::Wrap.index(columns.start + done as isize, width).unwrap_or(0);
         let count = (columns.len() - done).min(width - x);
+        let from = address + sweep.input.x_offset(x);
         // SAFETY: the run ends within both the row and the columns.
-        unsafe { (sweep.input.format.load)((address + sweep.input.x_offset(x)) as *const u8, copy.add(done), count) };
-        done += count;
-    }
-    // SAFETY: these were just written.
-    sweep.scale.apply(unsafe { std::slice::from_raw_parts_mut(copy, columns.len()) });
-}
-
-/// Converts a row of `results` into the output row at `address`, using `spare` as working memory.
-///
-/// # Safety
-/// `sweep` is valid, and `address` is the tile's first column in one of its output rows. `results` and `spare` are
-/// separate rows of the scratch memory, each at least as wide as the tile.
-unsafe fn store_row<T: Real>(sweep: &Sweep<'_, T>, results: *mut T, spare: *mut T, address: usize) {
-    let (format, width) = (&sweep.output.format, sweep.tile[2].len());
-    // SAFETY: all three rows have the tile's width, and a sweep that scales down comes after one that wrote the output.
-    unsafe {
-        let results = std::slice::from_raw_parts_mut(results, width);
-        sweep.scale.undo(results);
-        // Keep the first sweep's finite results. Scaling down costs tiny values digits, and the result must not depend
-        // on which tile overflowed.
-        if sweep.scale == Scale::Down && format.is_float {
-            (format.load)(address as *const u8, spare, width);
-            for (result, &earlier) in results.iter_mut().zip(std::slice::from_raw_parts(spare, width)) {
-                *result = if earlier.into().is_finite() { earlier } else { *result };
-            }
+        let run = unsafe {
+            (sweep.input.format.load)(from as *const u8, copy.add(done), count);
+            std::slice::from_raw_parts_mut(copy.add(done), count)
+        };
+        if let Some((missing, channel)) = sweep.missing {
+            missing.split(run, sweep.input.index_of(from), channel);
         }
-        (format.store)(results.as_ptr(), address as *mut u8, width);
+        sweep.scale.apply(run);
+        done += count;
     }
 }
 
@@ -285,11 +285,15 @@ struct LastPasses<T> {
     /// The address of each plane's output, less the part for the row.
     targets: Vec<usize>,
     outputs: Vec<*mut T>,
+    /// The slot of the first plane that the batch reads.
+    first_slot: usize,
+    /// How often the two passes advance their prefetchers for one row.
+    steps: [usize; 2],
 }
 
 impl<T: Real> LastPasses<T> {
     fn new(sweep: &Sweep<'_, T>) -> Self {
-        let (pipeline, layout) = (sweep.pipeline, &sweep.layout);
+        let (pipeline, layout) = (sweep.pipeline, sweep.layout);
         let rows_from = |start: usize, pitch: usize| {
             (0..layout.batch).map(|row| sweep.scratch.wrapping_add(start + row * pitch)).collect()
         };
@@ -301,74 +305,93 @@ impl<T: Real> LastPasses<T> {
             margins: Margins { before, after, len: columns.len(), mode: pipeline.extents[2].1, cval: sweep.cval() },
             targets: Vec::new(),
             outputs: rows_from(layout.unconverted.unwrap_or(0), layout.pitch),
+            first_slot: 0,
+            steps: [0; 2],
         }
     }
 
-    /// Finishes a row of all `planes` at a time.
-    ///
-    /// # Safety
-    /// `sweep` is valid and is the one that `self` was made for. `planes` is at most one batch of its tile, and
-    /// [`FirstPass::fill`] has just been called for it.
-    unsafe fn finish(&mut self, sweep: &Sweep<'_, T>, planes: &Range<usize>, timer: &mut PassTimer) {
-        let Sweep { pipeline: Pipeline { second, third, settings, names, .. }, tile, output, .. } = *sweep;
-        let Layout { ref columns, slots, ring_pitch, unconverted, .. } = sweep.layout;
-        let lines = &self.lines[..planes.len().next_multiple_of(second.group)];
+    /// Gets ready for a batch of `planes`.
+    fn move_to(&mut self, sweep: &Sweep<'_, T>, planes: &Range<usize>) {
+        let Sweep { pipeline: Pipeline { second, third, .. }, tile, output, layout, .. } = *sweep;
+        let (slots, lines) = (layout.slots, planes.len().next_multiple_of(second.group));
         let slot_at =
             |position: isize| sweep.slot(0, sweep.key(position).map_or(slots, |key| key % slots)).cast_const();
         self.window.clear();
         self.window.extend(widened(planes, second.taps.radius()).map(slot_at));
-        self.window.resize(lines.len() + 2 * second.taps.radius(), sweep.slot(0, 0));
+        self.window.resize(lines + 2 * second.taps.radius(), sweep.slot(0, 0));
         self.targets.clear();
         self.targets
             .extend(planes.clone().map(|plane| sweep.plane_part(output, plane) + output.x_offset(tile[2].start)));
-        let vectors = columns.len().div_ceil(sweep.lanes);
-        let steps = [lines.len() / second.group * vectors, planes.len() * vectors.div_ceil(third.vectors)];
-        let first_slot = sweep.key(planes.start as isize - second.taps.radius() as isize).unwrap_or(0) % slots;
-        let needed_first = slots.min(2 * second.taps.radius() + second.group);
-        let later_slot = (first_slot + needed_first) % slots;
+        let vectors = layout.columns.len().div_ceil(sweep.lanes);
+        self.steps = [lines / second.group * vectors * 3 / 4, planes.len() * vectors.div_ceil(third.vectors)];
+        self.first_slot = sweep.key(planes.start as isize - second.taps.radius() as isize).unwrap_or(0) % slots;
+    }
 
-        for (index, row) in tile[0].clone().enumerate() {
-            let row_part = sweep.row_part(output, row);
-            let targets = self.targets.iter().map(|target| target + row_part);
-            if unconverted.is_none() {
-                self.outputs.iter_mut().zip(targets.clone()).for_each(|(output, target)| *output = target as *mut T);
-            }
-            let panel = Across {
-                taps: &second.taps,
-                inputs: &self.window,
-                input_offset: index * ring_pitch,
-                outputs: lines,
-                output_offset: 0,
-                width: vectors * sweep.lanes,
-                block: sweep.block(),
-            };
-            let rows = Along {
-                taps: &third.taps,
-                order: &third.order,
-                inputs: &lines[..planes.len()],
-                offset: (tile[2].start as isize - columns.start) as usize,
-                outputs: &self.outputs[..planes.len()],
-                width: tile[2].len(),
-                stream: settings.stream && unconverted.is_none(),
-            };
-            // The second pass prefetches the rest of its inputs, and the third the next row's first ones.
-            let mut prefetchers = [
-                sweep.prefetcher(sweep.slots_from(index, later_slot, slots - needed_first), steps[0] * 3 / 4),
-                sweep.prefetcher(sweep.slots_from(index + 1, first_slot, needed_first), steps[1]),
-            ];
-            // SAFETY: the layout has room for whole vectors, margins and slack, and the targets are in the tile.
+    /// Filters row `index` of the tile in all planes of the batch, into the output or else the unconverted rows.
+    ///
+    /// # Safety
+    /// `sweep` is valid and is the one that `self` was made for. [`FirstPass::fill`] and `move_to` have just been
+    /// called for at most one batch of its tile, which has such a row.
+    #[inline(always)]
+    unsafe fn filter(&mut self, sweep: &Sweep<'_, T>, index: usize, timer: &mut PassTimer) {
+        let Sweep { pipeline: Pipeline { second, third, settings, names, .. }, tile, output, .. } = *sweep;
+        let Layout { ref columns, slots, ring_pitch, unconverted, .. } = *sweep.layout;
+        let planes = self.targets.len();
+        if unconverted.is_none() {
+            let row_part = sweep.row_part(output, tile[0].start + index);
+            self.outputs.iter_mut().zip(&self.targets).for_each(|(output, target)| *output = (target + row_part) as _);
+        }
+        let panel = Across {
+            taps: &second.taps,
+            inputs: &self.window,
+            input_offset: index * ring_pitch,
+            outputs: &self.lines[..self.window.len() - 2 * second.taps.radius()],
+            output_offset: 0,
+            width: columns.len().next_multiple_of(sweep.lanes),
+            block: sweep.block(),
+        };
+        let rows = Along {
+            taps: &third.taps,
+            order: &third.order,
+            inputs: &self.lines[..planes],
+            offset: (tile[2].start as isize - columns.start) as usize,
+            outputs: &self.outputs[..planes],
+            width: tile[2].len(),
+            stream: settings.stream && unconverted.is_none(),
+        };
+        // The second pass prefetches the rest of its inputs, and the third the next row's first ones.
+        let needed_first = slots.min(2 * second.taps.radius() + second.group);
+        let later = sweep.slots_from(index, (self.first_slot + needed_first) % slots, slots - needed_first);
+        let next = sweep.slots_from(index + 1, self.first_slot, needed_first);
+        // SAFETY: the layout has room for whole vectors, margins and slack, and the targets are in the tile.
+        unsafe {
+            (second.run)(&panel, &mut sweep.prefetcher(later, self.steps[0]));
+            timer.lap(names[1]);
+            self.margins.fill(rows.inputs);
+            (third.run)(&rows, &mut sweep.prefetcher(next, self.steps[1]));
+        }
+    }
+
+    /// Converts the unconverted rows into row `index` of the output, after dividing them by those of `weights`.
+    ///
+    /// # Safety
+    /// The layout has unconverted rows, and `filter` has just been called for this row, also on `weights`.
+    unsafe fn store(&self, sweep: &Sweep<'_, T>, index: usize, weights: Option<&Self>) {
+        let Sweep { output, tile, scale, .. } = *sweep;
+        let (row_part, width) = (sweep.row_part(output, tile[0].start + index), tile[2].len());
+        for (plane, address) in self.targets.iter().map(|target| target + row_part).enumerate() {
+            // SAFETY: all rows have the tile's width, and a sweep that scales down follows one that wrote the output.
             unsafe {
-                (second.run)(&panel, &mut prefetchers[0]);
-                timer.lap(names[1]);
-                self.margins.fill(rows.inputs);
-                (third.run)(&rows, &mut prefetchers[1]);
-                if unconverted.is_some() {
-                    for ((&results, &line), target) in rows.outputs.iter().zip(rows.inputs).zip(targets) {
-                        store_row(sweep, results, line, target);
-                    }
+                let results = std::slice::from_raw_parts_mut(self.outputs[plane], width);
+                if let Some(((missing, _), weights)) = sweep.missing.zip(weights) {
+                    missing.normalise(results, std::slice::from_raw_parts(weights.outputs[plane], width));
                 }
+                scale.undo(results, error_bound(size_of::<T>()));
+                if scale == Scale::Down {
+                    output.keep_finite(results, address);
+                }
+                output.store(results, address, sweep.pipeline.settings.stream && scale != Scale::Down);
             }
-            timer.lap(names[2]);
         }
     }
 }

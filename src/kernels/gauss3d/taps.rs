@@ -1,7 +1,8 @@
 //! The weights along one axis, as the passes use them.
 
-use super::boundary::Mode;
-use super::filter::Filter;
+use super::filter::{Filter, GAP};
+use crate::kernels::volume::Mode;
+use crate::kernels::volume::narrow;
 use crate::runtime::simd::Real;
 
 /// How the weights before the centre relate to those after it.
@@ -27,7 +28,9 @@ impl<T: Real> Taps<T> {
         let weight = filter.weights();
         let period = mode.period(len).filter(|_| radius < filter.radius());
         // The two sides are summed in mirrored order, which keeps a symmetry exact.
-        let (mut before, mut after) = (vec![0.0; radius + 1], vec![0.0; radius + 1]);
+        let (mut before, mut after) = (vec![GAP; radius + 1], vec![GAP; radius + 1]);
+        let add =
+            |a: f64, b: f64| [a, b].into_iter().filter(|weight| !is_gap(*weight)).reduce(|a, b| a + b).unwrap_or(GAP);
         for distance in (1..=filter.radius()).rev() {
             let (early, late) = (weight(-(distance as isize)), weight(distance as isize));
             let phase = period.map_or(distance.min(radius), |period| distance % period);
@@ -35,14 +38,13 @@ impl<T: Real> Taps<T> {
                 Some(period) if phase > radius => (period - phase, late, early),
                 _ => (phase, early, late),
             };
-            before[at] += early;
-            after[at] += late;
+            (before[at], after[at]) = (add(before[at], early), add(after[at], late));
         }
-        let centre = weight(0) + (before[0] + after[0]);
+        let centre = add(weight(0), add(before[0], after[0]));
         (before[0], after[0]) = (centre, centre);
         let mirrored = |sign: f64| before.iter().zip(&after).skip(1).all(|(before, after)| *before == sign * after);
         let symmetry = match (mirrored(1.0), mirrored(-1.0)) {
-            (true, _) => Symmetry::Even,
+            (true, _) if !is_gap(centre) => Symmetry::Even,
             (_, true) => Symmetry::Odd,
             _ => Symmetry::None,
         };
@@ -62,6 +64,11 @@ impl<T: Real> Taps<T> {
     }
 }
 
+#[inline(always)]
+pub(super) fn is_gap(weight: impl Into<f64>) -> bool {
+    weight.into().is_nan()
+}
+
 /// The radius that is left of `filter` on an axis of `len`.
 pub(super) fn reach(filter: &Filter, mode: Mode, len: usize) -> usize {
     let farthest = match mode.period(len) {
@@ -69,9 +76,4 @@ pub(super) fn reach(filter: &Filter, mode: Mode, len: usize) -> usize {
         None => len - usize::from(mode == Mode::Nearest),
     };
     filter.radius().min(farthest)
-}
-
-/// A weight too small for `T` must not become zero, which would turn an infinite input into NaN.
-fn narrow<T: Real>(weight: f64) -> T {
-    T::from_f64(if weight == 0.0 { 0.0 } else { weight.abs().max(T::SMALLEST_NORMAL.into()).copysign(weight) })
 }

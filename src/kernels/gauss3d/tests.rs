@@ -11,6 +11,7 @@ use super::*;
 use crate::base::config::{Config, Named};
 use crate::runtime::machine::Isa;
 use crate::runtime::parallel::Schedule;
+use crate::{Element, Mode};
 
 const MODES: [Mode; 5] = [Mode::Reflect, Mode::Mirror, Mode::Nearest, Mode::Wrap, Mode::Constant];
 

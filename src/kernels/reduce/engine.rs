@@ -11,11 +11,11 @@ use bytemuck::cast;
 use super::exact::ExactSum;
 use super::leaves::{Loops, MAX_STREAMS};
 use super::number::{Sealed, Wide};
-use super::problem::Op;
+use super::problem::{Op, Problem};
 use super::settings::Settings;
-use super::walk::LEAF_BYTES;
+use super::walk::{LEAF_BYTES, ROW_BYTES};
 use crate::base::error::{Error, Result};
-use crate::runtime::machine::Allowance;
+use crate::runtime::machine::{Allowance, Isa};
 use crate::runtime::parallel::Scheduler;
 
 /// One operation with one configuration, ready for inputs of any length.
@@ -35,6 +35,15 @@ impl<T: Sealed> Engine<T> {
         let block = if settings.execution.threads > 1 { settings.block } else { usize::MAX };
         let scheduler = settings.execution.scheduler(allowance);
         Self { loops: T::loops(op, settings), op, streams: settings.streams, block, scheduler }
+    }
+
+    /// An engine whose caller shares the `whole` problem among threads, and asks for one [`subtree`](Self::subtree) at a time.
+    pub(crate) fn for_rows(whole: &Problem, isa: Isa, allowance: &Allowance) -> Self {
+        let mut settings = Settings::heuristic(whole, 1);
+        if isa != settings.execution.isa {
+            (settings.execution.isa, settings.accumulators) = (isa, ROW_BYTES / isa.vector_bytes());
+        }
+        Self::new(whole.op, &settings, allowance)
     }
 
     /// The result, or `None` without values. The inputs are of one length, and only a dot product reads `b`.
@@ -76,7 +85,7 @@ impl<T: Sealed> Engine<T> {
     }
 
     #[inline]
-    fn subtree(&self, a: &[T], b: &[T]) -> T::Wide {
+    pub(crate) fn subtree(&self, a: &[T], b: &[T]) -> T::Wide {
         if a.len() <= Self::LEAF { (self.loops.single_leaf)(a, b) } else { self.branches(a, b) }
     }
 

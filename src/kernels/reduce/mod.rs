@@ -36,12 +36,17 @@ pub(crate) mod tuning;
 mod walk;
 
 pub use builder::ReductionBuilder;
+#[cfg(feature = "cuda")]
+pub(crate) use engine::check_lengths;
 pub use number::{Integer, Number};
 pub use plain::{dot, max, min, sum, wrapping_sum};
 pub use plan::Reduction;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cli")]
+pub(crate) use problem::DTYPES;
+#[cfg(feature = "tuner")]
+pub(crate) use problem::KERNEL;
 pub(crate) use {
-    engine::check_lengths,
+    engine::Engine,
     exact::ExactSum,
     number::Wide,
     problem::{Op, Problem},

@@ -24,7 +24,9 @@ use crate::base::dtype::Dtype;
 #[expect(private_bounds, reason = "it is sealed")]
 pub trait Number: Copy + Debug + PartialOrd + Send + Sync + 'static + Sealed {
     /// The type of a sum or dot product: `i64` for `i32`, and otherwise the type itself.
-    type Total: Copy + Debug + PartialOrd + Send + Sync + 'static;
+    type Total: Number;
+    /// The type of a mean: `f32` for `f32`, and otherwise `f64`.
+    type Mean: Number;
 }
 
 /// A [`Number`] that has a [`wrapping_sum`](crate::wrapping_sum): `i32` or `i64`.
@@ -61,9 +63,10 @@ pub(crate) trait Sealed: Pod + Debug + Send + Sync + Into<Self::Wide> {
 pub(super) type WideOf<T> = <T as Sealed>::Wide;
 
 macro_rules! number {
-    ($($type:ty, $dtype:ident, $wide:ty, $total:ty: $sum:ty, $wrapping:ty, $dot:ty, $extreme:ident;)*) => {$(
+    ($($type:ty, $dtype:ident, $wide:ty, $total:ty, $mean:ty: $sum:ty, $wrapping:ty, $dot:ty, $extreme:ident;)*) => {$(
         impl Number for $type {
             type Total = $total;
+            type Mean = $mean;
         }
 
         impl Sealed for $type {
@@ -100,10 +103,10 @@ macro_rules! number {
 }
 
 number! {
-    f32, F32, f64, f32: SumF32, SumF32, DotF32, ExtremeF32;
-    f64, F64, f64, f64: SumF64, SumF64, DotF64, ExtremeF64;
-    i32, I32, i64, i64: SumI32, WrappingSumI32, DotI32, ExtremeI32;
-    i64, I64, i64, i64: SumI64, SumI64, DotI64, ExtremeI64;
+    f32, F32, f64, f32, f32: SumF32, SumF32, DotF32, ExtremeF32;
+    f64, F64, f64, f64, f64: SumF64, SumF64, DotF64, ExtremeF64;
+    i32, I32, i64, i64, f64: SumI32, WrappingSumI32, DotI32, ExtremeI32;
+    i64, I64, i64, i64, f64: SumI64, SumI64, DotI64, ExtremeI64;
 }
 
 /// `f64` or `i64`.

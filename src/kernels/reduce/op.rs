@@ -1,4 +1,5 @@
 //! The operations that a [`Reduction`](crate::Reduction) can be built for. Each gives the plan its own `run`.
+//! An [`AxisReduction`](crate::AxisReduction) takes [`Sum`], [`Mean`], [`Min`] and [`Max`].
 //!
 //! ```
 //! use autotune::{Reduction, op};
@@ -15,8 +16,9 @@
 use std::fmt::Debug;
 
 use super::problem::Op;
+pub use crate::kernels::reduce_axis::{AxisOperation, Mean};
 
-/// One of the types in [this module](self). No other type can implement this.
+/// One of the types in [this module](self), except [`Mean`]. No other type can implement this.
 #[expect(private_bounds, reason = "it is sealed")]
 pub trait Operation: Copy + Debug + Send + Sync + 'static + Sealed {}
 

@@ -10,7 +10,7 @@ use crate::runtime::cache::{Entry, Subject};
 use crate::runtime::machine::{Allowance, Isa};
 use crate::runtime::parallel::{Pinning, Schedule};
 
-const KERNEL: &str = "toy";
+pub(crate) const KERNEL: &str = "toy";
 
 pub(crate) struct Problem {
     len: usize,

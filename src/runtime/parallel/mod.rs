@@ -19,6 +19,7 @@ use team::Team;
 #[cfg(feature = "tuner")]
 pub(crate) use trace::PassTimer;
 
+use crate::base::error::Result;
 use crate::runtime::machine::Allowance;
 
 /// A way to run tasks. The threads themselves belong to the process, and all schedulers share them.
@@ -42,6 +43,14 @@ impl Scheduler {
             return trace::run(purpose, tasks, task, &|task| self.distribute(tasks, task));
         }
         self.distribute(tasks, task);
+    }
+
+    /// Like `run`, for tasks that can fail. All tasks run, and the error is that of the first to fail.
+    #[allow(clippy::disallowed_types, reason = "the cell belongs to one call, which no forked child continues")]
+    pub(crate) fn try_run(&self, tasks: usize, task: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+        let failure = std::sync::OnceLock::new();
+        self.run(tasks, &|number| _ = task(number).map_err(|error| failure.set(error)));
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     #[inline]

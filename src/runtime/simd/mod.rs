@@ -9,12 +9,14 @@ mod lanes;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod native;
 mod portable;
+mod prefetcher;
 mod status;
 
 use std::fmt::Debug;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use lanes::{Lanes, WithLanes, from_lanes, lane};
+pub(crate) use prefetcher::Prefetcher;
 #[cfg(feature = "cli")]
 pub(crate) use status::keeping_float_mode;
 pub(crate) use status::overflows;

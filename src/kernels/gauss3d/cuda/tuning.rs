@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use bytemuck::cast_slice_mut;
-
 use super::Gauss3d;
 use super::engine::{Engine, scratch_bytes};
 use crate::base::config::{Config, Named};
@@ -12,9 +10,10 @@ use crate::base::error::{Error, Result};
 use crate::engine::kernel::Computed;
 use crate::engine::measure::Failure;
 use crate::engine::measure::strict::NAN_POISON;
+use crate::kernels::builtin::array::{ArrayHarness, ArrayKernel, Plan, file};
 use crate::kernels::builtin::settings::PlanOptions;
 use crate::kernels::builtin::{BuiltIn, GpuBuiltIn, GpuFacts};
-use crate::kernels::gauss3d::tuning::{FilterHarness, FilterInput, apply, text};
+use crate::kernels::gauss3d::tuning::{FilterInput, text};
 use crate::kernels::gpu::harness::{Array, GpuContext, GpuProblem, Launcher};
 use crate::kernels::gpu::settings::GpuTunable;
 use crate::runtime::device::{Device, Function, Gpu, Image, Program, Span};
@@ -23,38 +22,41 @@ impl GpuBuiltIn for FilterInput {
     const GPU_SPACE: &str = include_str!("../../../../search-spaces/gauss3d-cuda.toml");
 
     fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts> {
-        if self.dtype != Dtype::F32 {
-            return Err(Error::input(format!("a GPU filters only f32, not {}; use --dtype f32", self.dtype.name())));
+        if self.volume.dtype != Dtype::F32 {
+            return Err(Error::input(format!(
+                "a GPU filters only f32, not {}; use --dtype f32",
+                self.volume.dtype.name()
+            )));
         }
         let bytes = 2 * size_of::<f32>() * self.problem.voxels() + scratch_bytes(&self.problem);
         Ok(GpuFacts { usage: text::usage(self, cache, "build_on(&gpu)"), bytes, stateful: false })
     }
 
     fn gpu_problem(self) -> Result<Box<dyn GpuProblem>> {
-        Ok(Box::new(FilterHarness::<f32>::new(self, None)?))
+        Ok(Box::new(ArrayHarness::new(self, None)?))
     }
 
     fn run_on_gpu(&self, config: &Config, output: Option<&Path>) -> Result<Computed> {
-        let path = apply::check(self, output)?;
+        let path = self.checked_output(output)?;
         let plan = Gauss3d::new(&Device::open(0)?, &self.problem, &PlanOptions::with(config.clone()))?;
-        apply::through(self, path, |input, output| plan.run(input, output)).and(Ok(Computed::Written))
+        file::apply(self, Dtype::F32, &Plan::new(move |input, output| plan.run(input, output)), path)
     }
 }
 
 /// The CPU's harness holds the input, and receives the output to check it.
-impl GpuProblem for FilterHarness<f32> {
+impl GpuProblem for ArrayHarness<FilterInput> {
     fn arrays(&mut self) -> Vec<Array<'_>> {
-        let scratch = Array::scratch("the working memory", scratch_bytes(&self.workload.problem));
+        let scratch = Array::scratch("the working memory", scratch_bytes(&self.kernel.problem));
         let input = &*self.input.bytes();
         vec![Array::input("the input", input), scratch, Array::output("the output", input.len())]
     }
 
     fn program(&self, config: &Config, gpu: &Gpu) -> Result<Program> {
-        self.workload.problem.program(&self.workload.problem.completed(config)?, gpu)
+        self.kernel.problem.program(&self.kernel.problem.completed(config)?, gpu)
     }
 
     fn load(&self, device: &Device, config: &Config, image: &Image) -> Result<Box<dyn Launcher>> {
-        let problem = &self.workload.problem;
+        let problem = &self.kernel.problem;
         Ok(Box::new(Engine::new(device, problem, &problem.completed(config)?, image)?))
     }
 
@@ -63,16 +65,16 @@ impl GpuProblem for FilterHarness<f32> {
     }
 
     fn check(&mut self, _: &GpuContext, arrays: &[Span]) -> Result<(), Failure> {
-        arrays[2].download(cast_slice_mut(self.output.values())).map_err(Failure::crashed)?;
+        arrays[2].download(self.output.bytes()).map_err(Failure::crashed)?;
         self.check_approximately()
     }
 
     fn elsewhere(&self, _: &Config) -> Result<Vec<(String, Box<dyn GpuProblem>)>> {
-        self.workload.awkward().into_iter().map(|other| Ok((other.title(), other.gpu_problem()?))).collect()
+        self.kernel.awkward().into_iter().map(|other| Ok((other.title(), other.gpu_problem()?))).collect()
     }
 
     fn work(&self) -> Option<[f64; 2]> {
-        Some([2.0 * (self.workload.problem.voxels() * size_of::<f32>()) as f64, self.workload.operations()])
+        Some([2.0 * (self.kernel.problem.voxels() * size_of::<f32>()) as f64, self.kernel.operations()])
     }
 }
 

@@ -143,10 +143,10 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Column<T, S, SYMMETRY> {
                     carry(simd, &mut totals, &mut windows.sums);
                 }
             }
-            let centre = self.tap_weights.at(0).after;
+            let centre = self.tap_weights.at(0);
             for row in 0..A {
                 let input = if row + 1 < A { windows.before[row + 1] } else { windows.after[A - 2] };
-                windows.sums[row] = simd.mul_add(input, centre, windows.sums[row]);
+                windows.sums[row] = self.tap_weights.add_centre(windows.sums[row], centre, input);
             }
         }
         if radius > SEGMENT {

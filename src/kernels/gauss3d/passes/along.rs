@@ -221,9 +221,9 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
                 base -= SEGMENT;
             }
             keep_loads_apart();
-            let centre = self.tap_weights.at(0).after;
+            let centre = self.tap_weights.at(0);
             for (slot, sum) in sums.iter_mut().enumerate() {
-                *sum = simd.mul_add(simd.load(self.at.add(slot * S::LANES)), centre, *sum);
+                *sum = self.tap_weights.add_centre(*sum, centre, simd.load(self.at.add(slot * S::LANES)));
             }
         }
         if radius > SEGMENT {

@@ -5,18 +5,16 @@
 
 mod across;
 mod along;
-mod prefetcher;
 mod wide;
 
 pub(super) use across::Across;
 pub(super) use along::Along;
-pub(super) use prefetcher::Prefetcher;
 
-use super::boundary::Mode;
 use super::scratch::BufferOptions;
 use super::settings::Settings;
-use super::taps::{Symmetry, Taps};
-use crate::runtime::simd::{Real, Simd, WithSimd};
+use super::taps::{Symmetry, Taps, is_gap};
+use crate::kernels::volume::Mode;
+use crate::runtime::simd::{Prefetcher, Real, Simd, WithSimd};
 
 pub(super) const UNROLLS: [usize; 5] = [1, 2, 4, 8, 16];
 pub(super) const ACCUMULATORS: [usize; 4] = [2, 4, 5, 8];
@@ -174,6 +172,8 @@ impl<T: Real> WithSimd<T> for ChooseAlong<'_, T> {
 struct Weights<V> {
     before: V,
     after: V,
+    /// Whether each is a gap. Only taps without a symmetry have gaps beside the centre.
+    gaps: [bool; 2],
 }
 
 /// A filter's weights as the inner loops read them.
@@ -196,7 +196,11 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> TapWeights<T, S, SYMMETRY> {
     unsafe fn at(self, distance: usize) -> Weights<S::Vector> {
         // SAFETY: both lists have a weight for each distance from 0 to the radius.
         let (before, after) = unsafe { (*self.before.add(distance), *self.after.add(distance)) };
-        Weights { before: self.simd.splat(before), after: self.simd.splat(after) }
+        Weights {
+            before: self.simd.splat(before),
+            after: self.simd.splat(after),
+            gaps: [is_gap(before), is_gap(after)],
+        }
     }
 
     /// `sum` with the two taps of one distance added.
@@ -206,8 +210,17 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> TapWeights<T, S, SYMMETRY> {
         match SYMMETRY {
             EVEN => simd.mul_add(simd.add(after, before), weights.after, sum),
             ODD => simd.mul_add(simd.sub(after, before), weights.after, sum),
-            _ => simd.mul_add(after, weights.after, simd.mul_add(before, weights.before, sum)),
+            _ => {
+                let sum = if weights.gaps[0] { sum } else { simd.mul_add(before, weights.before, sum) };
+                if weights.gaps[1] { sum } else { simd.mul_add(after, weights.after, sum) }
+            }
         }
+    }
+
+    /// `sum` with the centre's tap added.
+    #[inline(always)]
+    fn add_centre(self, sum: S::Vector, weights: Weights<S::Vector>, input: S::Vector) -> S::Vector {
+        if const { SYMMETRY != EVEN } && weights.gaps[1] { sum } else { self.simd.mul_add(input, weights.after, sum) }
     }
 }
 

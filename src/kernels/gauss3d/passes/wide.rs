@@ -1,7 +1,7 @@
 //! Passes for any radius at all, summed in `f64`: plain loops that the compiler vectorises.
 
 use super::{Across, Along, Prefetcher};
-use crate::kernels::gauss3d::taps::Taps;
+use crate::kernels::gauss3d::taps::{Taps, is_gap};
 use crate::runtime::simd::{Real, Simd};
 
 const BLOCK: usize = 256;
@@ -40,7 +40,8 @@ unsafe fn filter_row<T: Real, S: Simd<T>>(
             for start in (0..width).step_by(BLOCK) {
                 let mut sums = [-0.0_f64; BLOCK];
                 let sums = &mut sums[..BLOCK.min(width - start)];
-                for (tap, &weight) in taps.before[1..].iter().rev().chain(&taps.after).enumerate() {
+                let weights = taps.before[1..].iter().rev().chain(&taps.after).enumerate();
+                for (tap, &weight) in weights.filter(|(_, weight)| !is_gap(**weight)) {
                     // SAFETY: each tap's input has `width` values, and this block ends within them.
                     let values = unsafe { std::slice::from_raw_parts(input(tap).add(start), sums.len()) };
                     for (sum, &value) in sums.iter_mut().zip(values) {

@@ -1,8 +1,8 @@
 //! Three simple ways to do the z pass, for experiments to set beside the fused kernel. Production never runs them.
 
+use std::cell::RefCell;
 use std::sync::{Mutex, PoisonError};
 
-use super::harness::plan;
 use crate::base::config::{Config, Named, Value};
 use crate::base::error::{Error, Result};
 use crate::engine::space::Parameter;
@@ -13,7 +13,7 @@ use crate::kernels::gauss3d::oracle::{Oracle, Term};
 use crate::kernels::gauss3d::problem::Problem;
 use crate::runtime::machine::{Allowance, Isa};
 use crate::runtime::parallel::{PassTimer, Scheduler};
-use crate::runtime::simd::{Real, Simd, WithSimd};
+use crate::runtime::simd::{Buffer, Real, Simd, WithSimd};
 
 /// A task of `columns` is at least this many values wide.
 const COLUMN_TASK: usize = 4096;
@@ -70,8 +70,12 @@ impl Baseline {
         let (oracle, [depth, height, width]) = (Oracle::new(problem), problem.shape());
         // `block` and the tiles are meant for the z pass, so y and x use the heuristic's values instead.
         let in_plane = planar.axes.iter().any(|axis| axis.filter != Filter::Identity);
+        let plan = || {
+            let (settings, origin) = given(&planar, &settings.execution.config(), allowance)?;
+            Ok(Gauss3d::new(&planar, settings, origin, allowance))
+        };
         Ok(Self {
-            in_plane: in_plane.then(|| plan(&planar, &settings.execution.config(), allowance)).transpose()?,
+            in_plane: in_plane.then(plan).transpose()?,
             terms: (0..depth).map(|z| oracle.terms(0, z).collect()).collect(),
             block: if algorithm == Algorithm::Planes { height * width } else { settings.block },
             by_columns: algorithm == Algorithm::Columns,
@@ -80,16 +84,22 @@ impl Baseline {
         })
     }
 
-    /// Whether it needs a volume to hold the result of the y and x passes.
-    pub(super) fn filters_planes(&self) -> bool {
-        self.in_plane.is_some()
+    pub(super) fn run(&self, input: &[f32], output: &mut [f32]) -> Result<()> {
+        thread_local! {
+            /// The result of the y and x passes. All variants share it, as they do the input and the output.
+            static MIDDLE: RefCell<Option<Buffer>> = const { RefCell::new(None) };
+        }
+        let Some(plan) = &self.in_plane else { return self.along_z(input, output) };
+        MIDDLE.with_borrow_mut(|kept| {
+            kept.take_if(|middle| middle.values::<f32>().len() < input.len());
+            let middle = kept.take().map_or_else(|| Buffer::new::<f32>(input.len()), Ok)?;
+            let middle = &mut kept.insert(middle).values()[..input.len()];
+            plan.run(input, middle)?;
+            self.along_z(middle, output)
+        })
     }
 
-    pub(super) fn run<'a>(&self, mut input: &'a [f32], middle: &'a mut [f32], output: &mut [f32]) -> Result<()> {
-        if let Some(plan) = &self.in_plane {
-            plan.run(input, middle)?;
-            input = middle;
-        }
+    fn along_z(&self, input: &[f32], output: &mut [f32]) -> Result<()> {
         let (area, block) = (input.len() / self.terms.len(), self.block);
         let width = if self.by_columns { COLUMN_TASK.next_multiple_of(block) } else { area };
         let mut tasks: Vec<Vec<Piece>> = Vec::new();

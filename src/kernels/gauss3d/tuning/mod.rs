@@ -1,30 +1,31 @@
 //! The Gaussian filter as the commands see it.
 
-pub(super) mod apply;
 mod baselines;
-mod harness;
 mod input;
-mod strict;
 pub(super) mod text;
 
 use std::path::Path;
 
-pub(super) use harness::FilterHarness;
 pub(crate) use input::FilterInput;
 
+use super::Gauss3d;
+use super::oracle::Oracle;
 use super::problem::{KERNEL, Problem};
-use crate::base::config::{Config, Named};
+use crate::base::config::Config;
 use crate::base::dtype::Dtype;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::text::joined;
 use crate::base::typed;
 use crate::engine::journal::Work;
 use crate::engine::kernel::{Computed, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
-use crate::engine::measure::{Responder, responder};
+use crate::engine::measure::{Floor, Responder, ceilings, responder};
+use crate::kernels::builtin::array::{ArrayHarness, ArrayKernel, Plan, fields, file, filter_plan};
+use crate::kernels::builtin::settings::{Tunable, given};
 use crate::kernels::builtin::{BuiltIn, Info, ProblemFacts, Registration};
 use crate::runtime::device::DeviceKind;
+use crate::runtime::machine::Allowance;
 
 pub(crate) const REGISTRATION: Registration = Registration::with_gpu::<FilterInput>();
 
@@ -61,21 +62,7 @@ impl BuiltIn for FilterInput {
     }
 
     fn suite(values: &NamedValues, device: DeviceKind, notes: &mut Vec<String>) -> Result<Vec<NamedValues>> {
-        let (mut values, has_size) = (values.clone(), values.has("shape") || values.has("input"));
-        match values.read("dtype", input::dtype)? {
-            _ if device != DeviceKind::Cpu => {}
-            Some(dtype) if !dtype.is_float() => {
-                let (name, real) = (dtype.name(), input::filtered_in(dtype).name());
-                notes.push(format!("{name} is filtered in {real} and shares its entries, so {real} is what is tuned"));
-                values = values.with("dtype", real);
-            }
-            None if !has_size => notes.push(
-                "the suite tunes f32, which also serves integers of 8 and 16 bits; \
-                 f64 and wider integers need a run with --dtype f64"
-                    .into(),
-            ),
-            _ => {}
-        }
+        let (values, has_size) = fields::for_tuning(values, device, notes)?;
         if has_size {
             return Self::new(&values).and(Ok(vec![values]));
         }
@@ -106,7 +93,7 @@ impl BuiltIn for FilterInput {
     }
 
     fn awkward_problems(&self) -> Vec<(String, NamedValues)> {
-        self.awkward().iter().map(|other| (other.problem.shape_text(), other.values())).collect()
+        self.on_awkward_shapes().iter().map(|other| (other.problem.shape_text(), other.values())).collect()
     }
 
     fn problem(&self) -> &Problem {
@@ -130,29 +117,90 @@ impl BuiltIn for FilterInput {
             variables: Variables::default().with("z", z).with("y", y).with("x", x).with("radius", radius),
             work: Work {
                 operations: Some(self.operations()).filter(|&operations| operations > 0.0),
-                bytes: Some(2.0 * (self.dtype.size() * self.problem.voxels()) as f64),
+                bytes: Some(2.0 * (self.volume.dtype.size() * self.problem.voxels()) as f64),
             },
             cost: self.cost(),
             obstacle: self.check_timeable(volumes).err(),
-            inputs: self.input.iter().cloned().collect(),
+            inputs: self.volume.input.iter().cloned().collect(),
             arrays: &["input", "expected", "actual"],
-            experiment_only: (self.dtype == Dtype::F32).then(baselines::parameter).into_iter().collect(),
+            experiment_only: (self.volume.dtype == Dtype::F32).then(baselines::parameter).into_iter().collect(),
         }
     }
 
     fn harness(self, guard: Option<Side>) -> Result<Responder<'static>> {
-        match self.dtype {
-            Dtype::F32 => FilterHarness::<f32>::new(self, guard).map(responder),
-            Dtype::F64 => FilterHarness::<f64>::new(self, guard).map(responder),
-            Dtype::U8 => FilterHarness::<u8>::new(self, guard).map(responder),
-            Dtype::U16 => FilterHarness::<u16>::new(self, guard).map(responder),
-            Dtype::I16 => FilterHarness::<i16>::new(self, guard).map(responder),
-            other => Err(input::not_timed(other)),
-        }
+        ArrayHarness::new(self, guard).map(responder)
     }
 
     fn run(&self, config: &Config, output: Option<&Path>) -> Result<Computed> {
-        apply::on_cpu(self, config, apply::check(self, output)?).and(Ok(Computed::Written))
+        let (path, real) = (self.checked_output(output)?, self.volume.real());
+        file::apply(self, real, &self.plan(config, real, &Allowance::current(None))?, path)
+    }
+}
+
+impl FilterInput {
+    /// Refuses, before any work, what `run` could not finish.
+    pub(crate) fn checked_output<'a>(&self, output: Option<&'a Path>) -> Result<&'a Path> {
+        if output.is_some() && !self.has_sigma {
+            return Err(Error::input("say how much to smooth with --sigma"));
+        }
+        file::checked(output)
+    }
+}
+
+impl ArrayKernel for FilterInput {
+    fn problem(&self) -> &impl Tunable {
+        &self.problem
+    }
+
+    fn arrays(&self) -> [(Vec<usize>, Dtype); 2] {
+        self.volume.arrays()
+    }
+
+    fn file(&self) -> Option<&Path> {
+        self.volume.input.as_deref()
+    }
+
+    fn plan(&self, config: &Config, input: Dtype, allowance: &Allowance) -> Result<Plan> {
+        let (algorithm, config) = baselines::split_algorithm(config)?;
+        // Only problems of `f32` offer the parameter that chooses a baseline.
+        if let Some(algorithm) = algorithm {
+            let baseline = baselines::Baseline::new(algorithm, &self.problem, &config, allowance)?;
+            return Ok(Plan::new(move |input, output| baseline.run(input, output)).with_default_bits(false));
+        }
+        let (settings, origin) = given(&self.problem, &config, allowance)?;
+        Ok(filter_plan!(input, self.volume.dtype, T => Gauss3d::<T>::new(&self.problem, settings, origin, allowance)))
+    }
+
+    fn exact(&self, input: &dyn Fn(usize) -> f64, indices: &[usize]) -> Vec<f64> {
+        let oracle = Oracle::new(&self.problem);
+        indices.iter().map(|&index| oracle.voxel(input, index)).collect()
+    }
+
+    fn all_exact(&self, input: &[f64]) -> Vec<f64> {
+        Oracle::new(&self.problem).volume(input)
+    }
+
+    fn oracle_steps(&self) -> [f64; 2] {
+        let steps = |axis: &super::problem::Axis| [axis.len.min(2 * axis.reach() + 1), 2 * axis.filter.radius() + 1];
+        let [z, y, x] = self.problem.axes.each_ref().map(|axis| steps(axis).map(|count| count as f64));
+        [z[0] * y[0] * x[0], self.problem.voxels() as f64 * (z[1] + y[1] + x[1])]
+    }
+
+    fn tolerance(&self, largest: f64) -> f64 {
+        Oracle::new(&self.problem).tolerance(largest)
+    }
+
+    fn awkward(&self) -> Vec<Self> {
+        self.on_awkward_shapes().into()
+    }
+
+    fn floor(&self, input: &[u8], output: &mut [u8]) -> Option<Floor> {
+        let per_ms = if self.problem.double {
+            ceilings::operations_per_ms::<f64>()
+        } else {
+            ceilings::operations_per_ms::<f32>()
+        };
+        Some(Floor { arithmetic_ms: self.operations() / per_ms, memory_ms: ceilings::copy_ms(input, output) })
     }
 }
 
@@ -191,7 +239,7 @@ mod tests {
     fn a_worker_reads_back_the_very_awkward_problem_that_was_meant() {
         let values =
             [("shape", "9x10"), ("sigma", "0.1,33.3"), ("order", "0,2"), ("mode", "constant"), ("cval", "-0.3")];
-        for awkward in FilterInput::new(&values.into_iter().collect()).unwrap().awkward() {
+        for awkward in FilterInput::new(&values.into_iter().collect()).unwrap().on_awkward_shapes() {
             assert_eq!(FilterInput::new(&awkward.values()).unwrap().problem, awkward.problem);
         }
     }

@@ -5,30 +5,23 @@ use std::path::Path;
 use super::FilterInput;
 use crate::base::config::Named;
 use crate::base::dtype::Dtype;
-use crate::base::text::joined;
+use crate::kernels::builtin::array::fields::{builder_call, shortened};
+use crate::kernels::gauss3d::Gauss3d;
 use crate::kernels::gauss3d::filter::Filter;
-use crate::kernels::gauss3d::{Gauss3d, Mode};
+use crate::kernels::volume::{Mode, shape_text};
 
 /// "457x432x432, sigma 3.75", with whatever else is not the default.
 pub(super) fn title(workload: &FilterInput) -> String {
-    let mut parts = vec![joined(workload.shape(), "x")];
+    let mut parts = vec![shape_text(&workload.volume.shape)];
     parts.extend(arguments(workload).into_iter().map(|(name, values)| format!("{name} {}", values.join(","))));
-    parts.extend((workload.dtype != Dtype::F32).then(|| workload.dtype.name().into()));
+    parts.extend((workload.volume.dtype != Dtype::F32).then(|| workload.volume.dtype.name().into()));
     parts.join(", ")
 }
 
 /// The Rust code that runs this problem. `build` is the builder's last call.
 pub(crate) fn usage(workload: &FilterInput, cache: Option<&Path>, build: &str) -> String {
-    let mut code = format!("let blur = autotune::Gauss3d::builder({:?})", workload.shape());
-    for (name, values) in arguments(workload) {
-        let literal = |value: &String| match name {
-            "mode" => format!("autotune::Mode::{}{}", value[..1].to_uppercase(), &value[1..]),
-            "sigma" | "cval" if !value.contains('.') => format!("{value}.0"),
-            _ => value.clone(),
-        };
-        let literals = joined(values.iter().map(literal), ", ");
-        code += &if values.len() == 1 { format!(".{name}({literals})") } else { format!(".{name}([{literals}])") };
-    }
+    let mut code = format!("let blur = autotune::Gauss3d::builder({:?})", workload.volume.shape);
+    code.extend(arguments(workload).into_iter().map(|(name, values)| builder_call(name, &values)));
     code.extend(cache.map(|folder| format!(".cache({folder:?})")));
     format!("{code}.{build}?;\nblur.run(&volume, &mut smoothed)?;")
 }
@@ -36,7 +29,7 @@ pub(crate) fn usage(workload: &FilterInput, cache: Option<&Path>, build: &str) -
 /// The builder's arguments that make this problem. Defaults are left out, and axes that agree have one value.
 pub(super) fn arguments(workload: &FilterInput) -> Vec<(&'static str, Vec<String>)> {
     let (mut sigmas, mut radii, mut orders, mut modes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for axis in &workload.problem.axes[3 - workload.dimensions..] {
+    for axis in &workload.problem.axes[3 - workload.volume.shape.len()..] {
         let (sigma, order, radius) = match axis.filter {
             Filter::Gaussian { sigma, order, radius } => (sigma, order, radius),
             _ => (0.0, 0, 0),
@@ -60,11 +53,6 @@ pub(super) fn arguments(workload: &FilterInput) -> Vec<(&'static str, Vec<String
         arguments.push(("cval", shortened(&[workload.problem.cval])));
     }
     arguments
-}
-
-fn shortened<T: PartialEq + ToString>(values: &[T]) -> Vec<String> {
-    let kept = if values.iter().all(|value| *value == values[0]) { &values[..1] } else { values };
-    kept.iter().map(T::to_string).collect()
 }
 
 /// The radius that the builder gives `sigma` unless it is told otherwise.

@@ -58,6 +58,11 @@ pub(crate) trait Data: Oracle {
     }
 }
 
+/// Reads a file into the `bytes` of values of `dtype`, and refuses a value that does not fit.
+pub(crate) fn read_exactly(path: &Path, dtype: crate::base::dtype::Dtype, bytes: &mut [u8]) -> Result<()> {
+    with_type!(dtype, T => T::read(path, false, bytemuck::cast_slice_mut(bytes)))
+}
+
 fn read_fitting<T: Data, R: npy::Decoded + Debug>(
     path: &Path,
     values: &mut [T],

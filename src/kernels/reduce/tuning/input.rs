@@ -140,7 +140,7 @@ impl ReduceInput {
 }
 
 /// A file's header, and the type to read its values as.
-fn inspect(path: &Path, chosen: Option<Dtype>) -> Result<(npy::Header, Dtype)> {
+pub(crate) fn inspect(path: &Path, chosen: Option<Dtype>) -> Result<(npy::Header, Dtype)> {
     let header = npy::inspect(path)?;
     let own = match header.dtype {
         Dtype::F16 | Dtype::F32 => Dtype::F32,

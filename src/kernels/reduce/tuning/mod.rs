@@ -1,16 +1,17 @@
 //! Reductions as the commands see them.
 
 pub(super) mod data;
-mod floor;
+pub(crate) mod floor;
 pub(super) mod harness;
 mod input;
 mod whole;
 
 use std::path::Path;
 
+pub(crate) use data::read_exactly;
 use data::with_type;
 use harness::{AWKWARD_LENGTHS, ReduceHarness};
-pub(crate) use input::ReduceInput;
+pub(crate) use input::{ReduceInput, inspect};
 
 use super::engine::Engine;
 use super::problem::{DTYPES, KERNEL, Op, Problem};

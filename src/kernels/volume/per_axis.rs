@@ -1,6 +1,7 @@
 //! Arguments that may differ from axis to axis.
 
 use super::boundary::Mode;
+use crate::base::error::{Error, Result};
 
 /// One value for all axes, or an array, slice or `Vec` with one for each. No other type can implement this.
 ///
@@ -17,6 +18,15 @@ pub(crate) trait Sealed<T> {
     fn values(&self) -> Vec<T>;
 }
 
+/// The value that the argument `name` has for `axis`.
+pub(crate) fn of_axis<T: Copy>(axis: usize, dimensions: usize, name: &str, values: &[T]) -> Result<T> {
+    match values.len() {
+        1 => Ok(values[0]),
+        count if count == dimensions => Ok(values[axis]),
+        count => Err(Error::input(format!("{name} has {count} values, and the shape has {dimensions} axes"))),
+    }
+}
+
 macro_rules! one {
     ($($type:ty),*) => {$(
         impl PerAxis<$type> for $type {}
@@ -29,7 +39,7 @@ macro_rules! one {
     )*};
 }
 
-one!(f64, usize, Mode);
+one!(f64, usize, isize, Mode);
 
 macro_rules! several {
     ($($type:ty $(: $len:ident)?),*) => {$(

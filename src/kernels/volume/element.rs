@@ -62,6 +62,29 @@ element! {
     i64, f64, |value| value.into().round_ties_even() as i64;
 }
 
+/// Evaluates `$body` with `$T` as the type that `$dtype` names, and `$R` as the type that it is filtered in.
+#[cfg(feature = "cli")]
+macro_rules! with_element {
+    ($dtype:expr, $T:ident, $R:ident => $body:expr) => {
+        $crate::kernels::volume::with_element!($dtype, $T, $R => $body;
+            F32 f32 f32, F64 f64 f64, U8 u8 f32, I8 i8 f32, U16 u16 f32, I16 i16 f32,
+            U32 u32 f64, I32 i32 f64, U64 u64 f64, I64 i64 f64)
+    };
+    ($dtype:expr, $T:ident, $R:ident => $body:expr; $($variant:ident $type:ident $real:ident),*) => {
+        match $dtype {
+            $($crate::base::dtype::Dtype::$variant => {
+                type $T = $type;
+                #[allow(dead_code)]
+                type $R = $real;
+                $body
+            })*
+            other => unreachable!("{other:?} is only ever read from a file"),
+        }
+    };
+}
+#[cfg(feature = "cli")]
+pub(crate) use with_element;
+
 /// The nearest integer within the limits, in the low bits. Unlike `round_ties_even` and `as`, this vectorises.
 #[inline(always)]
 fn rounded<R: Real>(value: R, low: impl Into<f64>, high: impl Into<f64>) -> u32 {

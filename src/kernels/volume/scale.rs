@@ -1,14 +1,21 @@
 //! Keeping the arithmetic away from both ends of its type's range.
 //!
-//! The filter is linear, so a sweep may multiply its input by a power of two and divide its output again. That changes
+//! A filter is linear, so a task may multiply its input by a power of two and divide its output again. That changes
 //! no bit of a result, unless something would have overflowed or been denormal.
 
 use super::element::Element;
-use crate::runtime::simd::Real;
+use crate::base::error::Result;
+use crate::runtime::simd::{Real, overflows};
 
-/// The error that the kernel promises, as a share of the largest input, for filters whose weights sum to 1 in size.
-pub(super) const fn error_bound(real_bytes: usize) -> f64 {
+/// The error of a separable filter, as a share of the largest input, if its weights sum to 1 in size.
+pub(crate) const fn error_bound(real_bytes: usize) -> f64 {
     if real_bytes == size_of::<f64>() { 1e-13 } else { 2e-6 }
+}
+
+/// A weight too small for `T` must not become zero, which would turn an infinite input into NaN.
+pub(crate) fn narrow<T: Real>(weight: f64) -> T {
+    let smallest: f64 = T::SMALLEST_NORMAL.into();
+    T::from_f64(if weight != 0.0 && weight.abs() < smallest { smallest.copysign(weight) } else { weight })
 }
 
 /// A value below this many times the smallest normal number has denormal products with the outer weights.
@@ -19,7 +26,7 @@ const SPACING: usize = 4096;
 const MAX_RUNS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scale {
+pub(crate) enum Scale {
     One,
     /// For tiny values. Denormals have fewer digits, and many CPUs take a hundred cycles over each.
     Up,
@@ -30,7 +37,7 @@ pub(super) enum Scale {
 impl Scale {
     /// The scale for arithmetic in `T`. It follows from the input alone, so that no configuration changes a bit.
     /// Tiny values that the sample misses are too few to cost much time or accuracy.
-    pub(super) fn of<T: Real, E: Element>(input: &[E]) -> Self {
+    pub(crate) fn of<T: Real, E: Element>(input: &[E]) -> Self {
         let (tiny, zero) = (T::from_f64(TINY * T::SMALLEST_NORMAL.into()), T::from_f64(0.0));
         let is_tiny = |value: T| (value != zero) & (value < tiny) & (value > T::from_f64(-tiny.into()));
         // Golden-ratio steps spread the samples evenly over rows and columns, whatever the shape.
@@ -39,6 +46,15 @@ impl Scale {
         let has_tiny =
             |run: &[E]| run[..RUN.min(run.len())].iter().fold(false, |found, value| found | is_tiny(value.to_real()));
         if E::IS_FLOAT && runs.into_iter().any(has_tiny) { Self::Up } else { Self::One }
+    }
+
+    /// Calls `task` with this scale, and again with [`Scale::Down`] if its arithmetic overflowed. `task` must not be
+    /// inlined, so that all its arithmetic stays between the two reads of the overflow flag.
+    pub(crate) fn or_down(self, task: impl Fn(Self) -> Result<()>) -> Result<()> {
+        match overflows(|| task(self)) {
+            (Ok(()), true) => overflows(|| task(Self::Down)).0,
+            (outcome, _) => outcome,
+        }
     }
 
     fn factor(self) -> f64 {
@@ -50,23 +66,23 @@ impl Scale {
     }
 
     /// Scales one value. The product is taken in `f64`, where a denormal `f32` is a normal number.
-    pub(super) fn applied<T: Real>(self, value: T) -> T {
+    pub(crate) fn applied<T: Real>(self, value: T) -> T {
         T::from_f64(value.into() * self.factor())
     }
 
-    pub(super) fn apply<T: Real>(self, values: &mut [T]) {
+    pub(crate) fn apply<T: Real>(self, values: &mut [T]) {
         if self != Self::One {
             values.iter_mut().for_each(|value| *value = self.applied(*value));
         }
     }
 
     /// Reverses the scaling. A result that exceeds the largest finite number by only a rounding error is clamped to it.
-    pub(super) fn undo<T: Real>(self, results: &mut [T]) {
+    pub(crate) fn undo<T: Real>(self, results: &mut [T], error_bound: f64) {
         if self == Self::One {
             return;
         }
         let (largest, inverse) = (T::LARGEST.into() * self.factor(), 1.0 / self.factor());
-        let beyond = largest * (1.0 + error_bound(size_of::<T>()));
+        let beyond = largest * (1.0 + error_bound);
         for result in results {
             let value: f64 = (*result).into();
             let is_rounded_up = (value.abs() > largest) & (value.abs() <= beyond);

@@ -44,7 +44,7 @@ impl Named for Mode {
 
 impl Mode {
     /// The distance at which the extended axis repeats, if it does.
-    pub(super) fn period(self, len: usize) -> Option<usize> {
+    pub(crate) fn period(self, len: usize) -> Option<usize> {
         match self {
             Self::Constant => None,
             _ if len <= 1 => Some(1),
@@ -57,7 +57,7 @@ impl Mode {
 
     /// The index that stands at `position` of the extended axis, or `None` for the constant.
     #[inline]
-    pub(super) fn index(self, position: isize, len: usize) -> Option<usize> {
+    pub(crate) fn index(self, position: isize, len: usize) -> Option<usize> {
         if (0..len as isize).contains(&position) {
             return Some(position as usize);
         }

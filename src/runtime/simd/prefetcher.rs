@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::runtime::simd::{LINE, prefetch};
+use super::{LINE, prefetch};
 
 /// Prefetches two ranges of addresses, one after the other. The addresses need not be valid.
 #[derive(Clone, Copy)]
-pub(in super::super) struct Prefetcher {
+pub(crate) struct Prefetcher {
     next: usize,
     end: usize,
     step: usize,
@@ -14,16 +14,16 @@ pub(in super::super) struct Prefetcher {
 }
 
 impl Prefetcher {
-    pub(in super::super) const NOTHING: Self = Self { next: 0, end: 0, step: 0, then: (0, 0) };
+    pub(crate) const NOTHING: Self = Self { next: 0, end: 0, step: 0, then: (0, 0) };
 
-    pub(in super::super) fn over([first, then]: [Range<usize>; 2], steps: usize) -> Self {
+    pub(crate) fn over([first, then]: [Range<usize>; 2], steps: usize) -> Self {
         let step = (first.len() + then.len()).div_ceil(steps.max(1));
         Self { next: first.start, end: first.end, step, then: (then.start, then.end) }
     }
 
     /// Prefetches the next `bytes`, which is the most that one iteration of the calling loop consumes.
     #[inline(always)]
-    pub(super) fn advance(&mut self, bytes: usize) {
+    pub(crate) fn advance(&mut self, bytes: usize) {
         if self.next < self.end {
             for line in 0..bytes.div_ceil(LINE) {
                 prefetch(std::ptr::without_provenance(self.next + line * LINE));

@@ -1,0 +1,62 @@
+"""Reductions along any axes, as calls of the native kernel, which reduces the middle one of three."""
+
+import functools
+import math
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, native, plain
+from ._choice import Options
+
+
+def result_type(op: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """NumPy's type for a result, if the values are floats or signed integers."""
+    if dtype.kind == "i" and op.endswith(("sum", "mean")):
+        return np.dtype(np.int64 if op.endswith("sum") else np.float64)
+    return native(dtype)
+
+
+def reduce(op: str, array: Array, axes: list[int], max_threads: int | None) -> Array:
+    """The result, with length 1 along ``axes``. The array is not empty."""
+    # In the order of their memory, transposed arrays need no copy.
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    values = plain(array.transpose(order), native(array.dtype))
+    sides = [(array.shape[axis], axis in axes) for axis in order if array.shape[axis] > 1]
+    runs = [(math.prod(side for side, _ in run), key) for key, run in groupby(sides, lambda side: side[1])]
+    reduced = [index for index, (_, is_reduced) in enumerate(runs) if is_reduced]
+    result = _runs(op, values.reshape([length for length, _ in runs]), reduced, max_threads)
+    return result.reshape([1 if axis in axes else array.shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def _runs(op: str, values: Array, axes: list[int], max_threads: int | None) -> Array:
+    """Reduces ``axes``, no two of which are neighbours."""
+    if len(axes) <= 1:
+        return _one(op, values, axes[0], max_threads) if axes else _one(op, values[..., None], values.ndim, max_threads)
+    # The means of parts that skipped different numbers of NaNs cannot be combined.
+    if op != "nanmean":
+        longest = max(axes, key=lambda axis: values.shape[axis])
+        parts = _one(op, values, longest, max_threads)
+        others = [axis for axis in axes if axis != longest]
+        if op.endswith(("min", "max")) or parts.dtype.kind == "i":
+            return _runs(op, parts, others, max_threads)
+        # A part that is infinite may have overflowed, although the total would not.
+        if not np.isinf(parts).any():
+            with np.errstate(over="ignore"):
+                return _runs(op.removeprefix("nan"), parts.astype(float), others, max_threads).astype(parts.dtype)
+    gathered = np.moveaxis(values, axes, range(len(axes))).reshape(math.prod(values.shape[axis] for axis in axes), -1)
+    return _one(op, np.ascontiguousarray(gathered), 0, max_threads)
+
+
+def _one(op: str, values: Array, axis: int, max_threads: int | None) -> Array:
+    before, after = values.shape[:axis], values.shape[axis + 1 :]
+    results = np.empty((*before, 1, *after), result_type(op, values.dtype))
+    _plan(op, values.dtype, (math.prod(before), values.shape[axis], math.prod(after)), max_threads).run(values, results)
+    return results
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _plan(op: str, dtype: np.dtype[Any], shape: tuple[int, int, int], max_threads: int | None) -> _native.AxisReducer:
+    return _native.AxisReducer(op, dtype, shape, Options.checked(max_threads, None, None))

@@ -1,0 +1,71 @@
+"""A separable filter as passes of the native engine, which takes up to three axes at a time."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from .. import _native
+from .._choice import Options
+from .arguments import mode_name
+from .recipe import NATIVE_AXES, Recipe
+
+# SciPy leaves an axis alone up to this sigma.
+NEGLIGIBLE_SIGMA = 1e-15
+
+
+class Axis(NamedTuple):
+    length: int
+    mode: str
+    sigma: float = 0.0
+    order: int = 0
+    radius: int = 0
+    taps: Sequence[float | None] | None = None
+    """An odd number of taps to convolve with, in place of a Gaussian. ``None`` leaves a tap out."""
+
+
+class Separable(Recipe):
+    """The ``filters`` of some axes, in the order in which SciPy applies them."""
+
+    def __init__(
+        self, shape: tuple[int, ...], filters: dict[int, Axis], mode: Any, cval: complex, options: Options
+    ) -> None:
+        # The mode is part of the cache's key, so the other axes take it too, as with the command's --mode.
+        usual = mode_name(mode) if isinstance(mode, str) else "reflect"
+        self.axes = [filters.get(index, Axis(length, usual)) for index, length in enumerate(shape or (1,))]
+        self.filtered = [index for index, axis in filters.items() if axis.taps or axis.sigma > NEGLIGIBLE_SIGMA]
+        self.is_derivative = any(self.axes[index].order for index in self.filtered)
+        has_negative_taps = any(tap and tap < 0 for axis in self.axes for tap in axis.taps or ())
+        # Integers would lose the fractions of a slope, and unsigned ones every negative result.
+        widened = "biu" if self.is_derivative else "bu" if has_negative_taps else ""
+        super().__init__(shape, cval, options, widened, is_identity=not self.filtered)
+
+    def plan(self, cval: float, double: bool, reverse: bool) -> list[_native.Filter]:
+        axes = self.axes[::-1] if reverse else self.axes
+        sequence = [len(axes) - 1 - index if reverse else index for index in self.filtered]
+        # SciPy pads each pass with the constant, so the order matters once a pass changes constants.
+        filters = [axes[index] for index in sequence]
+        is_padded = self.cval and any(axis.mode == "constant" for axis in filters)
+        if not (is_padded and any(axis.order or axis.taps for axis in filters)):
+            sequence.sort()
+        groups: list[list[int]] = [[]]
+        for index in sequence:
+            joined = [*groups[-1], index]
+            if joined == sorted(joined) and _view(axes, joined):
+                groups[-1] = joined
+            else:
+                groups.append([index])
+        return [_native.Filter.separable(_view(axes, group), cval, double, self.options) for group in groups]
+
+
+def _view(axes: list[Axis], group: list[int]) -> list[Axis]:
+    """The array as a run of volumes in which the axes of ``group`` are filtered, or nothing if it has too many."""
+    if len(axes) <= NATIVE_AXES:
+        return [axis if index in group else Axis(axis.length, axis.mode) for index, axis in enumerate(axes)]
+    view: list[Axis] = []
+    for is_filtered, indices in groupby(range(len(axes)), lambda index: index in group):
+        run = [axes[index] for index in indices]
+        view += run if is_filtered else [Axis(math.prod(axis.length for axis in run), run[0].mode)]
+    if len(view) > NATIVE_AXES and 0 not in group:
+        del view[0]
+    return view if len(view) <= NATIVE_AXES else []

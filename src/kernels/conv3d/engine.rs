@@ -1,0 +1,95 @@
+//! A problem and its settings made ready to run: the method prepared, the tasks cut, the threads arranged.
+
+use std::any::Any;
+
+use rustfft::FftNum;
+
+use super::direct::Direct;
+use super::factors;
+use super::fft::Fft;
+use super::method::Method;
+use super::problem::Problem;
+use super::settings::Settings;
+use super::stencil::Stencil;
+use super::tiling::{Tile, Tiling};
+use crate::base::error::Result;
+use crate::kernels::builtin::settings::Tunable;
+use crate::kernels::gauss3d;
+use crate::kernels::volume::{Element, Rows, Scale};
+use crate::runtime::machine::{Allowance, Isa};
+use crate::runtime::parallel::Scheduler;
+use crate::runtime::simd::Real;
+
+pub(super) enum Engine<T> {
+    Separable(Box<gauss3d::Engine<T>>),
+    Tiled { method: Box<dyn TileMethod<T>>, tiling: Tiling, shape: [usize; 3], isa: Isa, scheduler: Scheduler },
+}
+
+/// A method that computes each tile of the output on its own.
+pub(super) trait TileMethod<T>: Send + Sync {
+    fn tiling(&self, region: Tile) -> Tiling;
+
+    /// # Safety
+    /// Both volumes have the stencil's shape, and `tile` is one of `tiling`'s for a region within it. During the call,
+    /// nothing writes the input, and nothing else touches that tile of the output.
+    unsafe fn run(&self, tile: &Tile, volumes: [&Rows<'_, T>; 2], scale: Scale) -> Result<()>;
+}
+
+impl<T: Real> Engine<T> {
+    pub(super) fn new(problem: &Problem, settings: Settings, allowance: &Allowance) -> Result<Self> {
+        Ok(*engine(size_of::<T>(), problem, settings, allowance)?.downcast().expect("there are two real types"))
+    }
+
+    /// Both slices must have the volume's length.
+    pub(super) fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
+        match self {
+            Self::Separable(engine) => engine.run(input, output),
+            Self::Tiled { method, tiling, shape, isa, scheduler } => {
+                assert!(input.len() == shape.iter().product::<usize>() && output.len() == input.len());
+                let scale = Scale::of::<T, I>(input);
+                let input = Rows::new(input.as_ptr().cast_mut(), *shape, *isa);
+                let volumes = [&input, &Rows::new(output.as_mut_ptr(), *shape, *isa)];
+                // SAFETY: the lengths were checked, the borrows keep the volumes apart, and the tiles are disjoint.
+                scheduler.try_run(tiling.len(), &|task| unsafe { method.run(&tiling.tile(task), volumes, scale) })
+            }
+        }
+    }
+
+    /// The runs of output voxels that each task writes.
+    #[cfg(feature = "cli")]
+    pub(super) fn task_ranges(&self) -> Vec<(usize, std::ops::Range<usize>)> {
+        match self {
+            Self::Separable(engine) => engine.task_ranges(),
+            Self::Tiled { tiling, shape, .. } => {
+                crate::kernels::builtin::tasks::ranges_of_tiles((0..tiling.len()).map(|task| tiling.tile(task)), *shape)
+            }
+        }
+    }
+}
+
+/// Not generic, so that the methods are compiled once, with this crate, and not again with each that uses it.
+#[inline(never)]
+fn engine(real_bytes: usize, problem: &Problem, settings: Settings, allowance: &Allowance) -> Result<Box<dyn Any>> {
+    Ok(if real_bytes == size_of::<f64>() {
+        Box::new(prepare::<f64>(problem, settings, allowance)?)
+    } else {
+        Box::new(prepare::<f32>(problem, settings, allowance)?)
+    })
+}
+
+fn prepare<T: Real + FftNum>(problem: &Problem, settings: Settings, allowance: &Allowance) -> Result<Engine<T>> {
+    let Settings { execution, prefetch, stream, .. } = settings;
+    if let (Method::Separable, Some(factors)) = (settings.method, &problem.factors) {
+        let passes = factors::as_passes(problem, factors)?;
+        let settings = gauss3d::Settings { execution, prefetch, stream, ..passes.heuristic(execution.threads) };
+        return Ok(Engine::Separable(Box::new(gauss3d::Engine::new(&passes, settings, allowance))));
+    }
+    let stencil = Stencil::of(problem);
+    let (direct, shape) = (Direct::new(&stencil, settings), stencil.geometry.shape);
+    let method: Box<dyn TileMethod<T>> = match settings.method {
+        Method::Fft => Box::new(Fft::new(&stencil, direct, settings)?),
+        _ => Box::new(direct),
+    };
+    let tiling = method.tiling(shape.map(|len| 0..len));
+    Ok(Engine::Tiled { method, tiling, shape, isa: execution.isa, scheduler: execution.scheduler(allowance) })
+}

@@ -1,0 +1,51 @@
+//! The checks that every filter makes of its arguments, and shapes as text.
+
+use crate::base::config::Config;
+use crate::base::error::{Error, Result};
+
+/// `shape` as z, y and x, with length 1 for the axes that it lacks.
+pub(crate) fn checked_shape(kernel: &str, shape: &[usize]) -> Result<[usize; 3]> {
+    if !(1..=3).contains(&shape.len()) {
+        return Err(Error::input(format!("the shape has {} axes, and {kernel} takes 1, 2 or 3", shape.len())));
+    }
+    let mut sides = [1; 3];
+    sides[3 - shape.len()..].copy_from_slice(shape);
+    let bytes = sides.into_iter().try_fold(size_of::<f64>(), |bytes, len| bytes.checked_mul(len.max(1)));
+    if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
+        return Err(Error::input(format!("shape {} has more voxels than memory can address", shape_text(&sides))));
+    }
+    Ok(sides)
+}
+
+pub(crate) fn check_cval(cval: f64, double: bool) -> Result<()> {
+    if !double && cval.is_finite() && (cval as f32).is_infinite() {
+        return Err(Error::input(format!("cval {cval:?} is too large for f32")));
+    }
+    Ok(())
+}
+
+/// Refuses a slice that does not hold an array of `shape`.
+pub(crate) fn check_length(name: &str, length: usize, shape: &[usize]) -> Result<()> {
+    let wanted: usize = shape.iter().product();
+    if length != wanted {
+        let shape = shape_text(shape);
+        return Err(Error::input(format!("the {name} has {length} values, and shape {shape} has {wanted}")));
+    }
+    Ok(())
+}
+
+/// "4x5x6".
+pub(crate) fn shape_text(shape: &[usize]) -> String {
+    shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+}
+
+/// A property of each axis as "1,3,3", or once if all agree.
+pub(crate) fn per_axis_text([z, y, x]: [String; 3]) -> String {
+    if z == y && y == x { z } else { format!("{z},{y},{x}") }
+}
+
+/// The three numbers that a stored `key` has under `name`.
+pub(crate) fn stored_sides(key: &Config, name: &str) -> Option<[usize; 3]> {
+    let text = key.get(name)?.to_string();
+    text.split(['x', ',']).map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
