@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
-import time
-import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +10,7 @@ from typing import Any
 import halide as hl
 import numpy as np
 
-from peers import BLURS, THREADS, Array, Blur, Run
+from peers import BLURS, THREADS, Array, Blur, Run, fastest
 
 
 def halide_mirror(i: Any, n: int) -> Any:
@@ -87,7 +84,6 @@ SCHEDULES = {
         Schedule(None, Tile("expr", 1, 2), Tile("gemm", 4, 2), Tile("expr", 4, 1), lanes=16),
     ],
 }
-RACE_SECONDS = 5
 
 
 def halide_pass(
@@ -122,12 +118,7 @@ def halide_pass(
 def blur_halide(w: Blur, src: Array, out: Array) -> Run:
     """Whichever of the workload's schedules is fastest on this machine."""
     plans = next(SCHEDULES[name] for name, known in BLURS.items() if known == w)
-    times: dict[Run, list[float]] = {compiled(w, src, out, plan): [] for plan in plans}
-    end = time.perf_counter() + RACE_SECONDS
-    while time.perf_counter() < end:
-        for run, own in times.items():
-            own.append(timeit.timeit(run, number=1))
-    return min(times, key=lambda run: statistics.median(times[run]))
+    return fastest([compiled(w, src, out, plan) for plan in plans])
 
 
 def compiled(w: Blur, src: Array, out: Array, plan: Schedule) -> Run:

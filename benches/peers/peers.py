@@ -8,6 +8,9 @@ from __future__ import annotations
 import functools
 import math
 import os
+import statistics
+import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 THREADS = int(os.environ["AUTOTUNE_CPUS"])
+RACE_SECONDS = 5
 
 Array = NDArray[Any]
 Run = Callable[[], Any]
@@ -54,6 +58,16 @@ def aligned(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
 
 def uniform(shape: tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).random(dtype=np.float32, out=aligned(shape))
+
+
+def fastest(runs: list[Run]) -> Run:
+    """Whichever of a peer's ways to do the work is fastest on this machine."""
+    times: dict[Run, list[float]] = {run: [] for run in runs}
+    end = time.perf_counter() + RACE_SECONDS
+    while time.perf_counter() < end:
+        for run, own in times.items():
+            own.append(timeit.timeit(run, number=1))
+    return min(times, key=lambda run: statistics.median(times[run]))
 
 
 def blur_scipy(w: Blur, src: Array, out: Array) -> Run:

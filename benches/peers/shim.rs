@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use autotune::{Config, Gauss3d, Source};
+use autotune::{Config, Conv3d, Gauss3d, Mode, Source};
 
 /// A plan with the tuned or the heuristic configuration, or null if there is no such thing. It is never freed.
 #[unsafe(no_mangle)]
@@ -16,6 +16,32 @@ pub extern "C" fn plan(shape: &[usize; 3], sigma: &[f64; 3], tuned: bool) -> Opt
 /// `input` and `output` hold `len` values each, and do not overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn run(plan: &Gauss3d, input: *const f32, output: *mut f32, len: usize) -> bool {
+    // SAFETY: both arrays hold `len` values, and they do not overlap.
+    unsafe { plan.run(std::slice::from_raw_parts(input, len), std::slice::from_raw_parts_mut(output, len)).is_ok() }
+}
+
+/// Like `plan`, for a cube of `side` with zeros beyond it, and a cube of weights.
+///
+/// # Safety
+/// `weights` holds `taps` cubed values.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn convolution(
+    side: usize,
+    taps: usize,
+    weights: *const f32,
+    tuned: bool,
+) -> Option<Box<Conv3d>> {
+    // SAFETY: there are that many weights.
+    let weights = unsafe { std::slice::from_raw_parts(weights, taps.pow(3)) };
+    let builder = Conv3d::builder([side; 3], [taps; 3], weights).mode(Mode::Constant);
+    let plan = if tuned { builder.build() } else { builder.config(Config::default()).build() };
+    plan.ok().filter(|plan| tuned == (plan.origin().source() == Source::Tuned)).map(Box::new)
+}
+
+/// # Safety
+/// As for `run`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn convolve(plan: &Conv3d, input: *const f32, output: *mut f32, len: usize) -> bool {
     // SAFETY: both arrays hold `len` values, and they do not overlap.
     unsafe { plan.run(std::slice::from_raw_parts(input, len), std::slice::from_raw_parts_mut(output, len)).is_ok() }
 }

@@ -16,6 +16,7 @@ macro_rules! pages {
 pages! {
     readme "README.md"
     gauss3d "docs/gauss3d.md"
+    conv3d "docs/conv3d.md"
     reduce "docs/reduce.md"
     own_kernels "docs/own-kernels.md"
     sizes "docs/sizes.md"

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::expression::Variables;
 use crate::engine::kernel::{Context, NamedValues, Purpose};
 use crate::engine::space::{Space, SpaceFile};
-use crate::kernels::registry::BUILT_INS;
+use crate::kernels::registry::{BUILT_INS, built_in};
 use crate::kernels::user::KernelFile;
 use crate::runtime::cache::Cache;
 use crate::runtime::device::DeviceKind;
@@ -21,14 +21,15 @@ pub(crate) fn read(path: &Path) -> Result<(Option<String>, Space)> {
         return Ok((Some(kernel.name.clone()), kernel.space(&kernel.usual_problem(), &allowance)?.0));
     }
     let file = SpaceFile::parse(&source.origin, &source.text)?;
-    let space = file.resolve(&built_in_variables(&allowance)?)?;
+    let space = file.resolve(&built_in_variables(file.name(), &allowance)?)?;
     Ok((file.name().map(String::from), space))
 }
 
-/// A space may be for any built-in kernel, so it gets the variables of the largest problem in each suite.
-fn built_in_variables(allowance: &Allowance) -> Result<Variables> {
+/// A space may be for any built-in kernel, so it gets the variables of the largest problem in each suite. Where
+/// two kernels have the same variable, the one that the space is named after counts, and otherwise the first.
+fn built_in_variables(name: Option<&str>, allowance: &Allowance) -> Result<Variables> {
     let (cache, mut variables) = (Cache::none(), Variables::default());
-    for registration in BUILT_INS.iter().rev() {
+    for registration in BUILT_INS.iter().rev().chain(name.and_then(built_in)) {
         let kernel = registration.on(DeviceKind::Cpu)?;
         if let Some(largest) = kernel.suite(&NamedValues::default(), &mut Vec::new())?.last() {
             let context = Context::new(Purpose::Timing, &cache, allowance);

@@ -64,7 +64,7 @@ $ autotune gauss3d --input 4d.npy
 error: the shape has 4 axes, and gauss3d takes 1, 2 or 3
 
 $ autotune gauss3d --input empty.npy
-error: shape 1x0x4 is empty, so there is nothing to time
+error: shape 0x4 is empty, so there is nothing to time
 
 $ autotune gauss3d --space missing.toml
 error: cannot read missing.toml: [OS ERROR]

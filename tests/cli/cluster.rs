@@ -406,7 +406,7 @@ $ autotune slurm --dry-run -- reduce --space missing.toml
 error: cannot read missing.toml: [OS ERROR]
 
 $ autotune slurm --dry-run -- cache list
-error: only gauss3d, reduce and tune can be shared among nodes
+error: only gauss3d, conv3d, reduce, reduce-axis and tune can be shared among nodes
 
 $ autotune slurm --dry-run -- gauss3d --shard 1/2
 error: after -- comes the name of a tuning command and then its flags, without --shard

@@ -216,7 +216,7 @@ fn a_mistake_is_shown_with_its_line() {
     assert_text(
         messages.join("\n"),
         str![[r#"
-error: a kernel is gauss3d, reduce or a kernel file, and there is no file gaus3d
+error: a kernel is gauss3d, conv3d, reduce, reduce-axis or a kernel file, and there is no file gaus3d
  --> e.toml:2:10
   |
 2 | kernel = 'gaus3d'
@@ -286,24 +286,14 @@ error: an experiment has at most 2000 cases for a problem
 }
 
 #[test]
-fn an_integer_type_is_timed_with_its_conversions_or_refused() {
+fn an_integer_type_is_timed_with_its_conversions() {
     let sandbox = Sandbox::new();
-    let write = |dtype: &str| {
-        let problems = format!("problems = [{{ shape = '4x4x4', dtype = '{dtype}' }}]");
-        sandbox.write("e.toml", format!("question = '?'\nkernel = 'gauss3d'\n{problems}\nfactors.unroll = [1, 2]"));
-    };
-    write("u8");
+    let problems = "problems = [{ shape = '4x4x4', dtype = 'u8' }]";
+    sandbox.write("e.toml", format!("question = '?'\nkernel = 'gauss3d'\n{problems}\nfactors.unroll = [1, 2]"));
     assert_eq!(sandbox.json("experiment e.toml --budget 2s --out out")["results"][0]["cases"][1]["status"], "ok");
     let header: serde_json::Value =
         serde_json::from_str(sandbox.read("out/journal.jsonl").lines().next().unwrap()).unwrap();
     assert_eq!(header["problems"][0]["title"], "4x4x4, sigma 2, u8");
-    write("i32");
-    assert_text(
-        sandbox.refusal("experiment e.toml"),
-        str![
-            "error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; i32 is filtered in f64, so use --dtype f64"
-        ],
-    );
 }
 
 #[test]

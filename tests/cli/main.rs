@@ -11,6 +11,7 @@ mod cluster;
 mod commands;
 #[cfg(unix)]
 mod compare;
+mod conv3d;
 mod experiments;
 mod files;
 mod flags;
@@ -29,6 +30,7 @@ mod outputs;
 #[cfg(unix)]
 mod profile;
 mod reduce;
+mod reduce_axis;
 mod replay;
 mod sandbox;
 #[cfg(unix)]

@@ -407,7 +407,7 @@ fn doctor_tests_every_instruction_set_and_names_each_problem_with_its_remedy() {
         warnings("cache"),
         str![[r#"
 [SANDBOX]/cache/[MACHINE].json is not a cache file: EOF while parsing an object at line 1 column 1; move it away, and tune or import its entries again
-this machine has no entries, so programs use the defaults; run autotune gauss3d, reduce or cache import
+this machine has no entries, so programs use the defaults; run autotune gauss3d, conv3d, reduce, reduce-axis or cache import
 "#]],
     );
     assert_text(

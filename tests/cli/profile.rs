@@ -74,7 +74,7 @@ fn the_pass_that_does_nearly_all_the_work_has_most_of_the_time() {
         let profile = sandbox.json(&format!("profile gauss3d {problem} --config threads=1 --time 0.02s"));
         let passes = profile["results"][0]["passes"].as_array().unwrap();
         let pass = passes.iter().find(|pass| pass["name"] == busiest).unwrap();
-        assert!(passes.len() == 3 && pass["share"].as_f64() > Some(0.5), "{passes:?}");
+        assert!(passes.len() >= 2 && pass["share"].as_f64() > Some(0.5), "{passes:?}");
     }
 }
 

@@ -311,7 +311,7 @@ fn what_cannot_be_verified_is_refused() {
     let sandbox = Sandbox::with_example();
     sandbox.assert_refusals(str![[r#"
 $ autotune verify --all
-error: name a kernel: gauss3d, reduce or a kernel file
+error: name a kernel: gauss3d, conv3d, reduce, reduce-axis or a kernel file
 
 $ autotune verify gauss3d
 error: name a volume with --input, or its size with --shape

@@ -22,24 +22,6 @@ fn each_integer_type_is_rounded_and_saturated_once_and_shares_the_entries_of_its
     for (dtype, real) in [("i8", "f32"), ("u64", "f64")] {
         let problem = format!("gauss3d --shape 4x4x4 --dtype {dtype}");
         assert_eq!(sandbox.json(&format!("{problem} --budget 1ms"))["results"][0]["problem"]["dtype"], real);
+        assert_eq!(sandbox.json(&format!("verify {problem} --runs 2"))["results"][0]["status"], "ok");
     }
-    sandbox.assert_refusals(str![[r#"
-$ autotune bench gauss3d --shape 4x4x4 --dtype i8
-error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; i8 is filtered in f32, so use --dtype f32
-
-$ autotune verify gauss3d --shape 4x4x4 --dtype i8
-error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; i8 is filtered in f32, so use --dtype f32
-
-$ autotune profile gauss3d --shape 4x4x4 --dtype i8
-error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; i8 is filtered in f32, so use --dtype f32
-
-$ autotune bench gauss3d --shape 4x4x4 --dtype u64
-error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; u64 is filtered in f64, so use --dtype f64
-
-$ autotune verify gauss3d --shape 4x4x4 --dtype u64
-error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; u64 is filtered in f64, so use --dtype f64
-
-$ autotune profile gauss3d --shape 4x4x4 --dtype u64
-error: of the integer types, only u8, u16 and i16 are timed and verified with their conversions; u64 is filtered in f64, so use --dtype f64
-"#]]);
 }

@@ -110,8 +110,8 @@ def name_of(kernel: str | Callable[..., object]) -> str:
 def whole(name: str, number: SupportsIndex, least: int = 0) -> int:
     try:
         checked = operator.index(number)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {number!r}") from None
+    except TypeError as error:
+        raise TypeError(f"{name} must be a whole number, not {number!r}: {error}") from None
     if not least <= checked <= sys.maxsize:
         raise ValueError(f"{name} must be from {least} to {sys.maxsize}, not {checked}")
     return checked

@@ -11,6 +11,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ROOT = Path(__file__).parents[3]
+FILTERS = [f"._filters.{name}" for name in ("convolution", "derivatives", "gaussian", "separable")]
 MANUAL = {
     f"{page.name}-{number}": textwrap.dedent(code)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,7 +46,7 @@ def test_the_command_needs_no_numpy_and_every_name_is_there(sandbox):
     assert all(getattr(autotune, name).__doc__ for name in autotune.__all__)
 
 
-@pytest.mark.parametrize("module", ["", "._choice", "._decorator", "._filter", "._reduce", "._table", "._tune"])
+@pytest.mark.parametrize("module", ["", "._choice", "._decorator", "._reduce", "._table", "._tune", *FILTERS])
 def test_the_docstrings_examples_hold(sandbox, module):
     failed, attempted = doctest.testmod(importlib.import_module("autotune" + module))
     assert attempted and not failed

@@ -211,8 +211,9 @@ mod tests {
             BUILT_INS.iter().filter(|kernel| kernel.info.fields.iter().any(|field| field.name == "input"))
         {
             save(9);
-            let (kernel, problem) =
-                (registration.on(DeviceKind::Cpu).unwrap(), NamedValues::default().with("input", &path));
+            let kernel = registration.on(DeviceKind::Cpu).unwrap();
+            let problem =
+                kernel.suite(&NamedValues::default().with("input", &path), &mut Vec::new()).unwrap().remove(0);
             let context = Context::new(Purpose::Tuning, &cache, &allowance);
             let spec = kernel.workload(&problem, &context, &mut Vec::new()).unwrap().worker;
             assert!(kernel.harness(&spec).is_ok());

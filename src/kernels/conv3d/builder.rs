@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use super::method::Method;
 use super::plan::Conv3d;
 use super::problem::Problem;
+use super::settings::Settings;
 use super::{KERNEL, factors};
 use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
 use crate::kernels::builtin::settings::{Parameters, PlanOptions};
 use crate::kernels::volume::{Element, Mode, PerAxis, check_cval, check_length, checked_shape, of_axis, shape_text};
+use crate::runtime::cache::Origin;
 
 const MAX_WEIGHTS: usize = Conv3d::MAX_WEIGHTS;
 /// With weights in this range, the arithmetic of `f32` has room to scale tiny and huge values.
@@ -114,13 +116,13 @@ impl Conv3dBuilder {
     /// As for [`build`](Self::build).
     pub fn build_for<T: Element>(self) -> Result<Conv3d<T>> {
         let problem = self.problem(size_of::<T::Real>() == size_of::<f64>())?;
-        let (mut settings, origin, allowance) = self.plan_options.choose(&problem)?;
+        let (mut settings, mut origin, allowance) = self.plan_options.choose(&problem)?;
         if let Some(method) = self.method.filter(|&method| method != settings.method) {
             // The other parameters were tuned for another method.
             let given = self.plan_options.config.unwrap_or_default().with("method", method.name());
-            settings = super::settings::Settings::with_method(&problem, method, allowance.threads())
-                .with_given(&given)?
-                .within(&allowance);
+            settings =
+                Settings::with_method(&problem, method, allowance.threads()).with_given(&given)?.within(&allowance);
+            origin = Origin::of_given(&given);
         }
         Conv3d::new(&problem, settings, origin, &allowance)
     }

@@ -70,7 +70,7 @@ impl Settings {
         let threads = ((cycles * problem.voxels() as f64 / CYCLES_PER_THREAD) as usize).clamp(1, threads);
         let tasks = if threads > 1 { TASKS_PER_THREAD * threads } else { 1 };
 
-        let accumulators = if height < 4 || taps[1] == 1 {
+        let accumulators = if height < 4 {
             1
         } else if height % 8 == 0 || height > 48 {
             8

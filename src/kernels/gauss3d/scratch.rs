@@ -69,11 +69,12 @@ impl Layout {
         let gathered = mode == Mode::Wrap && tile[2].len() < width;
         let columns = if gathered { reach } else { reach.start.max(0)..reach.end.min(width as isize) };
         let per_line = LINE / size_of::<T>();
-        let pitch = pitch_for::<T>(columns.len());
+        let line_pitch = pitch_for::<T>(columns.len() + 2 * radii[2].next_multiple_of(CHUNK));
+        // Without a second pass, the third reads the ring itself, whose rows then need margins.
+        let pitch = if pipeline.second.taps.is_identity() { line_pitch } else { pitch_for::<T>(columns.len()) };
         let rows = tile[0].len().next_multiple_of(pipeline.first.group);
         let slots = depth.min(batch + 2 * radii[1]);
         let ring_pitch = ((slots + 1) | 1) * pitch;
-        let line_pitch = pitch_for::<T>(columns.len() + 2 * radii[2].next_multiple_of(CHUNK));
         // The padding around a line is only read, so neighbouring lines can serve as each other's padding.
         let lead = (radii[2] + Along::<T>::SLACK).next_multiple_of(per_line);
 
@@ -83,7 +84,7 @@ impl Layout {
             len - values
         };
         let lines = reserve(batch * line_pitch + 2 * lead) + lead;
-        let ring = reserve(rows * ring_pitch);
+        let ring = reserve(rows * ring_pitch + lead);
         let stage = pipeline.settings.stage || gathered || !input_is_real || columns.len() < per_line;
         let staged_rows = pipeline.buffers.staged_bytes / size_of::<T>() / pitch;
         let height = staged_rows.clamp(1, rows).next_multiple_of(pipeline.first.group);

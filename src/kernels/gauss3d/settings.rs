@@ -57,7 +57,11 @@ impl Settings {
             block: 1024,
             // Wide enough that the halo is a small part, and narrow enough that the ring stays in the caches.
             rows: (RING_BYTES / row_bytes.max(1) / (4 * z_radius + 1)).clamp((8 * y_radius / 3).clamp(16, 256), 256),
-            planes: (2 * z_radius).clamp(4, 64).max((8 << 10) / row_bytes.max(128)),
+            planes: match z_radius {
+                // Planes are then batched only to share the fixed cost of short rows.
+                0 => ((2 << 10) / row_bytes.max(128)).max(1),
+                _ => (2 * z_radius).clamp(4, 64).max((8 << 10) / row_bytes.max(128)),
+            },
             // Rows a multiple of 2 KiB apart fall into the same few sets of the first-level cache.
             stage: row_bytes.is_multiple_of(2048) && y_radius > 4,
             prefetch: bytes > 256 << 10,

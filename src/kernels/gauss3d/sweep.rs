@@ -17,6 +17,9 @@ use crate::kernels::volume::{error_bound, with_scratch};
 use crate::runtime::parallel::PassTimer;
 use crate::runtime::simd::{Prefetcher, Real, finish_streaming};
 
+/// How many bytes before they are copied the rows of an unfiltered axis are prefetched.
+const COPY_LEAD: usize = 4096;
+
 /// Filters `tile`, finishing `batch` planes at a time.
 ///
 /// # Safety
@@ -214,6 +217,10 @@ impl<T: Real> FirstPass<T> {
     unsafe fn filter(&mut self, sweep: &Sweep<'_, T>, plane: usize, slot: usize) {
         let (first, Layout { columns, rows, pitch, staged, .. }) = (&sweep.pipeline.first, sweep.layout);
         let (halo, plane_part) = (2 * first.taps.radius(), sweep.plane_part(sweep.input, plane));
+        if first.taps.is_identity() {
+            // SAFETY: the arguments are this function's own.
+            return unsafe { self.copy(sweep, plane, slot) };
+        }
         let width = if staged.is_some() { columns.len().next_multiple_of(sweep.lanes) } else { columns.len() };
         let height = staged.map_or(*rows, |staged| staged.height);
         // Prefetch rows just before their use, continuing into the next plane. With column blocks or staging, all the
@@ -248,6 +255,23 @@ impl<T: Real> FirstPass<T> {
             // SAFETY: rows of the volume are read in place only if the columns fill a vector. Rows in the scratch
             // memory are read and written within their pitch.
             unsafe { (first.run)(&panel, &mut prefetcher) };
+        }
+    }
+
+    /// The first pass for an axis that is left alone: rows are staged straight into the ring.
+    ///
+    /// # Safety
+    /// As for [`Self::filter`].
+    unsafe fn copy(&self, sweep: &Sweep<'_, T>, plane: usize, slot: usize) {
+        let (this, next, row_bytes) = (sweep.strip(plane), sweep.strip(plane + 1), sweep.input.y_offset(1));
+        let lead = COPY_LEAD.min(this.len());
+        let walk = [this.start + lead..this.end, next.start..next.end.min(next.start + lead)];
+        let (mut prefetcher, plane_part) =
+            (sweep.prefetcher(walk, self.sources.len()), sweep.plane_part(sweep.input, plane));
+        for (source, output) in self.sources.iter().flatten().zip(&self.outputs) {
+            prefetcher.advance(row_bytes.min(COPY_LEAD));
+            // SAFETY: `source` is a row of the tile, and its slot has room for the layout's columns.
+            unsafe { stage(sweep, source + plane_part, output.add(slot * sweep.layout.pitch)) };
         }
     }
 }
@@ -341,6 +365,11 @@ impl<T: Real> LastPasses<T> {
             let row_part = sweep.row_part(output, tile[0].start + index);
             self.outputs.iter_mut().zip(&self.targets).for_each(|(output, target)| *output = (target + row_part) as _);
         }
+        let is_copy = second.taps.is_identity();
+        if is_copy {
+            let slots = self.window.iter().map(|slot| slot.wrapping_add(index * ring_pitch).cast_mut());
+            self.lines.iter_mut().zip(slots).for_each(|(line, slot)| *line = slot);
+        }
         let panel = Across {
             taps: &second.taps,
             inputs: &self.window,
@@ -365,8 +394,10 @@ impl<T: Real> LastPasses<T> {
         let next = sweep.slots_from(index + 1, self.first_slot, needed_first);
         // SAFETY: the layout has room for whole vectors, margins and slack, and the targets are in the tile.
         unsafe {
-            (second.run)(&panel, &mut sweep.prefetcher(later, self.steps[0]));
-            timer.lap(names[1]);
+            if !is_copy {
+                (second.run)(&panel, &mut sweep.prefetcher(later, self.steps[0]));
+                timer.lap(names[1]);
+            }
             self.margins.fill(rows.inputs);
             (third.run)(&rows, &mut sweep.prefetcher(next, self.steps[1]));
         }

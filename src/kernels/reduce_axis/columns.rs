@@ -96,16 +96,23 @@ fn take_rows<F: Fold, const N: usize>(
 ) -> usize {
     let values = &values[..(N - 1) * pitch + partials.len()];
     let ahead = (N * pitch).max(AHEAD / size_of::<F::Value>());
-    for (start, partials) in (0..).step_by(CHUNK).zip(partials.chunks_mut(CHUNK)) {
+    let (chunks, rest) = partials.as_chunks_mut::<CHUNK>();
+    // SAFETY: the last row ends with the slice, and no column lies past the partials.
+    let value = |row: usize, column: usize| unsafe { *values.get_unchecked(row * pitch + column) };
+    for (number, chunk) in chunks.iter_mut().enumerate() {
+        let mut partials = *chunk;
         for row in 0..N {
-            let next = values.as_ptr().wrapping_add(ahead + row * pitch + start).cast::<u8>();
+            let next = values.as_ptr().wrapping_add(ahead + row * pitch + number * CHUNK).cast::<u8>();
             (0..CHUNK * size_of::<F::Value>() / LINE).for_each(|line| prefetch(next.wrapping_add(line * LINE)));
-        }
-        for (column, partial) in partials.iter_mut().enumerate() {
-            for row in 0..N {
-                // SAFETY: the last row ends with the slice.
-                *partial = fold.take(*partial, unsafe { *values.get_unchecked(row * pitch + start + column) });
+            for column in 0..CHUNK {
+                partials[column] = fold.take(partials[column], value(row, number * CHUNK + column));
             }
+        }
+        *chunk = partials;
+    }
+    for (column, partial) in rest.iter_mut().enumerate() {
+        for row in 0..N {
+            *partial = fold.take(*partial, value(row, chunks.len() * CHUNK + column));
         }
     }
     N

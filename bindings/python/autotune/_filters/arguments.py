@@ -126,5 +126,9 @@ def centre(origin: Any, count: int) -> int:
 def per_axis(name: str, given: Any, count: int) -> Sequence[Any]:
     values = list(given) if is_sequence(given) else [given] * count
     if len(values) != count:
-        raise ValueError(f"{name} has {len(values)} values, and {count} axes are filtered")
+        # Callers may match the words of SciPy's error, which stand at the end.
+        raise ValueError(
+            f"{name} has {len(values)} values, and {count} axes are filtered: "
+            "a sequence argument must have length equal to input rank"
+        )
     return values

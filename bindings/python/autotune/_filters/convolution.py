@@ -12,7 +12,7 @@ from .. import _native
 from .._arrays import Array, is_sequence, named_axes
 from .._choice import Options
 from .arguments import Axes, Wholes, array_of, centre, mode_name, per_axis, remembered, weights_of, with_scipys_errors
-from .recipe import NATIVE_AXES, Recipe, with_weights
+from .recipe import NATIVE_AXES, Recipe, prepared, with_weights
 
 Method = Literal["direct", "separable", "fft"] | None
 
@@ -81,12 +81,25 @@ class Side(NamedTuple):
 
 
 class Stencil(Recipe):
-    """Weights with as many axes as the array."""
+    """Weights with as many axes as the array, of which at most three are longer than 1."""
 
-    def __init__(self, sides: list[Side], weights: Array, reverses: bool, method: Method, *shared: Any) -> None:
+    def __init__(
+        self, sides: list[Side], weights: Array, reverses: bool, method: Method, cval: complex, options: Options
+    ) -> None:
         self.sides, self.weights, self.reverses, self.method = sides, weights, reverses, method
-        shape, cval, options = shared
-        super().__init__(shape, cval, options, "bu" if (weights < 0).any() else "", is_identity=False)
+        shape, widened = tuple(side.length for side in sides), "bu" if (weights < 0).any() else ""
+        super().__init__(shape, cval, options, widened, is_identity=False)
+
+    def apply(self, source: Array, output: Any) -> Any:
+        if _view(self.sides[::-1] if source.flags.fnc else self.sides):
+            return super().apply(source, output)
+        # The axes that are left alone become a batch, at the price of a copy.
+        order = sorted(range(source.ndim), key=lambda axis: self.sides[axis].taps > 1)
+        sides, weights = [self.sides[axis] for axis in order], self.weights.transpose(order)
+        output, source, target = prepared(source, output, self.usual(source.dtype))
+        moved = Stencil(sides, weights, self.reverses, self.method, self.cval, self.options)
+        moved.apply(source.transpose(order).copy(), target.transpose(order))
+        return output
 
     def plan(self, cval: float, double: bool, reverse: bool) -> list[_native.Filter]:
         sides, weights = (self.sides[::-1], self.weights.T) if reverse else (self.sides, self.weights)
@@ -111,6 +124,8 @@ def stencil(
     named = named_axes(axes, len(shape))
     if len(taps) != len(named):
         raise ValueError(f"weights.ndim ({len(taps)}) must match len(axes) ({len(named)}), the number of filtered axes")
+    if sum(count > 1 for count in taps) > NATIVE_AXES:
+        raise ValueError(f"the weights may extend along at most {NATIVE_AXES} axes, and their shape is {taps}")
     modes, origins = per_axis("mode", mode, len(named)), per_axis("origin", origin, len(named))
     sides = [Side(length, mode_name(mode) if isinstance(mode, str) else "reflect") for length in shape or (1,)]
     # In SciPy the weights' axes are in the array's order, whatever the order of `axes`. So are the origins of all axes.
@@ -120,11 +135,11 @@ def stencil(
             shape[index], mode_name(own_mode), counts[index], centre(shift, counts[index]) - counts[index] // 2
         )
     values = np.frombuffer(weights).reshape([side.taps for side in sides])
-    return Stencil(sides, values, reverses, method, shape, cval, Options.checked(max_threads, None, None))
+    return Stencil(sides, values, reverses, method, cval, Options.checked(max_threads, None, None))
 
 
 def _view(sides: Sequence[Side]) -> Sequence[Side]:
-    """The array as a run of volumes."""
+    """The array as a run of volumes, or nothing if those would have too many axes."""
     if len(sides) <= NATIVE_AXES:
         return sides
     view: list[Side] = []
@@ -133,9 +148,4 @@ def _view(sides: Sequence[Side]) -> Sequence[Side]:
         view += run if is_filtered else [Side(math.prod(side.length for side in run), run[0].mode)]
     if len(view) > NATIVE_AXES and view[0].taps == 1:
         del view[0]
-    if len(view) > NATIVE_AXES:
-        shape = tuple(side.taps for side in sides)
-        raise ValueError(
-            f"weights of shape {shape} span over 3 axes; filter at most 3, with any others in front of them"
-        )
-    return view
+    return view if len(view) <= NATIVE_AXES else []

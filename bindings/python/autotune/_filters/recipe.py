@@ -1,6 +1,7 @@
 """Running a linear filter on arrays of any type and layout."""
 
 import abc
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -48,9 +49,12 @@ class Recipe(abc.ABC):
             passes = self._planned[key] = self.plan(cval, arithmetic(source, target) == np.float64, reverse)
         return passes
 
+    def usual(self, source: Dtype) -> Dtype:
+        """The type of the result, unless the caller names one."""
+        return arithmetic(source) if source.kind in self.widened else source
+
     def apply(self, source: Array, output: Any) -> Any:
-        usual = arithmetic(source.dtype) if source.dtype.kind in self.widened else source.dtype
-        output, source, target = prepared(source, output, usual)
+        output, source, target = prepared(source, output, self.usual(source.dtype))
         is_fortran = source.flags.fnc
         if is_fortran:
             source, target = source.T, target.T
@@ -79,8 +83,11 @@ def prepared(source: Array, output: Any, usual: Dtype) -> tuple[Any, Array, Arra
         output = np.empty(source.shape, native(usual), "F" if source.flags.fnc else "C")
         return output, source, output
     if type(output) is not np.ndarray and isinstance(output, NAMES_A_DTYPE):
-        dtype = np.promote_types(output, np.complex64) if usual.kind == "c" != np.dtype(output).kind else output
-        output = np.empty(source.shape, dtype, "F" if source.flags.fnc else "C")
+        if usual.kind == "c" != np.dtype(output).kind:
+            # Callers may already filter this warning by SciPy's words.
+            warnings.warn("the result is complex, so promoting specified output dtype to complex", stacklevel=5)
+            output = np.promote_types(output, np.complex64)
+        output = np.empty(source.shape, output, "F" if source.flags.fnc else "C")
         return output, source, output
     target = writable(output, source.shape)
     if usual.kind == "c" != target.dtype.kind:

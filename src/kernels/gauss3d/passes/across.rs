@@ -228,14 +228,3 @@ impl<V: Copy, const A: usize> Windows<V, A> {
         }
     }
 }
-
-/// The pass for an axis that is left alone.
-///
-/// # Safety
-/// See [`Across`].
-pub(super) unsafe fn copy<T>(panel: &Across<'_, T>, _: &mut Prefetcher) {
-    for (input, output) in panel.inputs.iter().zip(panel.outputs) {
-        // SAFETY: `Across` gives both rows `width` values from their offsets, and they do not overlap.
-        unsafe { output.add(panel.output_offset).copy_from_nonoverlapping(input.add(panel.input_offset), panel.width) };
-    }
-}

@@ -120,7 +120,6 @@ impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
     fn with<S: Simd<T>>(self) -> Self::Output {
         let Self(taps, settings) = self;
         match taps.symmetry {
-            _ if taps.is_identity() => (across::copy, 1),
             _ if taps.radius() > WIDEST || taps.radius() == 0 => (wide::across::<T, S>, 1),
             Symmetry::Odd => (across::run::<T, S, 4, 8, ANY_RADIUS, ODD>, 4),
             Symmetry::None => (across::run::<T, S, 4, 8, ANY_RADIUS, UNEVEN>, 4),
