@@ -1,8 +1,7 @@
 //! The convolution, through the commands.
 
-use snapbox::str;
-
 use crate::Sandbox;
+use crate::snapshot::str;
 
 fn write_floats(sandbox: &Sandbox, name: &str, shape: &str, values: &[f32]) {
     let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
@@ -51,7 +50,7 @@ fn bad_weights_are_named() {
     write_floats(&sandbox, "nan.npy", "(2,)", &[1.0, f32::NAN]);
     sandbox.assert_refusals(str![[r#"
 $ autotune conv3d --shape 9x9 --taps 3
-error: the weights have 1 axes, and the volume has 2; give the weights length 1 along an axis that is left alone
+error: the volume has 2 axes, and the weights have shape 3; give them length 1 along an axis that is left alone
 
 $ autotune conv3d --shape 9 --weights none.npy
 error: the weights are empty: their shape is 0

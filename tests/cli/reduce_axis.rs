@@ -1,9 +1,9 @@
 //! Reductions along an axis, through the commands.
 
 use autotune::{AxisReduction, Source, op};
-use snapbox::str;
 
 use crate::Sandbox;
+use crate::snapshot::str;
 
 #[test]
 fn a_file_is_reduced_into_another_without_rounding_its_integers() {
@@ -17,7 +17,7 @@ fn a_file_is_reduced_into_another_without_rounding_its_integers() {
 #[test]
 fn each_axis_is_tuned_verified_and_loaded() {
     let sandbox = Sandbox::new();
-    sandbox.write("space.toml", "[parameters]\nunroll = [8]");
+    sandbox.write("space.toml", "[parameters]\nunroll = [1]");
     let problem = "reduce-axis --op nanmax --shape 40x50";
     assert_eq!(
         sandbox.json(&format!("{problem} --space space.toml --budget 1m"))["results"].as_array().unwrap().len(),

@@ -1,7 +1,6 @@
 //! `--dtype` takes every integer type that the library does.
 
 use crate::Sandbox;
-use crate::snapshot::str;
 
 #[test]
 fn each_integer_type_is_rounded_and_saturated_once_and_shares_the_entries_of_its_real_type() {

@@ -58,6 +58,9 @@ typedef uint32_t autotune_source;
 // The parameter values that a look-up found. After a miss there are none.
 typedef struct autotune_config autotune_config;
 
+// A convolution with the best known method and configuration for this machine.
+typedef struct autotune_conv3d autotune_conv3d;
+
 // A filter with the best known configuration for this machine.
 typedef struct autotune_gauss3d autotune_gauss3d;
 
@@ -73,28 +76,32 @@ typedef uint32_t autotune_mode;
 // The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
 typedef uint32_t autotune_dtype;
 
-// A filter, as scipy.ndimage.gaussian_filter describes one. Start from all zeros, which give SciPy's defaults.
+// How a convolution computes: one of the AUTOTUNE_METHOD_ constants.
+typedef uint32_t autotune_method;
+
+// A convolution, as scipy.ndimage.convolve describes one. Start from all zeros, which give SciPy's defaults.
 // Each array has a value for each axis, from the slowest to the contiguous one.
-typedef struct autotune_gauss3d_problem {
+typedef struct autotune_conv3d_problem {
     // The number of axes: 1, 2 or 3.
     size_t ndim;
     size_t shape[3];
-    // In voxels. An axis with sigma 0 is left alone.
-    double sigma[3];
-    // Which derivative to take. It needs a `dtype` with a sign.
-    size_t order[3];
+    // The shape of the weights.
+    size_t taps[3];
+    // In C order. The plan keeps a copy. A negative weight needs a `dtype` with a sign.
+    const double *weights;
+    // Shifts the weight that lies on each output. Of n weights along an axis, it is number n / 2 + origin.
+    int32_t origin[3];
     autotune_mode mode[3];
     // AUTOTUNE_DTYPE_F32, _F64, _U8, _U16 or _I16.
     autotune_dtype dtype;
+    autotune_method method;
     // The value beyond the ends in AUTOTUNE_MODE_CONSTANT.
     double cval;
-    // Cuts the Gaussian off at this many standard deviations; 0 stands for 4.
-    double truncate;
-    // NULL, or the number of voxels to cut it off at for each axis.
-    const size_t *radius;
+    // If it is not 0, the weights are not reversed, as in scipy.ndimage.correlate.
+    uint64_t correlate;
     // For later releases. It must be zero.
     uint64_t reserved[8];
-} autotune_gauss3d_problem;
+} autotune_conv3d_problem;
 
 // How a plan or a look-up comes by its configuration. Zero in a field, or NULL for the whole, is the usual way.
 typedef struct autotune_options {
@@ -121,6 +128,29 @@ typedef struct autotune_origin {
     uint64_t reserved[8];
 } autotune_origin;
 
+// A filter, as scipy.ndimage.gaussian_filter describes one. Start from all zeros, which give SciPy's defaults.
+// Each array has a value for each axis, from the slowest to the contiguous one.
+typedef struct autotune_gauss3d_problem {
+    // The number of axes: 1, 2 or 3.
+    size_t ndim;
+    size_t shape[3];
+    // In voxels. An axis with sigma 0 is left alone.
+    double sigma[3];
+    // Which derivative to take. It needs a `dtype` with a sign.
+    size_t order[3];
+    autotune_mode mode[3];
+    // AUTOTUNE_DTYPE_F32, _F64, _U8, _U16 or _I16.
+    autotune_dtype dtype;
+    // The value beyond the ends in AUTOTUNE_MODE_CONSTANT.
+    double cval;
+    // Cuts the Gaussian off at this many standard deviations; 0 stands for 4.
+    double truncate;
+    // NULL, or the number of voxels to cut it off at for each axis.
+    const size_t *radius;
+    // For later releases. It must be zero.
+    uint64_t reserved[8];
+} autotune_gauss3d_problem;
+
 // What a reduction computes: AUTOTUNE_OP_SUM, _DOT, _MIN, _MAX or _WRAPPING_SUM.
 typedef uint32_t autotune_op;
 
@@ -145,6 +175,16 @@ typedef struct autotune_scalar {
 #define AUTOTUNE_DTYPE_I32 5
 
 #define AUTOTUNE_DTYPE_I64 6
+
+// The tuned method, or else the heuristic's.
+#define AUTOTUNE_METHOD_BEST 0
+
+// The same bits however the machine was tuned.
+#define AUTOTUNE_METHOD_DIRECT 1
+
+#define AUTOTUNE_METHOD_SEPARABLE 2
+
+#define AUTOTUNE_METHOD_FFT 3
 
 #define AUTOTUNE_MODE_REFLECT 0
 
@@ -176,6 +216,34 @@ const char *autotune_version(void);
 // Makes the text of `autotune cache export` part of this process's cache, behind the cache's folders.
 // `entries`, which may be NULL, gets the number of its entries that are for this machine.
 autotune_status autotune_embed(const char *exported, size_t *entries);
+
+// Makes a plan, which reads the cache. A missing or damaged cache is no error: see `autotune_conv3d_origin`.
+// `options` may be NULL.
+//
+//     static float image[48 * 64], edges[48 * 64];
+//     const double weights[] = {0, 1, 0, 1, -4, 1, 0, 1, 0};
+//     autotune_conv3d_problem problem = {.ndim = 2, .shape = {48, 64}, .taps = {3, 3}, .weights = weights};
+//     autotune_conv3d *laplace;
+//     autotune_origin origin;
+//     if (autotune_conv3d_create(&problem, NULL, &laplace) || autotune_conv3d_run(laplace, image, edges, 48 * 64) ||
+//         autotune_conv3d_origin(laplace, &origin))
+//         fprintf(stderr, "%s\n", autotune_last_error());
+//     else
+//         printf("%s is %s\n", origin.config, origin.source_name);
+//     autotune_conv3d_destroy(laplace);
+autotune_status autotune_conv3d_create(const struct autotune_conv3d_problem *problem,
+                                       const struct autotune_options *options,
+                                       struct autotune_conv3d **plan);
+
+// Convolves `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order,
+// and that must be the number in its shape.
+autotune_status autotune_conv3d_run(const struct autotune_conv3d *plan, const void *input, void *output, size_t len);
+
+// Says what the plan runs with, and why.
+autotune_status autotune_conv3d_origin(const struct autotune_conv3d *plan, struct autotune_origin *origin);
+
+// Frees a plan, which may be NULL.
+void autotune_conv3d_destroy(struct autotune_conv3d *plan);
 
 // Makes a plan, which reads the cache. A missing or damaged cache is no error: see `autotune_gauss3d_origin`.
 // `options` may be NULL.

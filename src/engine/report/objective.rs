@@ -122,8 +122,7 @@ impl Page {
         let leaders = stored.into_iter().chain(progress.ranking().into_iter().take(LEADERS)).chain([DEFAULT]);
         self.metrics_table(info, progress, distinct(leaders).into_iter().map(|trial| (trial, progress.metrics(trial))));
         self.say_once(
-            "Each figure is a median. They are from different moments, so only the verdict compares two times fairly. Its gain \
-             and its requirements were confirmed on fresh samples.",
+            "Each figure is a median. They are from different moments, so only the verdict compares two times fairly.",
         );
     }
 

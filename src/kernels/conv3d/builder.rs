@@ -171,9 +171,8 @@ pub(super) fn check_taps(taps: &[usize], dimensions: usize) -> Result<()> {
     let text = shape_text(taps);
     if taps.len() != dimensions {
         return Err(Error::input(format!(
-            "the weights have {} axes, and the volume has {dimensions}; give the weights length 1 along an axis that \
-             is left alone",
-            taps.len()
+            "the volume has {dimensions} axes, and the weights have shape {text}; give them length 1 along an axis \
+             that is left alone"
         )));
     }
     match taps.iter().try_fold(1_usize, |count, &len| count.checked_mul(len)) {

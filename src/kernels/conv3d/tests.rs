@@ -268,7 +268,7 @@ fn bad_descriptions_are_named() {
     let square = |weights: &[f64]| Conv3d::builder([5, 5], [2, 2], weights);
     let refusals = [
         (Conv3d::builder([5; 4], [1; 4], &[1.0]), "takes 1, 2 or 3"),
-        (Conv3d::builder([5, 5], [3], &[1.0; 3]), "the weights have 1 axes, and the volume has 2"),
+        (Conv3d::builder([5, 5], [3], &[1.0; 3]), "the volume has 2 axes, and the weights have shape 3"),
         (Conv3d::builder([5, 5], [0, 3], &[0.0; 0]), "the weights are empty"),
         (Conv3d::builder([5, 5], [1 << 30, 1 << 30], &[1.0]), "above the limit"),
         (square(&[1.0; 3]), "has 3 values, and shape 2x2 has 4"),

@@ -4,9 +4,9 @@
 use super::fold::Fold;
 use super::problem::Problem;
 use super::tasks::{LEAF, Tasks};
-use crate::runtime::simd::{LINE, prefetch};
+use crate::runtime::simd::{LINE, Lanes, prefetch};
 
-pub(super) const UNROLLS: [usize; 3] = [1, 4, 8];
+pub(super) const UNROLLS: [usize; 2] = [1, 4];
 /// The input is prefetched at least this many bytes before its use.
 pub(super) const AHEAD: usize = 4096;
 /// The columns between two rounds of prefetches.
@@ -31,7 +31,7 @@ impl<F: Fold> Columns<F> {
 
     /// Reduces this many `rows` from the start of `values`, and as many columns as there are `results`.
     #[inline(always)]
-    pub(super) fn reduce(&mut self, values: &[F::Value], rows: usize, results: &mut [F::Wide]) {
+    pub(super) fn reduce<S: Lanes>(&mut self, values: &[F::Value], rows: usize, results: &mut [F::Wide]) {
         let width = results.len();
         let (wide, pitch, whole_rows) = (width * self.joined, self.inner * self.joined, rows >> self.joined.ilog2());
         let rest = (rows & (self.joined - 1)) * width;
@@ -41,17 +41,21 @@ impl<F: Fold> Columns<F> {
         self.stack.resize(self.stack.len().max(levels * wide), F::widen(F::EMPTY));
         for leaf in 0..leaves {
             self.partials.fill(F::EMPTY);
-            let (mut row, end, is_last) = (leaf * LEAF, whole_rows.min((leaf + 1) * LEAF), leaf + 1 == leaves);
+            let (mut row, is_last) = (leaf * LEAF, leaf + 1 == leaves);
+            let end = (whole_rows + usize::from(rest > 0)).min(row + LEAF);
             while row < end {
                 let values = &values[row * pitch..];
-                row += match self.unroll.min(end - row) {
-                    8.. => take_rows::<F, 8>(self.fold, &mut self.partials, values, pitch),
-                    4.. => take_rows::<F, 4>(self.fold, &mut self.partials, values, pitch),
-                    _ => take_rows::<F, 1>(self.fold, &mut self.partials, values, pitch),
+                // Portable code is slow to compile and rarely run, so it takes one row at a time.
+                row += if const { !S::PORTABLE } && self.unroll.min(whole_rows.min(end) - row) >= 4 {
+                    take_rows::<F, 4>(self.fold, &mut self.partials, values, pitch)
+                } else {
+                    take_rows::<F, 1>(
+                        self.fold,
+                        &mut self.partials[..if row < whole_rows { wide } else { rest }],
+                        values,
+                        pitch,
+                    )
                 };
-            }
-            if is_last && rest > 0 {
-                take_rows::<F, 1>(self.fold, &mut self.partials[..rest], &values[whole_rows * pitch..], pitch);
             }
             let top = leaf.count_ones() as usize;
             for (total, &partial) in self.stack[top * wide..][..wide].iter_mut().zip(&self.partials) {

@@ -151,7 +151,7 @@ impl<F: Fold> WithLanes for Reducer<F> {
             self.run(cast_slice_mut(results), &|task, target| {
                 simd.enabled(
                     #[inline(always)]
-                    || self.task(task, cast_slice(values), target),
+                    || self.task::<S>(task, cast_slice(values), target),
                 );
             })
         })
@@ -201,7 +201,7 @@ impl<F: Fold> Reducer<F> {
     }
 
     #[inline(always)]
-    fn task(&self, number: usize, values: &[F::Value], mut target: Target<'_, F>) {
+    fn task<S: Lanes>(&self, number: usize, values: &[F::Value], mut target: Target<'_, F>) {
         let (fold, mut units) = (self.fold, self.tasks.units_of(number));
         let mut columns = Columns::new(fold, &self.tasks, self.unroll);
         let (mut batch, mut done) = (vec![F::Wide::zeroed(); BATCH + self.tasks.width], 0);
@@ -227,7 +227,7 @@ impl<F: Fold> Reducer<F> {
                         }
                         results[0] = row(&values[..unit.rows]);
                     }
-                    None => columns.reduce(values, unit.rows, &mut results[..unit.width]),
+                    None => columns.reduce::<S>(values, unit.rows, &mut results[..unit.width]),
                 }
                 filled += unit.width;
             }

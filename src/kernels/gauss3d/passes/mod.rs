@@ -112,6 +112,18 @@ macro_rules! straight_line {
     };
 }
 
+/// Picks the variant that loops over the taps. Portable code is slow to compile and rarely run, so it has one factor.
+macro_rules! looped {
+    ($name:ident = $unroll:expr => $variant:expr) => {
+        if const { S::FUSED } {
+            with_constant!($name = $unroll, [1 2 4 8; 16] => $variant)
+        } else {
+            const $name: usize = 2;
+            $variant
+        }
+    };
+}
+
 struct ChooseAcross<'a, T>(&'a Taps<T>, &'a Settings);
 
 impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
@@ -129,9 +141,7 @@ impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
                     A == 4 || A == if S::REGISTERS > 16 { 8 } else { 5 } || across::goes_one_by_one(A, R, S::REGISTERS)
                         => across::run::<T, S, A, SEGMENT, R, EVEN> as AcrossFn<T>
                 );
-                let looped = with_constant!(U = settings.unroll, [1 2 4 8; 16] => {
-                    across::run::<T, S, A, U, ANY_RADIUS, EVEN> as AcrossFn<T>
-                });
+                let looped = looped!(U = settings.unroll => across::run::<T, S, A, U, ANY_RADIUS, EVEN> as AcrossFn<T>);
                 (straight.filter(|_| settings.unroll >= taps.radius()).unwrap_or(looped), A)
             }),
         }
@@ -157,9 +167,7 @@ impl<T: Real> WithSimd<T> for ChooseAlong<'_, T> {
                 );
                 // The loop that is unrolled by a whole segment cannot sum the taps of a narrow filter in their order.
                 let unroll = if along::is_narrow(taps.radius()) { settings.unroll.min(8) } else { settings.unroll };
-                let looped = with_constant!(U = unroll, [1 2 4 8; 16] => {
-                    along::run::<T, S, A, U, ANY_RADIUS, EVEN> as AlongFn<T>
-                });
+                let looped = looped!(U = unroll => along::run::<T, S, A, U, ANY_RADIUS, EVEN> as AlongFn<T>);
                 (straight.filter(|_| settings.unroll >= taps.radius()).unwrap_or(looped), A)
             }),
         }
