@@ -73,11 +73,13 @@ def main() -> None:
     for name, call in cases.items():
         row(name, *(ratio(partial(call, each), partial(autotune.gaussian_filter, plain, each)) for each in (1, 2, 4)))
 
-    header("NumPy's time over ours", "Axis", *(f"`{name}`" for name in REDUCTIONS))
+    header("NumPy's time over ours", "Axis", *(f"`{name}`" for name in REDUCTIONS), "Limit for `sum`")
     for shape, axis in AXES + SHORT_AXES:
         values = np.random.default_rng(0).standard_normal(shape, np.float32)
         pairs = ([partial(getattr(module, name), values, axis) for module in (np, autotune)] for name in REDUCTIONS)
-        row("x".join(map(str, shape)), axis, *(ratio(*pair) for pair in pairs))
+        # Our sum of the whole array does little but read it, so it shows what the memory allows.
+        limit = ratio(partial(np.sum, values, axis), partial(autotune.sum, values))
+        row("x".join(map(str, shape)), axis, *(ratio(*pair) for pair in pairs), limit)
 
 
 if __name__ == "__main__":

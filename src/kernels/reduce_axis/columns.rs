@@ -57,9 +57,13 @@ impl<F: Fold> Columns<F> {
                     )
                 };
             }
-            let top = leaf.count_ones() as usize;
-            for (total, &partial) in self.stack[top * wide..][..wide].iter_mut().zip(&self.partials) {
+            let (top, is_alone) = (leaf.count_ones() as usize, leaves * self.joined == 1);
+            let totals = if is_alone { &mut *results } else { &mut self.stack[top * wide..][..wide] };
+            for (total, &partial) in totals.iter_mut().zip(&self.partials) {
                 *total = F::widen(partial);
+            }
+            if is_alone {
+                return;
             }
             let lowest = if is_last { 0 } else { top - leaf.trailing_ones() as usize };
             for level in (lowest..top).rev() {

@@ -72,8 +72,8 @@ impl Planner<'_> {
         let Problem { op, skips_nan, len, .. } = *self.problem;
         let sum_but_nan = |divisor| self.pass(RealSum::<T, VALUES_BUT_NAN>(divisor, PhantomData), None);
         match (op, skips_nan) {
-            (Op::Min | Op::Max, false) => vec![self.extreme::<T>()],
-            (Op::Min | Op::Max, true) => vec![self.pass(Extreme::<T, true>(op == Op::Max, PhantomData), None)],
+            (Op::Min | Op::Max, false) => vec![self.extreme::<T, false>()],
+            (Op::Min | Op::Max, true) => vec![self.extreme::<T, true>()],
             (Op::Sum, true) => vec![sum_but_nan(Divisor::One)],
             (Op::Mean, true) => {
                 vec![
@@ -96,14 +96,17 @@ impl Planner<'_> {
         match self.problem.op {
             Op::Sum => self.pass(WholeSum::<T>(PhantomData), self.row(reduce::Op::Sum, |sum| sum)),
             Op::Mean => self.pass(RealSum::<T, VALUES>(Divisor::Count(self.problem.len as f64), PhantomData), None),
-            Op::Min | Op::Max => self.extreme::<T>(),
+            Op::Min | Op::Max => self.extreme::<T, false>(),
         }
     }
 
-    fn extreme<T: Number + Ordered>(&self) -> Pass {
+    fn extreme<T: Number + Ordered, const SKIPS_NAN: bool>(&self) -> Pass {
         let is_max = self.problem.op == Op::Max;
         let op = if is_max { reduce::Op::Max } else { reduce::Op::Min };
-        self.pass(Extreme::<T, false>(is_max, PhantomData), self.row(op, move |wide| T::narrow(wide).flipped(is_max)))
+        self.pass(
+            Extreme::<T, SKIPS_NAN>(is_max, PhantomData),
+            self.row(op, move |wide| T::narrow(wide).flipped(is_max)),
+        )
     }
 
     /// The loops of `reduce`, if the axis is contiguous and long enough for them.
@@ -200,6 +203,16 @@ impl<F: Fold> Reducer<F> {
         self.fold.finish(&of_parts[..results.len()], results);
     }
 
+    /// The result for the first `len` values, if the loops of `reduce` can give it.
+    #[inline(always)]
+    fn by_row(&self, values: &[F::Value], len: usize) -> Option<F::Wide> {
+        let (reduce, row) = (self.row.as_ref()?, &values[..len]);
+        // A call for each short row would otherwise leave the memory idle between rows.
+        let next = row.as_ptr().cast::<u8>().wrapping_add(size_of_val(row).max(AHEAD));
+        (0..size_of_val(row).min(AHEAD)).step_by(LINE).for_each(|at| prefetch(next.wrapping_add(at)));
+        Some(reduce(row)).filter(|&result| F::accepts(result))
+    }
+
     #[inline(always)]
     fn task<S: Lanes>(&self, number: usize, values: &[F::Value], mut target: Target<'_, F>) {
         let (fold, mut units) = (self.fold, self.tasks.units_of(number));
@@ -210,24 +223,13 @@ impl<F: Fold> Reducer<F> {
             while filled < BATCH
                 && let Some(unit) = units.next()
             {
-                let (values, results) = (&values[unit.start.min(values.len())..], &mut batch[filled..]);
-                match &self.row {
-                    _ if self.tasks.has_few_values => {
-                        reduce_few(fold, values, &self.tasks.problem, &mut results[..unit.width])
-                    }
-                    Some(row) => {
-                        // A call for each short row would otherwise leave the memory idle between rows.
-                        for at in (0..size_of_val(&values[..unit.rows])).step_by(LINE).take_while(|&at| at < AHEAD) {
-                            prefetch(
-                                values
-                                    .as_ptr()
-                                    .cast::<u8>()
-                                    .wrapping_add(size_of_val(&values[..unit.rows]).max(AHEAD) + at),
-                            );
-                        }
-                        results[0] = row(&values[..unit.rows]);
-                    }
-                    None => columns.reduce::<S>(values, unit.rows, &mut results[..unit.width]),
+                let (values, results) = (&values[unit.start.min(values.len())..], &mut batch[filled..][..unit.width]);
+                if self.tasks.has_few_values {
+                    reduce_few(fold, values, &self.tasks.problem, results);
+                } else if let Some(result) = self.by_row(values, unit.rows) {
+                    results[0] = result;
+                } else {
+                    columns.reduce::<S>(values, unit.rows, results);
                 }
                 filled += unit.width;
             }

@@ -24,6 +24,12 @@ pub(super) trait Fold: Copy + Send + Sync + 'static {
     fn widen(partial: Self::Partial) -> Self::Wide;
     fn merge(left: Self::Wide, right: Self::Wide) -> Self::Wide;
     fn finish(self, totals: &[Self::Wide], results: &mut [Self::Output]);
+
+    /// Whether a result of the loops of `reduce`, which skip nothing, is this fold's too.
+    #[inline(always)]
+    fn accepts(_: Self::Wide) -> bool {
+        true
+    }
 }
 
 /// What a float sum adds for each value.
@@ -221,6 +227,11 @@ impl<T: Ordered, const SKIPS_NAN: bool> Fold for Extreme<T, SKIPS_NAN> {
     fn merge(left: T, right: T) -> T {
         let left = if SKIPS_NAN && left.is_nothing() { right } else { left };
         left.least(if SKIPS_NAN && right.is_nothing() { left } else { right })
+    }
+
+    #[inline(always)]
+    fn accepts(least: T) -> bool {
+        !(SKIPS_NAN && least.is_nothing())
     }
 
     #[inline(always)]

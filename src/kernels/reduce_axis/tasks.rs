@@ -46,7 +46,7 @@ impl Tasks {
     pub(super) fn new(problem: &Problem, settings: &Settings) -> Self {
         let (Problem { outer, len, inner, .. }, threads) = (*problem, settings.execution.threads);
         let has_few_values = len * inner <= FEW_VALUES && inner <= FEW_VALUES;
-        let joined = 1 << (JOINED_WIDTH / inner).min(len / 8).max(1).ilog2();
+        let joined = 1 << (JOINED_WIDTH / inner).min(len / 4).max(1).ilog2();
         let (groups, group_len, width) = if has_few_values {
             (1, outer * inner, JOINED_WIDTH / inner * inner)
         } else {

@@ -22,8 +22,11 @@ from .arguments import (
     weights_of,
     with_scipys_errors,
 )
+from .convolution import stencil
 from .passes import Axis, Separable
-from .recipe import with_weights
+from .recipe import Recipe, with_weights
+
+FEW_TAPS = 9
 
 
 @with_scipys_errors
@@ -148,8 +151,13 @@ def _along(input: ArrayLike, weights: Array, output: Any, *arguments: Any) -> An
 @remembered(64)
 def _line(
     shape: tuple[int, ...], weights: bytes, reverses: bool, axis: Any, mode: Any, cval: Any, origin: Any, threads: Any
-) -> Separable:
+) -> Recipe:
     [index], taps = named_axes([axis], len(shape)), np.frombuffer(weights).tolist()
+    # The direct method is quicker for a few taps. But it skips zeros, through which SciPy lets NaN pass here.
+    if len(taps) <= FEW_TAPS and all(1e-15 < abs(tap) < 1e15 for tap in taps):
+        return stencil(
+            shape, (len(taps),), weights, reverses, mode_name(mode), cval, (origin,), index, "direct", threads
+        )
     middle = centre(origin, len(taps))
     centred = _centred(taps, middle) if reverses else _centred(taps, middle)[::-1]
     filters = {index: Axis(shape[index], mode_name(mode), taps=centred)}
