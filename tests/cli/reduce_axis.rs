@@ -12,6 +12,10 @@ fn a_file_is_reduced_into_another_without_rounding_its_integers() {
     sandbox.write_npy("in.npy", "{'descr': '<i8', 'fortran_order': True, 'shape': (2, 2)}", &values);
     sandbox.json("run reduce-axis --input in.npy --axis -1 --output out.npy");
     assert_eq!(sandbox.read_npy("out.npy").1, [(1_i64 << 60) + 4, 6].map(i64::to_le_bytes).concat());
+    sandbox.write_npy("in.npy", "{'descr': '<i8', 'fortran_order': False, 'shape': (2,)}", &[0x7f; 16]);
+    assert!(
+        sandbox.refusal("run reduce-axis --input in.npy --axis 0 --output out.npy").contains("does not fit in i64")
+    );
 }
 
 #[test]

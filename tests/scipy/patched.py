@@ -5,6 +5,7 @@ The run passes if the tests that fail are exactly those of `differences.toml`.
 
 import fnmatch
 import functools
+import tomllib
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,6 @@ from typing import Any
 
 import autotune
 import pytest
-import tomllib
 from scipy import ndimage
 from scipy._lib._array_api import xp_capabilities_table
 

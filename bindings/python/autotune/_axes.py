@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
@@ -17,6 +18,10 @@ def result_type(op: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.kind == "i" and op.endswith(("sum", "mean")):
         return np.dtype(np.int64 if op.endswith("sum") else np.float64)
     return native(dtype)
+
+
+def result_shape(shape: tuple[int, ...], axes: list[int], keepdims: bool) -> tuple[int, ...]:
+    return tuple(1 if axis in axes else side for axis, side in enumerate(shape) if keepdims or axis not in axes)
 
 
 def reduce(op: str, array: Array, axes: list[int], max_threads: int | None) -> Array:
@@ -51,12 +56,20 @@ def _runs(op: str, values: Array, axes: list[int], max_threads: int | None) -> A
 
 
 def _one(op: str, values: Array, axis: int, max_threads: int | None) -> Array:
-    before, after = values.shape[:axis], values.shape[axis + 1 :]
-    results = np.empty((*before, 1, *after), result_type(op, values.dtype))
-    _plan(op, values.dtype, (math.prod(before), values.shape[axis], math.prod(after)), max_threads).run(values, results)
-    return results
+    return along(op, values.dtype, values.shape, axis, result_shape(values.shape, [axis], True), max_threads)(values)
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _plan(op: str, dtype: np.dtype[Any], shape: tuple[int, int, int], max_threads: int | None) -> _native.AxisReducer:
-    return _native.AxisReducer(op, dtype, shape, Options.checked(max_threads, None, None))
+def along(
+    op: str, dtype: np.dtype[Any], shape: tuple[int, ...], axis: int, reduced: tuple[int, ...], max_threads: int | None
+) -> Callable[[Array], Array]:
+    """A function that reduces a plain array of ``shape`` along ``axis``, to one of the shape ``reduced``."""
+    sides = (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]))
+    plan, kind = _native.AxisReducer(op, dtype, sides, Options.checked(max_threads, None, None)), result_type(op, dtype)
+
+    def run(values: Array) -> Array:
+        results = np.empty(reduced, kind)
+        plan.run(values, results)
+        return results
+
+    return run

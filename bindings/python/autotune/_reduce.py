@@ -220,27 +220,44 @@ class _Kernel:
 def _any(op: str, array: Array, axis: Axis, dtype: Any, out: Any, keepdims: bool, max_threads: int | None) -> Any:
     if axis is None and dtype is None and out is None and not keepdims and op in WHOLE:
         return _reduce(op, max_threads, array)
+    if type(axis) is int and dtype is None and out is None and array.ndim > 1 and array.flags.carray:
+        if prepared := _along(op, array.dtype, array.shape, axis, bool(keepdims), max_threads):
+            return prepared(array)
     axes = named_axes(axis, array.ndim)
-    shape = tuple(
-        1 if index in axes else side for index, side in enumerate(array.shape) if keepdims or index not in axes
-    )
+    shape = _axes.result_shape(array.shape, axes, keepdims)
     target = None if out is None else writable(out, shape, "the result")
-    # As in NumPy, the type of `out` is also that of the arithmetic.
-    wanted = np.dtype(dtype) if dtype is not None else None if target is None else target.dtype
-    if wanted is not None and wanted != _axes.result_type(op, array.dtype):
-        array = array.astype(wanted, copy=False)
-
-    if op in WHOLE and len(axes) == array.ndim:
-        result = np.asarray(_reduce(op, max_threads, array))
-    elif native(array.dtype) in TUNED_TYPES and array.size:
-        result = _axes.reduce(op, array, axes, max_threads)
+    if dtype is not None and op.endswith(("sum", "mean")) and not np.can_cast(array.dtype, dtype, "same_kind"):
+        result = np.asarray(getattr(np, op)(array, tuple(axes), dtype))
     else:
-        result = np.asarray(getattr(np, op)(array, tuple(axes)))
-    result = result.reshape(shape)
+        # As in NumPy, a wider `out` also widens the arithmetic.
+        work = array.dtype if target is None else np.result_type(array.dtype, target.dtype)
+        work = work if dtype is None else np.dtype(dtype)
+        values = array if work == _axes.result_type(op, array.dtype) else array.astype(work, copy=False)
+        result = _in_own_type(op, values, axes, max_threads)
+    result = result.reshape(shape) if dtype is None else result.reshape(shape).astype(dtype, copy=False)
     if target is None:
-        return (result if wanted is None else result.astype(wanted, copy=False))[()]
-    np.copyto(target, result if wanted is None else result.astype(wanted, copy=False), "unsafe")
+        return result[()]
+    np.copyto(target, result, "unsafe")
     return out
+
+
+def _in_own_type(op: str, array: Array, axes: list[int], max_threads: int | None) -> Array:
+    if op in WHOLE and len(axes) == array.ndim:
+        return np.asarray(_reduce(op, max_threads, array))
+    if native(array.dtype) in TUNED_TYPES and array.size:
+        return _axes.reduce(op, array, axes, max_threads)
+    return np.asarray(getattr(np, op)(array, tuple(axes)))
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _along(
+    op: str, dtype: np.dtype[Any], shape: tuple[int, ...], axis: int, keepdims: bool, max_threads: int | None
+) -> Callable[[Array], Array] | None:
+    """The commonest call, made ready, since a small array takes far less time than working that out."""
+    [index] = named_axes(axis, len(shape))
+    if dtype not in TUNED_TYPES or 0 in shape:
+        return None
+    return _axes.along(op, dtype, shape, index, _axes.result_shape(shape, [index], keepdims), max_threads)
 
 
 def _reduce(op: str, max_threads: int | None, *arrays: Array) -> Any:
@@ -283,7 +300,11 @@ def _capped(op: str, dtype: np.dtype[Any], length: int, max_threads: int) -> _Ke
 
 
 def _array(values: Any) -> Array:
-    return values if type(values) is np.ndarray else unmasked(values, "pass values.compressed()")
+    return (
+        values
+        if type(values) is np.ndarray
+        else unmasked(values, "pass values.compressed(), or values.filled(np.nan) to a function such as nansum")
+    )
 
 
 def _vectors(a: Any, b: Any) -> tuple[Array, Array]:

@@ -54,6 +54,14 @@ def test_out_is_filled_returned_and_decides_the_type_of_the_arithmetic():
     assert autotune.mean(values[1], out=np.zeros(())) == 1
 
 
+@pytest.mark.parametrize("op", ["sum", "nansum"])
+def test_a_narrower_type_loses_no_more_than_in_numpy(op):
+    values = np.array([[1e8 + 1.75, -1e8 + 0.75], [0.75, np.nan if op == "nansum" else 0.75]])
+    for options in [lambda: {"out": np.empty(2, "i4")}, lambda: {"out": np.empty(2, "f4")}, lambda: {"dtype": int}]:
+        actual, expected = (getattr(module, op)(values, 1, **options()) for module in (autotune, np))
+        np.testing.assert_array_equal(actual, expected)
+
+
 def test_a_transposed_array_is_not_copied():
     values = noise((50, 60, 70)).transpose(2, 0, 1)
     autotune.sum(values, axis=0)

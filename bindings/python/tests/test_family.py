@@ -169,6 +169,22 @@ def test_a_level_with_holes_is_kept_at_any_size_also_in_place(level):
     np.testing.assert_allclose(autotune.gaussian_filter(volume, 2, output=volume, nan_policy="omit"), level, 4e-6)
 
 
+def test_values_whose_weights_underflow_are_out_of_reach():
+    volume = np.full((21, 21, 21), np.nan, "f4")
+    volume[10, 10, 10] = 5
+    smoothed = autotune.gaussian_filter(volume, 1, truncate=10, nan_policy="omit")
+    np.testing.assert_allclose(smoothed[~np.isnan(smoothed)], 5, 4e-6)
+    assert not np.isnan(smoothed[4:17, 4:17, 4:17]).any()
+
+
+def test_differences_of_a_no_data_value_are_finite_in_four_dimensions():
+    assert not autotune.sobel(np.full([3] * 4, np.finfo("f4").min)).any()
+
+
+def test_a_long_box_along_one_axis_gives_scipys_result():
+    assert_like_scipy("uniform_filter1d", noise((3000, 2), "f8"), 600, 0, origin=7, gain=1)
+
+
 ONES = np.ones((4, 5))
 
 

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::KERNEL;
+use super::factors::{self, Factors};
 use super::method::Method;
 use super::plan::Conv3d;
 use super::problem::Problem;
 use super::settings::Settings;
-use super::{KERNEL, factors};
 use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
 use crate::kernels::builtin::settings::{Parameters, PlanOptions};
@@ -123,6 +124,7 @@ impl Conv3dBuilder {
             settings =
                 Settings::with_method(&problem, method, allowance.threads()).with_given(&given)?.within(&allowance);
             origin = Origin::of_given(&given);
+            origin.log(&problem, ", for the method that was asked for", &|| settings.config());
         }
         Conv3d::new(&problem, settings, origin, &allowance)
     }
@@ -145,7 +147,8 @@ impl Conv3dBuilder {
         }
         let nonzero = weights.iter().filter(|&&weight| weight != 0.0).count();
         let problem = Problem { shape, taps, before, modes, cval: self.cval, double, weights, nonzero, factors: None };
-        Ok(Problem { factors: factors::find(&problem), ..problem })
+        let factors = factors::find(&problem);
+        Ok(Problem { nonzero: factors.as_ref().map_or(nonzero, Factors::nonzero), factors, ..problem })
     }
 
     /// The weights of the correlation, with zero for those that are skipped.

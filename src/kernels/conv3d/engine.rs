@@ -1,17 +1,18 @@
 //! A problem and its settings made ready to run: the method prepared, the tasks cut, the threads arranged.
 
 use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustfft::FftNum;
 
 use super::direct::Direct;
-use super::factors;
 use super::fft::Fft;
 use super::method::Method;
 use super::problem::Problem;
 use super::settings::Settings;
 use super::stencil::Stencil;
 use super::tiling::{Tile, Tiling};
+use super::{HUGE, factors};
 use crate::base::error::Result;
 use crate::kernels::builtin::settings::Tunable;
 use crate::kernels::gauss3d;
@@ -21,8 +22,17 @@ use crate::runtime::parallel::Scheduler;
 use crate::runtime::simd::Real;
 
 pub(super) enum Engine<T> {
-    Separable(Box<gauss3d::Engine<T>>),
-    Tiled { method: Box<dyn TileMethod<T>>, tiling: Tiling, shape: [usize; 3], isa: Isa, scheduler: Scheduler },
+    /// The second takes input with NaN or huge values, if the passes would spread those otherwise than the weights.
+    Separable(Box<gauss3d::Engine<T>>, Option<Tiled<T>>),
+    Tiled(Tiled<T>),
+}
+
+pub(super) struct Tiled<T> {
+    method: Box<dyn TileMethod<T>>,
+    tiling: Tiling,
+    shape: [usize; 3],
+    isa: Isa,
+    scheduler: Scheduler,
 }
 
 /// A method that computes each tile of the output on its own.
@@ -43,15 +53,9 @@ impl<T: Real> Engine<T> {
     /// Both slices must have the volume's length.
     pub(super) fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
         match self {
-            Self::Separable(engine) => engine.run(input, output),
-            Self::Tiled { method, tiling, shape, isa, scheduler } => {
-                assert!(input.len() == shape.iter().product::<usize>() && output.len() == input.len());
-                let scale = Scale::of::<T, I>(input);
-                let input = Rows::new(input.as_ptr().cast_mut(), *shape, *isa);
-                let volumes = [&input, &Rows::new(output.as_mut_ptr(), *shape, *isa)];
-                // SAFETY: the lengths were checked, the borrows keep the volumes apart, and the tiles are disjoint.
-                scheduler.try_run(tiling.len(), &|task| unsafe { method.run(&tiling.tile(task), volumes, scale) })
-            }
+            Self::Separable(_, Some(tiled)) if tiled.finds_extremes(input) => tiled.run(input, output),
+            Self::Separable(engine, _) => engine.run(input, output),
+            Self::Tiled(tiled) => tiled.run(input, output),
         }
     }
 
@@ -59,11 +63,37 @@ impl<T: Real> Engine<T> {
     #[cfg(feature = "cli")]
     pub(super) fn task_ranges(&self) -> Vec<(usize, std::ops::Range<usize>)> {
         match self {
-            Self::Separable(engine) => engine.task_ranges(),
-            Self::Tiled { tiling, shape, .. } => {
+            Self::Separable(engine, _) => engine.task_ranges(),
+            Self::Tiled(Tiled { tiling, shape, .. }) => {
                 crate::kernels::builtin::tasks::ranges_of_tiles((0..tiling.len()).map(|task| tiling.tile(task)), *shape)
             }
         }
+    }
+}
+
+impl<T: Real> Tiled<T> {
+    fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
+        let Self { method, tiling, shape, isa, scheduler } = self;
+        assert!(input.len() == shape.iter().product::<usize>() && output.len() == input.len());
+        let scale = Scale::of::<T, I>(input);
+        let input = Rows::new(input.as_ptr().cast_mut(), *shape, *isa);
+        let volumes = [&input, &Rows::new(output.as_mut_ptr(), *shape, *isa)];
+        // SAFETY: the lengths were checked, the borrows keep the volumes apart, and the tiles are disjoint.
+        scheduler.try_run(tiling.len(), &|task| unsafe { method.run(&tiling.tile(task), volumes, scale) })
+    }
+
+    /// Whether any value is NaN or huge.
+    fn finds_extremes<I: Element>(&self, input: &[I]) -> bool {
+        const BLOCK: usize = 1 << 16;
+        let (found, ordinary) = (AtomicBool::new(false), T::from_f64(-HUGE)..=T::from_f64(HUGE));
+        self.scheduler.run(if I::IS_FLOAT { input.len().div_ceil(BLOCK) } else { 0 }, &|task| {
+            let block = &input[task * BLOCK..input.len().min((task + 1) * BLOCK)];
+            found.fetch_or(
+                block.iter().fold(false, |found, value| found | !ordinary.contains(&value.to_real())),
+                Relaxed,
+            );
+        });
+        found.into_inner()
     }
 }
 
@@ -79,17 +109,22 @@ fn engine(real_bytes: usize, problem: &Problem, settings: Settings, allowance: &
 
 fn prepare<T: Real + FftNum>(problem: &Problem, settings: Settings, allowance: &Allowance) -> Result<Engine<T>> {
     let Settings { execution, prefetch, stream, .. } = settings;
-    if let (Method::Separable, Some(factors)) = (settings.method, &problem.factors) {
-        let passes = factors::as_passes(problem, factors)?;
-        let settings = gauss3d::Settings { execution, prefetch, stream, ..passes.heuristic(execution.threads) };
-        return Ok(Engine::Separable(Box::new(gauss3d::Engine::new(&passes, settings, allowance))));
-    }
-    let stencil = Stencil::of(problem);
+    let (Method::Separable, Some(factors)) = (settings.method, &problem.factors) else {
+        return tiled(problem, settings, allowance).map(Engine::Tiled);
+    };
+    let passes = factors::as_passes(problem, factors)?;
+    let of_passes = gauss3d::Settings { execution, prefetch, stream, ..passes.heuristic(execution.threads) };
+    let direct = (!factors.suit_any_input).then(|| tiled(problem, settings, allowance)).transpose()?;
+    Ok(Engine::Separable(Box::new(gauss3d::Engine::new(&passes, of_passes, allowance)), direct))
+}
+
+fn tiled<T: Real + FftNum>(problem: &Problem, settings: Settings, allowance: &Allowance) -> Result<Tiled<T>> {
+    let (stencil, execution) = (Stencil::of(problem), settings.execution);
     let (direct, shape) = (Direct::new(&stencil, settings), stencil.geometry.shape);
     let method: Box<dyn TileMethod<T>> = match settings.method {
         Method::Fft => Box::new(Fft::new(&stencil, direct, settings)?),
         _ => Box::new(direct),
     };
     let tiling = method.tiling(shape.map(|len| 0..len));
-    Ok(Engine::Tiled { method, tiling, shape, isa: execution.isa, scheduler: execution.scheduler(allowance) })
+    Ok(Tiled { method, tiling, shape, isa: execution.isa, scheduler: execution.scheduler(allowance) })
 }

@@ -33,6 +33,7 @@ impl Named for Method {
 
 impl Method {
     /// The methods that can compute `problem`, each with its estimated cycles for one voxel on one thread.
+    /// The direct method comes first.
     pub(super) fn costs(problem: &Problem) -> Vec<(Self, f64)> {
         let lanes = (Isa::widest().vector_bytes() / problem.real_bytes()) as f64;
         let mut costs = vec![(Self::Direct, (0.6 * problem.nonzero as f64 + 6.0) / lanes)];

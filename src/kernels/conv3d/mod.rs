@@ -32,6 +32,9 @@ pub use method::Method;
 pub use plan::Conv3d;
 pub(crate) const KERNEL: &str = "conv3d";
 
+/// A value above this is taken for a mark of missing data, which must reach no voxel that it does not reach in SciPy.
+const HUGE: f64 = 1e18;
+
 /// The error of every method, as a share of the largest input times the sum of the weights' magnitudes.
 const fn error_bound(real_bytes: usize) -> f64 {
     if real_bytes == size_of::<f64>() { 2e-13 } else { 1e-5 }

@@ -98,8 +98,7 @@ impl Subject for Problem {
     }
 
     fn accept(&self, entry: &Entry, _: &Allowance) -> Result<()> {
-        // An entry for weights of the other kind is refused for its distance.
-        Settings::any(true).with_stored(&entry.config).map(drop)
+        Settings::any(entry.problem.get("separable") == Some(&"yes".into())).with_stored(&entry.config).map(drop)
     }
 }
 

@@ -55,7 +55,7 @@ fn bits(values: &[f64]) -> Vec<u64> {
 }
 
 fn configs() -> impl Strategy<Value = Config> {
-    let isas: Vec<Isa> = Isa::available().filter(|&isa| isa != Isa::Portable || Isa::widest() == isa).collect();
+    let isas: Vec<Isa> = Isa::available().filter(|isa| isa.is_candidate()).collect();
     let loops = (select(isas), 1..=MAX_UNROLL, select(&ACCUMULATORS), any::<[bool; 2]>());
     let tasks = (1..200_usize, 1..30_usize, 1..12_usize, 1..40_usize, 1..5_usize, select(Schedule::NAMES));
     (loops, tasks).prop_map(
@@ -144,10 +144,6 @@ fn a_huge_value_spoils_no_voxel_that_it_does_not_reach() {
     let builder = Conv3d::builder([40, 50], [5, 6], &noise(30, 2));
     for huge in [f64::from(f32::MIN), 1e30, 1e12, -32768.0] {
         for (background, region) in [(1.0, 777..778), (1.0, 0..1700), (0.0, 777..778)] {
-            // Among zeros, a value is ordinary unless it is very large.
-            if background == 0.0 && huge.abs() < 1e18 {
-                continue;
-            }
             let mut input: Vec<f64> = noise(2000, 3).into_iter().map(|value| value * background).collect();
             input[region].fill(f64::from(huge as f32));
             for tile in [1, 64] {
@@ -165,13 +161,29 @@ fn a_huge_value_spoils_no_voxel_that_it_does_not_reach() {
 }
 
 #[test]
-fn an_empty_background_goes_through_the_transform() {
-    let builder = Conv3d::builder([40, 50], [5, 6], &noise(30, 2));
-    let input = [vec![0.0; 1000], noise(1000, 3)].concat();
-    let [direct, fft] = [Method::Direct, Method::Fft]
-        .map(|method| convolved::<f32>(&builder, method, &Config::default(), &input).unwrap());
+fn values_that_fade_into_an_empty_background_go_through_the_transform_and_leave_it_empty() {
+    let builder = Conv3d::builder([60, 50], [5, 6], &noise(30, 2));
+    let fading =
+        |(index, value): (usize, f64)| if index < 2500 { value * 0.3_f64.powi(index as i32 / 50) } else { 0.0 };
+    let input: Vec<f64> = noise(3000, 3).into_iter().enumerate().map(fading).collect();
+    let config = Config::from([("tile", 64)]);
+    let [direct, fft] =
+        [Method::Direct, Method::Fft].map(|method| convolved::<f32>(&builder, method, &config, &input).unwrap());
     assert_right(&builder, false, &input, &fft, |_| 1.0);
-    assert!(direct[1500..] != fft[1500..]);
+    assert!(direct[..500] != fft[..500] && fft[2700..] == [0.0; 300]);
+}
+
+#[test]
+fn a_gaussian_with_negligible_corners_is_separable_and_lets_nothing_through_them() {
+    let bell: Vec<f64> = (-7..=7).map(|at: i32| (-0.5 * f64::from(at * at)).exp()).collect();
+    let builder = Conv3d::builder([20, 20], [15, 15], &outer(&[bell.clone(), bell]));
+    assert!(!builder.problem(false).unwrap().factors.unwrap().suit_any_input);
+    for special in [0.5, f64::NAN, f32::MIN.into()] {
+        let mut input = noise(400, 1);
+        input[210] = special;
+        let output = convolved::<f32>(&builder, Method::Separable, &Config::default(), &input).unwrap();
+        assert_right(&builder, false, &input, &output, |exact| if exact.abs() < 30.0 { 1.0 } else { special.abs() });
+    }
 }
 
 #[test]

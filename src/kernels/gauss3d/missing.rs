@@ -3,6 +3,7 @@
 //! Two channels go through the filter side by side: the values with zeros for the missing ones, and ones with the same
 //! zeros. Their quotient is the weighted mean of the values that are there.
 
+use crate::kernels::volume::TINY;
 use crate::runtime::machine::Isa;
 use crate::runtime::simd::{Real, Simd, WithSimd};
 
@@ -79,11 +80,14 @@ impl<T: Real> WithSimd<T> for Choose {
                 );
             },
             divide: |values, weights| {
+                // A smaller total weight has lost its digits on the way, so those values count as out of reach.
+                let least = T::from_f64(TINY * T::SMALLEST_NORMAL.into());
                 S::enter(
                     #[inline(always)]
                     move |_| {
                         for (value, &weight) in values.iter_mut().zip(weights) {
-                            *value = T::from_f64((*value).into() / weight.into());
+                            let mean = T::from_f64((*value).into() / weight.into());
+                            *value = if weight < least { T::from_f64(f64::NAN) } else { mean };
                         }
                     },
                 );

@@ -38,7 +38,7 @@ impl<F: Fold> Columns<F> {
         let leaves = (whole_rows + usize::from(rest > 0)).div_ceil(LEAF).max(1);
         let levels = leaves.ilog2() as usize + 1;
         self.partials.resize(wide, F::EMPTY);
-        self.stack.resize(self.stack.len().max(levels * wide), F::widen(F::EMPTY));
+        self.stack.resize(self.stack.len().max(levels * width + wide), F::widen(F::EMPTY));
         for leaf in 0..leaves {
             self.partials.fill(F::EMPTY);
             let (mut row, is_last) = (leaf * LEAF, leaf + 1 == leaves);
@@ -58,20 +58,20 @@ impl<F: Fold> Columns<F> {
                 };
             }
             let (top, is_alone) = (leaf.count_ones() as usize, leaves * self.joined == 1);
-            let totals = if is_alone { &mut *results } else { &mut self.stack[top * wide..][..wide] };
+            let totals = if is_alone { &mut *results } else { &mut self.stack[top * width..][..wide] };
             for (total, &partial) in totals.iter_mut().zip(&self.partials) {
                 *total = F::widen(partial);
             }
             if is_alone {
                 return;
             }
+            for halving in 0..self.joined.ilog2() {
+                merge_halves::<F>(&mut self.stack[top * width..][..wide >> halving]);
+            }
             let lowest = if is_last { 0 } else { top - leaf.trailing_ones() as usize };
             for level in (lowest..top).rev() {
-                merge_halves::<F>(&mut self.stack[level * wide..][..2 * wide]);
+                merge_halves::<F>(&mut self.stack[level * width..][..2 * width]);
             }
-        }
-        for halving in 0..self.joined.ilog2() {
-            merge_halves::<F>(&mut self.stack[..wide >> halving]);
         }
         results.copy_from_slice(&self.stack[..width]);
     }

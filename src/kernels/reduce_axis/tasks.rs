@@ -20,7 +20,7 @@ pub(super) struct Tasks {
     pub problem: Problem,
     /// Whether a slab, which is the values at one outer index, is too small for vectors. A unit is then several slabs.
     pub has_few_values: bool,
-    /// This many rows, a power of two, count as one wide row. Their results are merged last, by halving.
+    /// This many rows, a power of two, count as one wide row. At the end of each leaf they are merged by halving.
     pub joined: usize,
     /// The most results in a unit.
     pub width: usize,

@@ -92,6 +92,16 @@ proptest! {
 }
 
 #[test]
+fn cutting_the_axis_among_threads_changes_no_bit() {
+    let configs = ["threads=1", "threads=2,block=1"].map(|text| text.parse().unwrap());
+    for shape in [[1, 70_001, 1], [1, 40_001, 2], [2, 1100, 100], [1, 700, 200]] {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
+        let values: Vec<f64> = (0..shape.iter().product()).map(|_| rng.random_range(-1000.0..1000.0)).collect();
+        [false, true].into_iter().for_each(|skips_nan| check::<_, f64>(op::Sum, shape, skips_nan, &configs, &values));
+    }
+}
+
+#[test]
 fn a_long_column_keeps_its_accuracy() {
     let (len, tenth) = (1 << 19, f64::from(0.1_f32));
     let sums = reduced::<_, f32>(op::Sum, [1, len, 2], false, &Config::default(), &vec![tenth; 2 * len]);

@@ -233,8 +233,25 @@ impl BuiltIn for AxisInput {
 
     fn run(&self, config: &Config, output: Option<&Path>) -> Result<Computed> {
         let (path, dtype) = (file::checked(output)?, self.problem.dtype);
-        file::apply(self, dtype, &self.plan(config, dtype, &Allowance::current(None))?, path)
+        let (problem, allowance) = (self.problem, Allowance::current(None));
+        let engine = Engine::new(&problem, &given(&problem, config, &allowance)?.0, &allowance);
+        let plan = Plan::new(move |values, results| {
+            engine.run(values, results);
+            let wraps =
+                (problem.op, dtype) == (Op::Sum, Dtype::I64) && overflows(&problem, bytemuck::cast_slice(values));
+            if wraps { Err(Error::input("a sum does not fit in i64; --dtype f64 gives it rounded")) } else { Ok(()) }
+        });
+        file::apply(self, dtype, &plan, path)
     }
+}
+
+/// Whether any sum of `values` lies beyond 64 bits.
+fn overflows(problem: &Problem, values: &[i64]) -> bool {
+    values.chunks((problem.len * problem.inner).max(1)).any(|slab| {
+        let mut sums = vec![0_i128; problem.inner];
+        slab.iter().zip((0..problem.inner).cycle()).for_each(|(&value, column)| sums[column] += i128::from(value));
+        sums.into_iter().any(|sum| i64::try_from(sum).is_err())
+    })
 }
 
 impl ArrayKernel for AxisInput {

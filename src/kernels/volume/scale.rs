@@ -19,7 +19,7 @@ pub(crate) fn narrow<T: Real>(weight: f64) -> T {
 }
 
 /// A value below this many times the smallest normal number has denormal products with the outer weights.
-const TINY: f64 = (1_u64 << 32) as f64;
+pub(crate) const TINY: f64 = (1_u64 << 32) as f64;
 /// A volume is sampled in runs of this length: one for every `SPACING` values, and at most `MAX_RUNS`.
 const RUN: usize = 16;
 const SPACING: usize = 4096;

@@ -41,7 +41,7 @@ impl Isa {
     }
 
     /// Portable code rounds differently, so it is a candidate only where nothing else runs.
-    #[cfg(feature = "cli")]
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) fn is_candidate(self) -> bool {
         self.is_available() && (self != Self::Portable || Self::widest() == self)
     }

@@ -46,7 +46,8 @@ class Separable(Recipe):
         # SciPy pads each pass with the constant, so the order matters once a pass changes constants.
         filters = [axes[index] for index in sequence]
         is_padded = self.cval and any(axis.mode == "constant" for axis in filters)
-        if not (is_padded and any(axis.order or axis.taps for axis in filters)):
+        # Between two calls of the engine, another order than SciPy's could also overflow where that does not.
+        if not ((is_padded or len(axes) > NATIVE_AXES) and any(axis.order or axis.taps for axis in filters)):
             sequence.sort()
         groups: list[list[int]] = [[]]
         for index in sequence:

@@ -26,7 +26,7 @@ from .convolution import stencil
 from .passes import Axis, Separable
 from .recipe import Recipe, with_weights
 
-FEW_TAPS = 9
+FEW_TAPS, MANY_TAPS = 9, 512
 
 
 @with_scipys_errors
@@ -153,11 +153,10 @@ def _line(
     shape: tuple[int, ...], weights: bytes, reverses: bool, axis: Any, mode: Any, cval: Any, origin: Any, threads: Any
 ) -> Recipe:
     [index], taps = named_axes([axis], len(shape)), np.frombuffer(weights).tolist()
-    # The direct method is quicker for a few taps. But it skips zeros, through which SciPy lets NaN pass here.
-    if len(taps) <= FEW_TAPS and all(1e-15 < abs(tap) < 1e15 for tap in taps):
-        return stencil(
-            shape, (len(taps),), weights, reverses, mode_name(mode), cval, (origin,), index, "direct", threads
-        )
+    # The convolution is quicker for few taps and for very many. But it skips zeros, through which NaN must pass here.
+    if not FEW_TAPS < len(taps) < MANY_TAPS and all(1e-15 < abs(tap) < 1e15 for tap in taps):
+        method = "direct" if len(taps) <= FEW_TAPS else None
+        return stencil(shape, (len(taps),), weights, reverses, mode_name(mode), cval, (origin,), index, method, threads)
     middle = centre(origin, len(taps))
     centred = _centred(taps, middle) if reverses else _centred(taps, middle)[::-1]
     filters = {index: Axis(shape[index], mode_name(mode), taps=centred)}
@@ -165,7 +164,7 @@ def _line(
 
 
 @remembered(64)
-def _box(shape: tuple[int, ...], size: Any, mode: Any, cval: Any, origin: Any, axes: Any, threads: Any) -> Separable:
+def _box(shape: tuple[int, ...], size: Any, mode: Any, cval: Any, origin: Any, axes: Any, threads: Any) -> Recipe:
     named, filters = named_axes(axes, len(shape)), {}
     given = {"size": size, "mode": mode, "origin": origin}
     for index, side, own_mode, shift in zip(named, *(per_axis(name, each, len(named)) for name, each in given.items())):
@@ -173,6 +172,8 @@ def _box(shape: tuple[int, ...], size: Any, mode: Any, cval: Any, origin: Any, a
         count = int(amount("size", side))
         if count > MAX_WEIGHTS:
             raise ValueError(f"size {count} is above the limit of {MAX_WEIGHTS}")
+        if len(named) == 1 and count > 1:
+            return _line(shape, np.full(count, 1 / count).tobytes(), False, index, own_mode, cval, shift, threads)
         taps = _centred([1 / count] * count, centre(shift, count))[::-1] if count > 1 else None
         filters[index] = Axis(shape[index], mode_name(own_mode), taps=taps)
     return Separable(shape, filters, mode, cval, Options.checked(threads, None, None))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::strict::Expected;
+use super::strict::{Expected, MAX_ORACLE_STEPS};
 use super::values::{Array, SMALLEST, Values};
 use super::{ArrayKernel, Plan};
 use crate::base::config::Config;
@@ -52,7 +52,7 @@ impl<K: ArrayKernel> ArrayHarness<K> {
         let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(Failure::wrong)?;
         let (tolerance, reference) = (self.tolerance_of_reference(), self.reference.insert(reference).values());
         let expected = (0..reference.len()).map(|index| (index, reference.real(index)));
-        compare(expected, self.output.values(), tolerance).map_err(Failure::wrong)
+        compare::<K>(expected, self.output.values(), tolerance).map_err(Failure::wrong)
     }
 
     /// How far two right results may be apart. Whole numbers may each have been rounded the other way.
@@ -68,22 +68,22 @@ impl<K: ArrayKernel> ArrayHarness<K> {
     pub(super) fn make_reference(&mut self) -> Result<Array> {
         let mut reference = Array::new("the reference", (self.output.shape.clone(), self.output.dtype), None)?;
         (self.plan(&Config::default())?.run)(self.input.bytes(), reference.bytes())?;
-        check_with_oracle(&self.kernel, self.input.values(), reference.values())?;
+        check_with_oracle(&self.kernel, self.input.values(), reference.values(), SPOT_STEPS)?;
         Ok(reference)
     }
 }
 
-/// Checks all of a small output, and some spots of a large one.
-fn check_with_oracle(kernel: &impl ArrayKernel, input: Values, output: Values) -> Result<()> {
+/// Checks all of the output if that takes no more than `most_steps`, and otherwise some spots.
+fn check_with_oracle<K: ArrayKernel>(kernel: &K, input: Values, output: Values, most_steps: f64) -> Result<()> {
     let ([steps_of_one, steps_of_all], tolerance) = (kernel.oracle_steps(), kernel.tolerance(input.largest()));
-    if steps_of_all <= SPOT_STEPS {
-        return compare(kernel.all_exact(&input.reals()).into_iter().enumerate(), output, tolerance);
+    if steps_of_all <= most_steps {
+        return compare::<K>(kernel.all_exact(&input.reals()).into_iter().enumerate(), output, tolerance);
     }
     // Steps of the golden ratio spread the spots over many different rows and columns.
     let spots = (0..((SPOT_STEPS / steps_of_one) as usize).clamp(2, SPOTS))
         .map(|spot| ((spot as f64 * 0.618_033_988_75).fract() * output.len() as f64) as usize);
     let spots: Vec<_> = spots.chain([output.len() - 1]).collect();
-    compare(spots.iter().copied().zip(kernel.exact(&|index| input.real(index), &spots)), output, tolerance)
+    compare::<K>(spots.iter().copied().zip(kernel.exact(&|index| input.real(index), &spots)), output, tolerance)
 }
 
 impl<K: ArrayKernel> Kernel for ArrayHarness<K> {
@@ -130,7 +130,8 @@ impl<K: ArrayKernel> Kernel for ArrayHarness<K> {
             let plan = other.build(config)?;
             other.poison();
             other.run(&plan)?;
-            check_with_oracle(&other.kernel, other.input.values(), other.output.values()).map_err(Failure::wrong)?;
+            check_with_oracle(&other.kernel, other.input.values(), other.output.values(), MAX_ORACLE_STEPS)
+                .map_err(Failure::wrong)?;
         }
         Ok(())
     }
@@ -155,8 +156,12 @@ fn is_computed_nan(values: Values, index: usize) -> bool {
     values.real(index).is_nan() && values.element(index).iter().any(|&byte| byte != NAN_POISON)
 }
 
-fn compare(mut expected: impl Iterator<Item = (usize, f64)>, output: Values, tolerance: f64) -> Result<()> {
-    let wrong = expected.find(|&(index, expected)| !output.agrees(index, expected, tolerance));
+fn compare<K: ArrayKernel>(
+    mut expected: impl Iterator<Item = (usize, f64)>,
+    output: Values,
+    tolerance: f64,
+) -> Result<()> {
+    let wrong = expected.find(|&(index, expected)| !output.agrees::<K>(index, expected, tolerance));
     wrong.map_or(Ok(()), |(index, expected)| Err(mismatch(output, index, expected)))
 }
 

@@ -50,7 +50,7 @@ impl Array {
     /// Seeded, and uniform over 0 to 127, which every type can hold.
     pub(super) fn fill_randomly(&mut self) {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-        with_element!(self.dtype, T, R => cast_slice_mut(self.bytes()).fill_with(|| T::from_real(127.0 * rng.random::<f32>())));
+        with_element!(self.dtype, T, R => cast_slice_mut(self.bytes()).fill_with(|| T::from_real(127.0 * rng.random::<f64>())));
     }
 }
 
@@ -90,15 +90,13 @@ impl<'a> Values<'a> {
 
     /// Whether the element at `index` is what an `exact` result may become, which for whole numbers includes rounding
     /// and saturating.
-    pub(super) fn agrees(self, index: usize, exact: f64, tolerance: f64) -> bool {
+    pub(super) fn agrees<K: ArrayKernel>(self, index: usize, exact: f64, tolerance: f64) -> bool {
         let stored = |value: f64| with_element!(self.dtype, T, R => T::from_real(value).to_real::<f64>());
         let actual = self.real(index);
-        if exact.is_nan() && self.dtype.is_float() {
-            return actual.is_nan();
-        }
-        // A derivative that is wider than its axis may turn an infinity into NaN.
+        let is_other_special = K::MAY_SWAP_NAN_AND_INFINITY && !exact.is_finite() && !actual.is_finite();
         (stored(exact - tolerance)..=stored(exact + tolerance)).contains(&actual)
-            || exact.is_infinite() && !actual.is_finite()
+            || exact.is_nan() && actual.is_nan()
+            || is_other_special
     }
 
     pub(super) fn write(self, path: &Path) -> Result<()> {

@@ -49,7 +49,6 @@ impl<T: Real + FftNum> Fft<T> {
             work.forward(geometry.taps, &mut |z, y, row| {
                 let weight = |x: usize| <T as Real>::from_f64(stencil.weight([z, y, x]) / points);
                 row.iter_mut().enumerate().for_each(|(x, value)| *value = weight(x));
-                true
             });
             work.along_z(0, &mut |_, values| spectrum.extend(values.iter().map(Complex::conj)));
             true
@@ -79,7 +78,7 @@ impl<T: Real + FftNum> Fft<T> {
         let is_finite = work.forward(padded.shape, &mut |z, y, row| {
             // SAFETY: the input has the geometry's shape, and nothing writes it.
             unsafe { padded.copy_row(z, y, row) };
-            magnitudes.add_row(z, y, row)
+            magnitudes.add_row(z, y, row);
         });
         timer.lap("forward");
         if !(is_finite && magnitudes.suit_a_transform(self.gain)) {
@@ -89,7 +88,12 @@ impl<T: Real + FftNum> Fft<T> {
             values.iter_mut().zip(&self.spectrum[start..]).for_each(|(value, factor)| *value = *value * factor);
         });
         timer.lap("along z");
+        let noise = magnitudes.noise(self.gain);
         work.inverse(tile.clone().map(|side| side.len()), &mut |z, y, row| {
+            // An empty background stays empty.
+            if let Some(noise) = noise {
+                row.iter_mut().for_each(|value| *value = if value.abs() < noise { T::zero() } else { *value });
+            }
             // SAFETY: the row is in the tile, and `finish_streaming` follows.
             unsafe {
                 output.store(row, output.address([tile[0].start + z, tile[1].start + y, tile[2].start]), self.stream)

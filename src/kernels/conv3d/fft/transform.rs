@@ -79,8 +79,8 @@ pub(super) struct Work<'a, T> {
 
 impl<T: Real + FftNum> Work<'_, T> {
     /// Transforms the planes of a tile of `shape`, whose rows `fill` writes and which zeros extend to the full size.
-    /// It gives up, and returns false, if `fill` does or if a value is not finite.
-    pub(super) fn forward(&mut self, shape: [usize; 3], fill: &mut dyn FnMut(usize, usize, &mut [T]) -> bool) -> bool {
+    /// It gives up, and returns false, if a value is not finite.
+    pub(super) fn forward(&mut self, shape: [usize; 3], fill: &mut dyn FnMut(usize, usize, &mut [T])) -> bool {
         let Transform { sizes: [depth, height, _], y: along_y, x: (along_x, _), .. } = self.transform;
         let (frequencies, zero) = (self.transform.frequencies(), Complex::new(T::zero(), T::zero()));
         let line_pitch = pitch_for::<Complex<T>>(frequencies);
@@ -96,9 +96,7 @@ impl<T: Real + FftNum> Work<'_, T> {
                     }
                     let (values, padding) = self.row.split_at_mut(shape[2]);
                     padding.fill(T::zero());
-                    if !fill(z, y, values) {
-                        return false;
-                    }
+                    fill(z, y, values);
                     along_x.process_with_scratch(self.row, line, self.spare).expect("the lengths are the plan's");
                     // The first frequency is the sum of the row, which any NaN or infinity reaches.
                     if !line[0].re.into().is_finite() {
@@ -139,7 +137,7 @@ impl<T: Real + FftNum> Work<'_, T> {
     }
 
     /// Transforms the planes back, and hands the rows of the corner of this `shape` to `store`.
-    pub(super) fn inverse(&mut self, shape: [usize; 3], store: &mut dyn FnMut(usize, usize, &[T])) {
+    pub(super) fn inverse(&mut self, shape: [usize; 3], store: &mut dyn FnMut(usize, usize, &mut [T])) {
         let Transform { sizes: [_, height, _], y: along_y, x: (_, along_x), .. } = self.transform;
         let frequencies = self.transform.frequencies();
         let line_pitch = pitch_for::<Complex<T>>(frequencies);
@@ -153,7 +151,7 @@ impl<T: Real + FftNum> Work<'_, T> {
                     (line[0].im, line[frequencies - 1].im) = (T::zero(), T::zero());
                     let outcome = along_x.process_with_scratch(&mut line[..frequencies], self.row, self.spare);
                     outcome.expect("the lengths are the plan's");
-                    store(z, y, &self.row[..shape[2]]);
+                    store(z, y, &mut self.row[..shape[2]]);
                 }
             }
         }

@@ -112,18 +112,14 @@ impl ConvInput {
         all.into_iter().filter(|(.., is_unusual)| *is_unusual).map(|(name, values, _)| (name, values)).collect()
     }
 
-    /// The same weights on random data of awkward shapes. A shape is left out if it changes the methods that apply.
+    /// The same weights on random data of awkward shapes.
     pub(super) fn awkward_values(&self) -> impl Iterator<Item = (Vec<usize>, NamedValues)> {
         let values =
             self.values.clone().without("input").with("dtype", crate::base::config::Named::name(self.volume.dtype));
-        // Weights of both signs are separable only on axes that are longer than they reach.
-        let is_separable = self.problem.factors.is_some();
-        AWKWARD_SHAPES.into_iter().filter_map(move |shape| {
+        AWKWARD_SHAPES.into_iter().map(move |shape| {
             let shape = shape[3 - self.volume.shape.len()..].to_vec();
             let values = values.clone().with("shape", shape_text(&shape));
-            Self::new(&values)
-                .is_ok_and(|other| other.problem.factors.is_some() >= is_separable)
-                .then_some((shape, values))
+            (shape, values)
         })
     }
 }

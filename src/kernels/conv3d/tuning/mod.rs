@@ -142,9 +142,10 @@ impl BuiltIn for ConvInput {
 }
 
 impl ConvInput {
-    /// The multiply-adds of the direct method. They are no measure of a problem that another method suits.
+    /// The multiply-adds of the direct method. They are no measure of a problem on which another may win.
     fn operations(&self) -> Option<f64> {
-        let is_direct = self.problem.heuristic(1).method == Method::Direct;
+        let costs = Method::costs(&self.problem);
+        let is_direct = costs.iter().all(|&(method, cost)| method == Method::Direct || cost > 1.3 * costs[0].1);
         Some(self.problem.voxels() as f64 * self.problem.nonzero as f64).filter(|&count| is_direct && count > 0.0)
     }
 }

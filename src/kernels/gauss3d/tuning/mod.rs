@@ -148,6 +148,9 @@ impl FilterInput {
 }
 
 impl ArrayKernel for FilterInput {
+    /// Taps of both signs that reach past a whole axis are added up before they meet an infinity.
+    const MAY_SWAP_NAN_AND_INFINITY: bool = true;
+
     fn problem(&self) -> &impl Tunable {
         &self.problem
     }
