@@ -45,7 +45,7 @@ impl Settings {
         Self {
             method: Method::Direct,
             unroll: MAX_UNROLL,
-            accumulators: 8,
+            accumulators: 6,
             block: 1024,
             rows: 32,
             planes: 64,
@@ -70,12 +70,10 @@ impl Settings {
         let threads = ((cycles * problem.voxels() as f64 / CYCLES_PER_THREAD) as usize).clamp(1, threads);
         let tasks = if threads > 1 { TASKS_PER_THREAD * threads } else { 1 };
 
-        let accumulators = if height < 4 {
-            1
-        } else if height % 8 == 0 || height > 48 {
-            8
-        } else {
-            4
+        let accumulators = match height {
+            ..4 => 1,
+            _ if height % 6 == 0 || height > 48 => 6,
+            _ => 4,
         };
         let block = if height < 4 { 4096 } else { usual.block };
         let row_bytes = (width.min(block) + taps[2]) * problem.real_bytes();

@@ -43,6 +43,13 @@ pub trait Simd<T>: Copy + 'static {
     /// `a * b + c`, rounded once except in portable code.
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
 
+    /// Makes the compiler finish computing `vector` here; it emits nothing. Left alone, the compiler may put off
+    /// arithmetic until its inputs fill all registers, and spill them.
+    #[inline(always)]
+    fn pinned(self, vector: Self::Vector) -> Self::Vector {
+        vector
+    }
+
     /// # Safety
     /// `from` is readable for one vector.
     #[inline(always)]

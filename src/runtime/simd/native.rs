@@ -3,12 +3,12 @@
 use super::Simd;
 
 macro_rules! native {
-    ($token:ty, $isa:ident $(, $stream:ident)? $(; $f32:item $($f64:item)?)?) => {
-        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream)? $(; $f32)?);
-        native!($token, $isa, f64, f64s, splat_f64s, add_f64s, sub_f64s, mul_add_f64s $(, $stream)? $($(; $f64)?)?);
+    ($token:ty, $isa:ident $(, $stream:ident $pin:ident)? $(; $f32:item $($f64:item)?)?) => {
+        native!($token, $isa, f32, f32s, splat_f32s, add_f32s, sub_f32s, mul_add_f32s $(, $stream $pin)? $(; $f32)?);
+        native!($token, $isa, f64, f64s, splat_f64s, add_f64s, sub_f64s, mul_add_f64s $(, $stream $pin)? $($(; $f64)?)?);
     };
     ($token:ty, $isa:ident, $real:ty, $vector:ident, $splat:ident, $add:ident, $sub:ident, $mul_add:ident
-        $(, $stream:ident)? $(; $more:item)?) => {
+        $(, $stream:ident $pin:ident)? $(; $more:item)?) => {
         impl Simd<$real> for $token {
             type Vector = <$token as pulp::Simd>::$vector;
             const REGISTERS: usize = crate::runtime::machine::Isa::$isa.registers();
@@ -48,6 +48,12 @@ macro_rules! native {
                     // SAFETY: the token proves the instruction set, and `to` is writable and aligned for a vector.
                     unsafe { std::arch::x86_64::$stream(to.cast(), bytemuck::cast(vector)) }
                 }
+
+                #[inline(always)]
+                fn pinned(self, vector: Self::Vector) -> Self::Vector {
+                    // SAFETY: the token proves the instruction set.
+                    bytemuck::cast(unsafe { $pin(bytemuck::cast(vector)) })
+                }
             )?
 
             $($more)?
@@ -56,7 +62,7 @@ macro_rules! native {
 }
 
 #[cfg(target_arch = "x86_64")]
-native!(pulp::x86::V3, Avx2, _mm256_stream_ps;
+native!(pulp::x86::V3, Avx2, _mm256_stream_ps pin_256;
     #[inline(always)]
     unsafe fn load_before(self, at: *const f32, distance: usize) -> Self::Vector {
         let whole = distance.next_multiple_of(4);
@@ -72,7 +78,7 @@ native!(pulp::x86::V3, Avx2, _mm256_stream_ps;
     }
 );
 #[cfg(target_arch = "x86_64")]
-native!(pulp::x86::V4, Avx512, _mm512_stream_ps;
+native!(pulp::x86::V4, Avx512, _mm512_stream_ps pin_512;
     #[inline(always)]
     unsafe fn load_near(self, at: *const f32, offset: isize) -> Self::Vector {
         // SAFETY: `straddling` has the same contract as `load_near`.
@@ -86,6 +92,23 @@ native!(pulp::x86::V4, Avx512, _mm512_stream_ps;
 );
 #[cfg(target_arch = "aarch64")]
 native!(pulp::aarch64::Neon, Neon);
+
+/// [`Simd::pinned`] for one class of registers, which only a function with its feature may name.
+macro_rules! pin {
+    ($name:ident, $feature:literal, $vector:ident, $class:ident) => {
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = $feature)]
+        #[inline]
+        fn $name(mut vector: std::arch::x86_64::$vector) -> std::arch::x86_64::$vector {
+            // SAFETY: there is no instruction.
+            unsafe { std::arch::asm!("/* {} */", inout($class) vector, options(nostack, preserves_flags)) };
+            vector
+        }
+    };
+}
+
+pin!(pin_256, "avx", __m256, ymm_reg);
+pin!(pin_512, "avx512f", __m512, zmm_reg);
 
 /// [`Simd::load_near`] for AVX-512, in lanes of `f32`.
 ///

@@ -8,7 +8,7 @@ mod registers;
 
 use program::Program;
 pub(super) use registers::{ACCUMULATORS, MAX_UNROLL};
-use registers::{Band, RegisterTile};
+use registers::{Band, RegisterTile, Target};
 
 use super::engine::TileMethod;
 use super::error_bound;
@@ -19,7 +19,7 @@ use super::tiling::{Tile, Tiling};
 use crate::base::error::Result;
 use crate::kernels::volume::{Rows, Scale, pitch_for, with_scratch};
 use crate::runtime::parallel::PassTimer;
-use crate::runtime::simd::{Prefetcher, Real, finish_streaming};
+use crate::runtime::simd::{LINE, Prefetcher, Real, finish_streaming};
 
 /// Tiles start at multiples of this many columns, which keeps them as well aligned as their rows.
 const COLUMN_UNIT: usize = 64;
@@ -51,6 +51,10 @@ impl<T: Real> Direct<T> {
         let sums_pitch = pitch_for::<T>(vectors * lanes);
         let len = slots * plane + self.program.levels * band_rows * sums_pitch;
         let stream = self.settings.stream && scale != Scale::Down;
+        // Whole vectors that need no conversion go straight from the registers to the output.
+        let is_aligned = (output.address([0, 0, tile[2].start]) | output.y_offset(1)).is_multiple_of(LINE);
+        let is_plain =
+            output.format.is_real && scale == Scale::One && width.is_multiple_of(lanes) && (is_aligned || !stream);
 
         with_scratch(len, |scratch: &mut [T]| {
             let mut timer = PassTimer::start();
@@ -95,6 +99,9 @@ impl<T: Real> Direct<T> {
                     // The last band goes out only now, so that its slow stores finish behind arithmetic and hold up no copy.
                     copy_out(sums, finished);
                     timer.lap("copy out");
+                    let start = output.address([tile[0].start + z, tile[1].start + y, tile[2].start]) as *mut T;
+                    let target = Some(Target { start, pitch: self.geometry.shape[2], stream });
+                    let target = target.filter(|_| is_plain && y + band_rows <= height);
                     let (input, sums_start) = (ring[y * pitch..].as_ptr(), sums.as_mut_ptr());
                     let band = Band {
                         program: &self.program,
@@ -104,12 +111,13 @@ impl<T: Real> Direct<T> {
                         sums: sums_start,
                         sums_pitch,
                         vectors,
+                        target,
                     };
                     // SAFETY: each slot has room for whole register tiles and the reach of the weights, and `sums` for
-                    // each level.
+                    // each level. A target is whole vectors of the tile's own rows, and is aligned if it is streamed.
                     unsafe { (self.registers.run)(&band, &mut prefetcher) };
                     timer.lap("multiply");
-                    finished = Some([z, y]);
+                    finished = target.is_none().then_some([z, y]);
                 }
             }
             copy_out(sums, finished);

@@ -14,8 +14,8 @@ const SEGMENT: usize = 128;
 
 pub(super) struct Program<T> {
     pub weights: Vec<T>,
-    /// The number of weights in each run.
-    pub runs: Vec<u8>,
+    /// The length of the runs, and how many of that length follow each other.
+    pub runs: Vec<(u8, u8)>,
     /// The z, y and x of each run's first weight.
     starts: Vec<[u32; 3]>,
     /// There is at least one.
@@ -24,7 +24,7 @@ pub(super) struct Program<T> {
 }
 
 pub(super) struct Segment {
-    /// The index after its last run.
+    /// The index after its last item of `runs`.
     pub end: usize,
     /// The sums at these levels are added to its own, from the top down. The result is stored at the lowest.
     pub levels: std::ops::Range<usize>,
@@ -43,9 +43,13 @@ impl<T: Real> Program<T> {
         let count = places.len().div_ceil(SEGMENT).max(1);
         for number in 0..count {
             let start = |number: usize| (number as u64 * places.len() as u64 / count as u64) as usize;
+            let first = program.runs.len();
             for column in places[start(number)..start(number + 1)].chunk_by(|a, b| [a[0], a[1] + 1, a[2]] == *b) {
                 for run in column.chunks(column.len().div_ceil(column.len().div_ceil(unroll))) {
-                    program.runs.push(run.len() as u8);
+                    match program.runs[first..].last_mut() {
+                        Some((len, count)) if usize::from(*len) == run.len() => *count += 1,
+                        _ => program.runs.push((run.len() as u8, 1)),
+                    }
                     program.starts.push(run[0]);
                 }
             }

@@ -5,7 +5,7 @@
 
 use super::program::Program;
 use crate::kernels::conv3d::settings::Settings;
-use crate::runtime::simd::{Prefetcher, Real, Simd, WithSimd, keep_loads_apart, unrolled};
+use crate::runtime::simd::{Prefetcher, Real, Simd, WithSimd, keep_loads_apart, keep_rolled, unrolled};
 
 /// The rows of a register tile.
 pub(in super::super) const ACCUMULATORS: [usize; 4] = [1, 4, 6, 8];
@@ -22,10 +22,19 @@ pub(super) struct Band<'a, T> {
     pub offsets: &'a [usize],
     pub input: *const T,
     pub pitch: usize,
-    /// The results are left at level 0.
     pub sums: *mut T,
     pub sums_pitch: usize,
     pub vectors: usize,
+    /// Without one, the results are left at level 0.
+    pub target: Option<Target<T>>,
+}
+
+/// Rows that are writable for the whole band. With `stream` they are aligned, and `finish_streaming` follows.
+#[derive(Clone, Copy)]
+pub(super) struct Target<T> {
+    pub start: *mut T,
+    pub pitch: usize,
+    pub stream: bool,
 }
 
 pub(super) struct RegisterTile<T> {
@@ -100,39 +109,52 @@ unsafe fn run<T: Real, S: Simd<T>, const R: usize, const V: usize>(band: &Band<'
 #[inline(always)]
 unsafe fn tile<T: Real, S: Simd<T>, const R: usize, const V: usize>(simd: S, band: &Band<'_, T>, x: usize) {
     let &Band { program, offsets, input, pitch, sums: levels, sums_pitch, .. } = band;
-    let (mut weights, mut first) = (program.weights.as_ptr(), 0);
+    let (mut weights, mut offsets, mut first) = (program.weights.as_ptr(), offsets.as_ptr(), 0);
     for segment in &program.segments {
         let mut sums = [[simd.splat(T::from_f64(0.0)); V]; R];
-        // SAFETY: the runs' lengths add up to the number of weights, and the band has room for each run and level.
+        // SAFETY: each run has an offset and its weights, and the band has room for each run, level and result.
         unsafe {
-            for (&len, &offset) in program.runs[first..segment.end].iter().zip(&offsets[first..]) {
-                let at = input.add(offset + x);
-                match len {
-                    1 => add_run::<T, S, R, V, 1>(simd, &mut sums, at, pitch, weights),
-                    2 => add_run::<T, S, R, V, 2>(simd, &mut sums, at, pitch, weights),
-                    3 => add_run::<T, S, R, V, 3>(simd, &mut sums, at, pitch, weights),
-                    4 => add_run::<T, S, R, V, 4>(simd, &mut sums, at, pitch, weights),
-                    5 => add_run::<T, S, R, V, 5>(simd, &mut sums, at, pitch, weights),
-                    6 => add_run::<T, S, R, V, 6>(simd, &mut sums, at, pitch, weights),
-                    _ => add_run::<T, S, R, V, MAX_UNROLL>(simd, &mut sums, at, pitch, weights),
+            for &(len, count) in &program.runs[first..segment.end] {
+                macro_rules! add_runs {
+                    ($len:expr) => {
+                        for _ in 0..count {
+                            add_run::<T, S, R, V, $len>(simd, &mut sums, input.add(*offsets + x), pitch, weights);
+                            (weights, offsets) = (weights.add($len), offsets.add(1));
+                            keep_rolled();
+                        }
+                    };
                 }
-                weights = weights.add(len.into());
+                match len {
+                    1 => add_runs!(1),
+                    2 => add_runs!(2),
+                    3 => add_runs!(3),
+                    4 => add_runs!(4),
+                    5 => add_runs!(5),
+                    6 => add_runs!(6),
+                    _ => add_runs!(MAX_UNROLL),
+                }
             }
-            let place = |level: usize, row: usize| levels.add((level * R + row) * sums_pitch + x);
-            for level in segment.levels.clone().rev() {
+            let level = |level: usize| levels.add(level * R * sums_pitch + x);
+            for earlier in segment.levels.clone().rev().map(level) {
                 for row in 0..R {
                     for slot in 0..V {
-                        sums[row][slot] = simd.add(simd.load(place(level, row).add(slot * S::LANES)), sums[row][slot]);
+                        sums[row][slot] =
+                            simd.add(simd.load(earlier.add(row * sums_pitch + slot * S::LANES)), sums[row][slot]);
                     }
                 }
             }
+            first = segment.end;
+            let Target { start, pitch, stream } = match band.target {
+                Some(target) if first == program.runs.len() => Target { start: target.start.add(x), ..target },
+                _ => Target { start: level(segment.levels.start), pitch: sums_pitch, stream: false },
+            };
             for row in 0..R {
                 for slot in 0..V {
-                    simd.store(place(segment.levels.start, row).add(slot * S::LANES), sums[row][slot]);
+                    let to = start.add(row * pitch + slot * S::LANES);
+                    if stream { simd.stream(to, sums[row][slot]) } else { simd.store(to, sums[row][slot]) }
                 }
             }
         }
-        first = segment.end;
     }
 }
 
@@ -146,21 +168,24 @@ unsafe fn add_run<T: Real, S: Simd<T>, const R: usize, const V: usize, const L: 
     pitch: usize,
     weights: *const T,
 ) {
-    let mut inputs = sums[0];
+    // SAFETY: that many weights are readable.
+    let weights = unsafe { &*weights.cast::<[T; L]>() };
+    let (mut inputs, mut resident) = (sums[0], [sums[0][0]; L]);
+    let fit = const { R * V + V + L <= S::REGISTERS };
+    for tap in 0..if fit { L } else { 0 } {
+        resident[tap] = simd.splat(weights[tap]);
+    }
     unrolled!(input_row < R + L - 1 => {
-        // If the weights do not fit in the registers that are left, loading them again is quicker than spilling.
-        if const { R * V + V + if L < R { L } else { R } > S::REGISTERS } {
-            keep_loads_apart();
-        }
+        keep_loads_apart();
         for slot in 0..V {
             // SAFETY: this is one of the readable rows.
             inputs[slot] = unsafe { simd.load(at.add(input_row * pitch + slot * S::LANES)) };
         }
         for row in (input_row + 1).saturating_sub(L)..R.min(input_row + 1) {
-            // SAFETY: the difference is below `L`.
-            let weight = simd.splat(unsafe { *weights.add(input_row - row) });
+            // If the weights do not fit in the registers that are left, loading them again is quicker than spilling.
+            let weight = if fit { resident[input_row - row] } else { simd.splat(weights[input_row - row]) };
             for slot in 0..V {
-                sums[row][slot] = simd.mul_add(inputs[slot], weight, sums[row][slot]);
+                sums[row][slot] = simd.pinned(simd.mul_add(inputs[slot], weight, sums[row][slot]));
             }
         }
     });
