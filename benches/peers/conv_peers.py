@@ -55,7 +55,7 @@ def halide(src: Array, weights: Array) -> Run:
     import halide as hl
 
     lanes = hl.get_host_target().natural_vector_size(hl.Float(32))
-    tiles = [(6, 2), (4, 2), (8, 1)] if lanes == 8 else [(6, 3), (4, 5), (8, 3), (12, 1)]
+    tiles = [(6, 2), (4, 2), (8, 1), (12, 1)] if lanes == 8 else [(6, 3), (10, 1), (12, 1)]
     out = aligned(src.shape)
     return fastest(
         [compiled(src, weights, out, lanes, *tile, strip) for tile, strip in itertools.product(tiles, (24, 120))]

@@ -120,7 +120,10 @@ impl Config {
 
 impl<N: Into<String>, V: Into<Value>> FromIterator<(N, V)> for Config {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(values: I) -> Self {
-        Self(values.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        // Collecting a map would compile a sort for each type of iterator.
+        let mut config = Self::default();
+        config.0.extend(values.into_iter().map(|(name, value)| (name.into(), value.into())));
+        config
     }
 }
 
