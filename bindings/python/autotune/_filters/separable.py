@@ -172,7 +172,7 @@ def _box(shape: tuple[int, ...], size: Any, mode: Any, cval: Any, origin: Any, a
         count = int(amount("size", side))
         if count > MAX_WEIGHTS:
             raise ValueError(f"size {count} is above the limit of {MAX_WEIGHTS}")
-        if len(named) == 1 and count > 1:
+        if len(named) == 1 and count >= MANY_TAPS:
             return _line(shape, np.full(count, 1 / count).tobytes(), False, index, own_mode, cval, shift, threads)
         taps = _centred([1 / count] * count, centre(shift, count))[::-1] if count > 1 else None
         filters[index] = Axis(shape[index], mode_name(own_mode), taps=taps)
