@@ -60,7 +60,7 @@ def main() -> None:
         pair = [partial(getattr(module, name), volume, *arguments) for module in (ndimage, autotune)]
         options = [{"axis": axis} for axis in range(3)] if has_axis else [{}]
         ratios = [ratio(*(partial(call, **each) for call in pair)) for each in options]
-        row(f"`{name}`" + "".join(f", {each}" for each in arguments if np.isscalar(each)), *[*ratios, "", ""][:3])
+        row(f"`{name}`" + "".join(f", {each}" for each in arguments if isinstance(each, int)), *[*ratios, "", ""][:3])
 
     header("Time over the plain filter's", "Sigma 1", "Sigma 2", "Sigma 4")
     plain, is_missing = volume.astype(np.float32), np.random.default_rng(0).random(volume.shape) < 0.01

@@ -37,7 +37,7 @@ impl<T: Sealed> Engine<T> {
         Self { loops: T::loops(op, settings), op, streams: settings.streams, block, scheduler }
     }
 
-    /// An engine whose caller shares the `whole` problem among threads, and asks for one [`subtree`](Self::subtree) at a time.
+    /// An engine whose caller shares the `whole` problem among threads, and asks for one subtree at a time.
     pub(crate) fn for_rows(whole: &Problem, isa: Isa, allowance: &Allowance) -> Self {
         let mut settings = Settings::heuristic(whole, 1);
         if isa != settings.execution.isa {
