@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::KERNEL;
 use super::engine::Engine;
 use super::problem::{Op, Problem};
+use super::tasks::Tasks;
 use crate::base::config::{Config, Named};
 use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
@@ -274,11 +275,13 @@ impl ArrayKernel for AxisInput {
     }
 
     fn plan(&self, config: &Config, _: Dtype, allowance: &Allowance) -> Result<Plan> {
-        let engine = Engine::new(&self.problem, &given(&self.problem, config, allowance)?.0, allowance);
-        Ok(Plan::new(move |values, results| {
+        let (settings, _) = given(&self.problem, config, allowance)?;
+        let (engine, tasks) = (Engine::new(&self.problem, &settings, allowance), Tasks::new(&self.problem, &settings));
+        let plan = Plan::new(move |values, results| {
             engine.run(values, results);
             Ok(())
-        }))
+        });
+        Ok(plan.with_tasks(tasks.parts, move || (0..tasks.len()).map(|task| (task, tasks.results(task))).collect()))
     }
 
     fn exact(&self, input: &dyn Fn(usize) -> f64, indices: &[usize]) -> Vec<f64> {

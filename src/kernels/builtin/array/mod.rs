@@ -68,8 +68,8 @@ type TaskRanges = Box<dyn Fn() -> Vec<(usize, Range<usize>)>>;
 /// A kernel with one configuration. It takes bytes, so that one harness serves all element types.
 pub(crate) struct Plan {
     run: Run,
-    /// The runs of the output that each task writes.
-    task_ranges: Option<TaskRanges>,
+    /// How many copies of the output the tasks compute, one after another, and the runs of those that each task has.
+    task_ranges: Option<(usize, TaskRanges)>,
     /// Whether it must give the very bits of the default configuration, and not only keep the error bound.
     has_default_bits: bool,
 }
@@ -80,8 +80,8 @@ impl Plan {
         Self { run, task_ranges: None, has_default_bits: true }
     }
 
-    pub(crate) fn with_tasks(self, ranges: impl Fn() -> Vec<(usize, Range<usize>)> + 'static) -> Self {
-        Self { task_ranges: Some(Box::new(ranges)), ..self }
+    pub(crate) fn with_tasks(self, copies: usize, ranges: impl Fn() -> Vec<(usize, Range<usize>)> + 'static) -> Self {
+        Self { task_ranges: Some((copies, Box::new(ranges))), ..self }
     }
 
     pub(crate) fn with_default_bits(self, has_default_bits: bool) -> Self {
@@ -101,7 +101,7 @@ macro_rules! filter_plan {
             } else {
                 Plan::new(move |input, output| plan.run_converting::<R, $T>(input, output))
             }
-            .with_tasks(move || same.task_ranges())
+            .with_tasks(1, move || same.task_ranges())
         })
     };
 }

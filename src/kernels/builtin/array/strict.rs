@@ -73,7 +73,9 @@ impl Expected {
         poison: u8,
         first: Option<&[u8]>,
     ) -> Result<(), Failure> {
-        plan.task_ranges.iter().try_for_each(|ranges| check_coverage(ranges(), self.output.len()))?;
+        plan.task_ranges
+            .iter()
+            .try_for_each(|(copies, ranges)| check_coverage(ranges(), copies * self.output.len()))?;
         input.bytes().copy_from_slice(self.input.bytes());
         output.bytes().fill(poison);
         self.has_run = true;
