@@ -59,6 +59,11 @@ pub(crate) fn file_name(name: &str, extension: &str) -> String {
     format!("{}.{extension}", name.replace(|letter: char| !letter.is_alphanumeric() && letter != '_', "-"))
 }
 
+/// The place of the element at a flat `index`, as in "1, 0, 3".
+pub(crate) fn coordinates(shape: &[usize], index: usize) -> String {
+    joined((0..shape.len()).map(|axis| index / shape[axis + 1..].iter().product::<usize>() % shape[axis]), ", ")
+}
+
 /// Fails if any element of the array `name` is wrong. `fault` describes the first one, as in "is 2, not 1".
 pub(crate) fn check_elements(
     name: &str,
@@ -69,8 +74,7 @@ pub(crate) fn check_elements(
     let len = shape.iter().product();
     let mut wrong = (0..len).filter(|&index| is_wrong(index));
     let Some(first) = wrong.next() else { return Ok(()) };
-    let place = |axis: usize| (first / shape[axis + 1..].iter().product::<usize>() % shape[axis]).to_string();
-    let place = joined((0..shape.len()).map(place), ", ");
+    let place = coordinates(shape, first);
     let (wrong, all) = (count(1 + wrong.count() as u64, "element"), count(len as u64, "element"));
     Err(Failure::wrong(format!(
         "{name}[{place}] {} ({wrong} of {})",

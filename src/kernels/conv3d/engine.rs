@@ -22,7 +22,7 @@ use crate::runtime::parallel::Scheduler;
 use crate::runtime::simd::Real;
 
 pub(super) enum Engine<T> {
-    /// The second takes input with NaN or huge values, if the passes would spread those otherwise than the weights.
+    /// The passes, and the direct method if they would carry a NaN or a huge value to the wrong voxels.
     Separable(Box<gauss3d::Engine<T>>, Option<Tiled<T>>),
     Tiled(Tiled<T>),
 }

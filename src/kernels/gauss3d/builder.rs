@@ -8,10 +8,7 @@ use super::problem::{Axis, KERNEL, Problem};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::kernels::builtin::settings::PlanOptions;
-use crate::kernels::volume::Element;
-use crate::kernels::volume::Mode;
-use crate::kernels::volume::PerAxis;
-use crate::kernels::volume::{checked_shape, of_axis};
+use crate::kernels::volume::{Element, Mode, PerAxis, checked_shape, of_axis};
 
 /// Describes a [`Gauss3d`]. The names and defaults are those of `scipy.ndimage.gaussian_filter`.
 ///

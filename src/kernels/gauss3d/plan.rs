@@ -10,8 +10,7 @@ use super::settings::Settings;
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::kernels::builtin::settings::Parameters;
-use crate::kernels::volume::Element;
-use crate::kernels::volume::check_length;
+use crate::kernels::volume::{Element, check_length};
 use crate::runtime::cache::Origin;
 use crate::runtime::machine::Allowance;
 

@@ -6,8 +6,7 @@ use super::taps::reach;
 use crate::base::config::{Config, Value};
 use crate::base::error::Result;
 use crate::kernels::builtin::settings::{Parameters, Tunable};
-use crate::kernels::volume::Mode;
-use crate::kernels::volume::{check_cval, checked_shape, per_axis_text, shape_text, stored_sides};
+use crate::kernels::volume::{Mode, check_cval, checked_shape, per_axis_text, shape_text, stored_sides};
 use crate::runtime::cache::{Entry, Subject};
 use crate::runtime::machine::Allowance;
 

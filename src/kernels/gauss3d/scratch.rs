@@ -5,9 +5,7 @@ use std::ops::Range;
 use super::margins::CHUNK;
 use super::passes::{Along, Pipeline};
 use super::tiling::{Tile, widened};
-use crate::kernels::volume::Mode;
-use crate::kernels::volume::Rows;
-use crate::kernels::volume::pitch_for;
+use crate::kernels::volume::{Mode, Rows, pitch_for};
 use crate::runtime::simd::{LINE, Real};
 
 /// How working memory is sized and prepared. No choice here changes a result.

@@ -10,10 +10,7 @@ use super::passes::{Across, Along, Pipeline};
 use super::scratch::{Layout, Staged};
 use super::tiling::{Tile, widened};
 use crate::base::error::Result;
-use crate::kernels::volume::Mode;
-use crate::kernels::volume::Rows;
-use crate::kernels::volume::Scale;
-use crate::kernels::volume::{error_bound, with_scratch};
+use crate::kernels::volume::{Mode, Rows, Scale, error_bound, with_scratch};
 use crate::runtime::parallel::PassTimer;
 use crate::runtime::simd::{Prefetcher, Real, finish_streaming};
 
@@ -78,7 +75,8 @@ unsafe fn sweep_once<T: Real>(
                         last_passes.filter(sweep, row, &mut timer);
                     }
                     if layout.unconverted.is_some() {
-                        values.1.store(&values.2, row, weights.as_ref().map(|(_, last_passes, _)| last_passes));
+                        let (_, last_passes, sweep) = &values;
+                        last_passes.store(sweep, row, weights.as_ref().map(|(_, last_passes, _)| last_passes));
                     }
                     timer.lap(pipeline.names[2]);
                 }
@@ -226,9 +224,8 @@ impl<T: Real> FirstPass<T> {
         // Prefetch rows just before their use, continuing into the next plane. With column blocks or staging, all the
         // rows of a panel are needed at once.
         let at_once = if sweep.block() < width || staged.is_some() { height } else { first.group };
-        let (this, next) = (sweep.strip(plane), sweep.strip(plane + 1));
-        let lead = sweep.input.y_offset(halo + at_once + first.group).min(this.len());
-        let walk = [this.start + lead..this.end, next.start..next.end.min(next.start + lead)];
+        let lead = sweep.input.y_offset(halo + at_once + first.group);
+        let walk = Prefetcher::ahead(sweep.strip(plane), sweep.strip(plane + 1), lead);
         let mut prefetcher = sweep.prefetcher(walk, rows / first.group * width.div_ceil(sweep.lanes));
 
         for start in (0..*rows).step_by(height) {
@@ -263,11 +260,9 @@ impl<T: Real> FirstPass<T> {
     /// # Safety
     /// As for [`Self::filter`].
     unsafe fn copy(&self, sweep: &Sweep<'_, T>, plane: usize, slot: usize) {
-        let (this, next, row_bytes) = (sweep.strip(plane), sweep.strip(plane + 1), sweep.input.y_offset(1));
-        let lead = COPY_LEAD.min(this.len());
-        let walk = [this.start + lead..this.end, next.start..next.end.min(next.start + lead)];
-        let (mut prefetcher, plane_part) =
-            (sweep.prefetcher(walk, self.sources.len()), sweep.plane_part(sweep.input, plane));
+        let walk = Prefetcher::ahead(sweep.strip(plane), sweep.strip(plane + 1), COPY_LEAD);
+        let mut prefetcher = sweep.prefetcher(walk, self.sources.len());
+        let (row_bytes, plane_part) = (sweep.input.y_offset(1), sweep.plane_part(sweep.input, plane));
         for (source, output) in self.sources.iter().flatten().zip(&self.outputs) {
             prefetcher.advance(row_bytes.min(COPY_LEAD));
             // SAFETY: `source` is a row of the tile, and its slot has room for the layout's columns.

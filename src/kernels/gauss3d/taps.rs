@@ -1,8 +1,7 @@
 //! The weights along one axis, as the passes use them.
 
 use super::filter::{Filter, GAP};
-use crate::kernels::volume::Mode;
-use crate::kernels::volume::narrow;
+use crate::kernels::volume::{Mode, narrow};
 use crate::runtime::simd::Real;
 
 /// How the weights before the centre relate to those after it.

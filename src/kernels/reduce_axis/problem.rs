@@ -6,7 +6,7 @@ use crate::base::config::{Config, Named};
 use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
 use crate::kernels::builtin::settings::{Parameters, Tunable};
-use crate::kernels::volume::{shape_text, stored_sides};
+use crate::kernels::volume::{is_addressable, shape_text, stored_sides};
 use crate::runtime::cache::{Entry, Subject};
 use crate::runtime::machine::Allowance;
 
@@ -41,8 +41,7 @@ impl Problem {
         let Some(&len) = shape.get(axis) else {
             return Err(Error::input(format!("axis {axis} is out of range for an array of {} axes", shape.len())));
         };
-        let bytes = shape.iter().try_fold(size_of::<f64>(), |bytes, &len| bytes.checked_mul(len.max(1)));
-        if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
+        if !is_addressable(shape) {
             return Err(Error::input(format!("shape {} has more values than memory can address", shape_text(shape))));
         }
         if len == 0 && matches!(op, Op::Min | Op::Max) {

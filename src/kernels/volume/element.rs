@@ -74,7 +74,7 @@ macro_rules! with_element {
         match $dtype {
             $($crate::base::dtype::Dtype::$variant => {
                 type $T = $type;
-                #[allow(dead_code)]
+                #[allow(dead_code, reason = "not every body needs the second type")]
                 type $R = $real;
                 $body
             })*

@@ -19,4 +19,6 @@ pub(crate) use per_axis::of_axis;
 pub(crate) use rows::Rows;
 pub(crate) use scale::{Scale, TINY, error_bound, narrow};
 pub(crate) use scratch::{pitch_for, with_scratch};
-pub(crate) use shape::{check_cval, check_length, checked_shape, per_axis_text, shape_text, stored_sides};
+pub(crate) use shape::{
+    check_cval, check_length, checked_shape, is_addressable, per_axis_text, shape_text, stored_sides,
+};

@@ -10,11 +10,16 @@ pub(crate) fn checked_shape(kernel: &str, shape: &[usize]) -> Result<[usize; 3]>
     }
     let mut sides = [1; 3];
     sides[3 - shape.len()..].copy_from_slice(shape);
-    let bytes = sides.into_iter().try_fold(size_of::<f64>(), |bytes, len| bytes.checked_mul(len.max(1)));
-    if bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
+    if !is_addressable(&sides) {
         return Err(Error::input(format!("shape {} has more voxels than memory can address", shape_text(&sides))));
     }
     Ok(sides)
+}
+
+/// Whether an array of `shape` could exist in any type. An empty axis does not excuse the others.
+pub(crate) fn is_addressable(shape: &[usize]) -> bool {
+    let bytes = shape.iter().try_fold(size_of::<f64>(), |bytes, &len| bytes.checked_mul(len.max(1)));
+    bytes.is_some_and(|bytes| bytes <= isize::MAX as usize)
 }
 
 pub(crate) fn check_cval(cval: f64, double: bool) -> Result<()> {

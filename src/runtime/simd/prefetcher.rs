@@ -21,6 +21,12 @@ impl Prefetcher {
         Self { next: first.start, end: first.end, step, then: (then.start, then.end) }
     }
 
+    /// The addresses that lie `lead` bytes ahead of a reader who goes through `this` and then on to `next`.
+    pub(crate) fn ahead(this: Range<usize>, next: Range<usize>, lead: usize) -> [Range<usize>; 2] {
+        let lead = lead.min(this.len());
+        [this.start + lead..this.end, next.start..next.end.min(next.start + lead)]
+    }
+
     /// Prefetches the next `bytes`, which is the most that one iteration of the calling loop consumes.
     #[inline(always)]
     pub(crate) fn advance(&mut self, bytes: usize) {

@@ -7,9 +7,8 @@ use super::values::{Array, SMALLEST, Values};
 use super::{ArrayKernel, Plan};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::base::text::joined;
 use crate::engine::measure::guarded::Side;
-use crate::engine::measure::strict::{Dump, NAN_POISON, Strictness};
+use crate::engine::measure::strict::{Dump, NAN_POISON, Strictness, coordinates};
 use crate::engine::measure::{Failure, Floor, Harness, Kernel};
 use crate::kernels::volume::shape_text;
 use crate::runtime::machine::Allowance;
@@ -167,8 +166,7 @@ fn compare<K: ArrayKernel>(
 
 fn mismatch(output: Values, index: usize, expected: f64) -> Error {
     let (shape, actual) = (output.shape, output.real(index));
-    let place =
-        joined((0..shape.len()).map(|axis| index / shape[axis + 1..].iter().product::<usize>() % shape[axis]), ", ");
+    let place = coordinates(shape, index);
     Error::failed(format!("voxel ({place}) of {} is {actual:?}, not {expected:?}", shape_text(shape)))
 }
 

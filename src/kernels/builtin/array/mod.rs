@@ -68,7 +68,7 @@ type TaskRanges = Box<dyn Fn() -> Vec<(usize, Range<usize>)>>;
 /// A kernel with one configuration. It takes bytes, so that one harness serves all element types.
 pub(crate) struct Plan {
     run: Run,
-    /// How many copies of the output the tasks compute, one after another, and the runs of those that each task has.
+    /// The number of partial results for each output, and the ranges of all those results that each task computes.
     task_ranges: Option<(usize, TaskRanges)>,
     /// Whether it must give the very bits of the default configuration, and not only keep the error bound.
     has_default_bits: bool,

@@ -96,7 +96,7 @@ impl<T: Real> Direct<T> {
                     let needed = padded.shape[1].min(y + band_rows + reach_y - 1);
                     copy_rows(ring, newest, std::mem::replace(&mut copied, needed)..needed);
                     timer.lap("copy in");
-                    // The last band goes out only now, so that its slow stores finish behind arithmetic and hold up no copy.
+                    // The previous band is stored only now, so that its slow stores overlap the arithmetic below.
                     copy_out(sums, finished);
                     timer.lap("copy out");
                     let start = output.address([tile[0].start + z, tile[1].start + y, tile[2].start]) as *mut T;
@@ -130,9 +130,7 @@ impl<T: Real> Direct<T> {
 
     /// Fetches the input `lead` bytes before it is copied, from plane `z` on into the next.
     fn prefetcher(&self, padded: &Padded<'_, T>, z: usize, lead: usize, vectors: usize) -> Prefetcher {
-        let (this, next) = (padded.addresses(z), padded.addresses(z + 1));
-        let lead = lead.min(this.len());
-        let walk = [this.start + lead..this.end, next.start..next.end.min(next.start + lead)];
+        let walk = Prefetcher::ahead(padded.addresses(z), padded.addresses(z + 1), lead);
         if self.settings.prefetch { Prefetcher::over(walk, vectors) } else { Prefetcher::NOTHING }
     }
 }
