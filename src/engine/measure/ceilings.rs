@@ -28,9 +28,9 @@ fn on_all_cpus(work: impl Fn() + Sync) -> (usize, f64) {
     let allowance = Allowance::current(None);
     let threads = allowance.threads();
     let scheduler = Scheduler::new(threads, Schedule::Static, Pinning::None, &allowance);
-    scheduler.run(threads, &|_| {});
+    scheduler.run_shared(threads, &|_| {});
     let start = Instant::now();
-    scheduler.run(threads, &|_| work());
+    scheduler.run_shared(threads, &|_| work());
     (threads, start.elapsed().as_secs_f64() * 1e3)
 }
 

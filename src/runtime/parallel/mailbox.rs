@@ -16,8 +16,8 @@ use once_cell::race::OnceBox;
 use super::pinning::Placement;
 use super::team::{lock, spin_until};
 
-/// The most slots that one mailbox holds. A larger job uses several mailboxes.
-pub(super) const SLOTS: usize = u64::BITS as usize;
+/// The most slots that one mailbox holds. A larger job uses several, so that few threads contend for each.
+pub(super) const SLOTS: usize = 8;
 /// A caller adds this to `unfinished` before it sleeps, so that the last helper knows to wake it.
 const ASLEEP: usize = 2 * SLOTS;
 
@@ -67,9 +67,9 @@ impl Mailbox {
         self.free.load(SeqCst) != 0
     }
 
-    /// Offers 1 to `SLOTS` slots of `job` in the first unused mailbox, and runs `meanwhile`. Then it runs every slot
-    /// that no helper has taken, and waits for the rest.
-    pub(super) fn offer(&self, job: &Job, slots: Range<usize>, meanwhile: &dyn Fn()) {
+    /// Offers 1 to `SLOTS` slots of `job` in the first unused mailbox from this one on, and calls `meanwhile` with that.
+    /// Then it runs every slot that no helper has taken, and waits for the rest.
+    pub(super) fn offer(&self, job: &Job, slots: Range<usize>, meanwhile: &dyn Fn(&Self)) {
         /// Waits for the helpers when dropped, so that `job` outlives them even if the caller panics.
         struct Offer<'a>(&'a Mailbox, &'a Job<'a>);
         impl Drop for Offer<'_> {
@@ -85,8 +85,8 @@ impl Mailbox {
         mailbox.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
         mailbox.first_slot.store(slots.start, Relaxed);
         mailbox.unfinished.store(slots.len(), Relaxed);
-        mailbox.free.store(u64::MAX >> (SLOTS - slots.len()), SeqCst);
-        meanwhile();
+        mailbox.free.store((1 << slots.len()) - 1, SeqCst);
+        meanwhile(mailbox);
     }
 
     /// Runs a free slot on a helper thread, and returns its number. A helper prefers the slot that it had last time,
@@ -111,12 +111,17 @@ impl Mailbox {
         Some(self.first_slot.load(Relaxed) + pick(free).trailing_zeros() as usize)
     }
 
-    fn close(&self, job: &Job) {
+    /// Runs the free slots on the caller's thread. `job` is the one on offer here.
+    pub(super) fn take_back(&self, job: &Job) {
         while let Some(slot) = self.take_slot(0) {
             job.work(slot);
             self.unfinished.fetch_sub(1, Relaxed);
         }
-        if !spin_until(|| self.unfinished.load(Acquire) == 0) {
+    }
+
+    fn close(&self, job: &Job) {
+        self.take_back(job);
+        if !spin_until(|| self.unfinished.load(Acquire) == 0, || false) {
             self.unfinished.fetch_add(ASLEEP, Relaxed);
             let woken = self.wakeup.1.wait_while(lock(&self.wakeup.0), |()| self.unfinished.load(Acquire) != ASLEEP);
             drop(woken.unwrap_or_else(PoisonError::into_inner));

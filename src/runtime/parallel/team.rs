@@ -3,6 +3,8 @@
 //! A caller offers a job with one slot for each thread. It runs the first slot itself, and then any that no helper has
 //! taken, so it never waits for a thread that has not started. Rayon owns the threads and puts them to sleep. Waking
 //! one takes tens of microseconds, so a helper spins for a while after a job in case another follows.
+//!
+//! A caller wakes one helper, and each helper that starts wakes two more, so a call pays for one wake-up on any machine.
 
 use std::ops::Range;
 use std::panic::resume_unwind;
@@ -15,6 +17,7 @@ use once_cell::race::OnceBox;
 
 use super::mailbox::{Job, Mailbox, SLOTS};
 use super::pinning::Placement;
+use super::waking::Burst;
 use crate::runtime::machine::affinity;
 
 /// How long a thread spins for more work before it sleeps.
@@ -31,6 +34,7 @@ pub(super) struct Team {
     /// The number of helpers that are awake or are being woken.
     awake: AtomicUsize,
     pool: Mutex<Option<rayon::ThreadPool>>,
+    pub burst: Burst,
     process: u32,
     /// Set in a forked child, which must start a new team: the threads are gone, and their locks may never be released.
     inherited: AtomicBool,
@@ -52,29 +56,49 @@ impl Team {
         }
     }
 
+    pub(super) fn is_asleep(&self) -> bool {
+        self.awake.load(Relaxed) == 0
+    }
+
     /// Calls `work` once with each slot below `slots`, on up to that many threads.
     pub(super) fn run(&'static self, slots: usize, placement: &Arc<Placement>, work: &(dyn Fn(usize) + Sync)) {
         let job = Job { work, placement, order: placement.order(), panic: Mutex::new(None) };
-        self.offer(&job, 1..slots);
+        self.offer(&job, 1..slots, &self.mailboxes, &|| job.work(0));
         if let Some(panic) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
             resume_unwind(panic);
         }
     }
 
-    /// Offers `slots` in as many mailboxes as they need, and then runs slot 0.
-    fn offer(&'static self, job: &Job, slots: Range<usize>) {
+    /// Offers `slots` in as many mailboxes as they need, from `first` on. Then it does its `own` work, and takes back
+    /// every slot that is still free before it waits for any.
+    fn offer(&'static self, job: &Job, slots: Range<usize>, first: &Mailbox, own: &dyn Fn()) {
         if slots.is_empty() {
-            self.wake(slots.end - 1);
-            return job.work(0);
+            self.wake_first(slots.end - 1);
+            return own();
         }
         let end = slots.end.min(slots.start + SLOTS);
-        self.mailboxes.offer(job, slots.start..end, &|| self.offer(job, end..slots.end));
+        first.offer(job, slots.start..end, &|mailbox| {
+            self.offer(job, end..slots.end, mailbox, &|| {
+                own();
+                mailbox.take_back(job);
+            });
+        });
     }
 
-    /// Wakes a helper for each slot on offer, from any caller. The pool grows to the largest number `wanted` so far.
-    fn wake(&'static self, wanted: usize) {
-        let offered: usize = self.mailboxes.all().map(Mailbox::offered).sum();
-        if self.awake.load(SeqCst) >= offered {
+    /// The slots that all callers have on offer.
+    fn offered(&self) -> usize {
+        self.mailboxes.all().map(Mailbox::offered).sum()
+    }
+
+    /// Counts one more helper as awake, if a slot lacks one and a pool of this many `threads` has one to spare.
+    fn claim_sleeper(&self, threads: usize) -> bool {
+        let wanted = self.offered().min(threads);
+        self.awake.fetch_update(SeqCst, SeqCst, |awake| (awake < wanted).then_some(awake + 1)).is_ok()
+    }
+
+    /// Wakes one helper, if too few are awake. The pool grows to the largest number `wanted` so far.
+    fn wake_first(&'static self, wanted: usize) {
+        if self.awake.load(SeqCst) >= self.offered() {
             return;
         }
         // The fork handler does not run for a fork that began before it was registered, so check here too.
@@ -86,29 +110,32 @@ impl Team {
             // If the system refuses more threads, keep the old pool.
             *pool = new_pool(wanted).or(pool.take());
         }
-        let Some(pool) = &*pool else { return };
-        for _ in self.awake.load(SeqCst)..offered.min(pool.current_num_threads()) {
-            self.awake.fetch_add(1, SeqCst);
+        if let Some(pool) = pool.as_ref().filter(|pool| self.claim_sleeper(pool.current_num_threads())) {
             pool.spawn(|| self.help());
         }
     }
 
-    fn help(&self) {
+    fn help(&'static self) {
+        for _ in (0..2).take_while(|_| self.claim_sleeper(rayon::current_num_threads())) {
+            // On a thread of the pool, this spawns into that pool and needs no lock.
+            rayon::spawn(|| self.help());
+        }
         let is_needed = || self.mailboxes.all().any(Mailbox::has_free_slot);
-        let mut last_slot = 0;
-        loop {
-            if let Some(slot) = self.mailboxes.all().find_map(|mailbox| mailbox.help(last_slot)) {
-                last_slot = slot;
-            } else if !spin_until(is_needed) {
-                // Decrement `awake` before checking for work again, so that no wake-up is lost. A caller publishes its
-                // work before it reads `awake`, so one of the two always sees the other.
-                self.awake.fetch_sub(1, SeqCst);
-                if !is_needed() {
-                    return;
-                }
-                self.awake.fetch_add(1, SeqCst);
+        let (mut home, mut last_slot) = (&self.mailboxes, 0);
+        // A helper mostly watches the mailbox that it served last, so each cache line is shared by only a few.
+        while spin_until(|| home.has_free_slot(), is_needed) || self.stays_awake(is_needed) {
+            let mut mailboxes = std::iter::once(home).chain(self.mailboxes.all());
+            if let Some(served) = mailboxes.find_map(|mailbox| Some((mailbox, mailbox.help(last_slot)?))) {
+                (home, last_slot) = served;
             }
         }
+    }
+
+    /// Decrements `awake` before checking for work again, so that no wake-up is lost. A caller publishes its work
+    /// before it reads `awake`, so one of the two always sees the other.
+    fn stays_awake(&self, is_needed: impl Fn() -> bool) -> bool {
+        self.awake.fetch_sub(1, SeqCst);
+        is_needed().then(|| self.awake.fetch_add(1, SeqCst)).is_some()
     }
 }
 
@@ -136,8 +163,9 @@ fn mark_teams_after_fork() {
     }
 }
 
-/// Spins until `ready` is true or `SPIN_TIME` has passed, and returns whether it became true.
-pub(super) fn spin_until(ready: impl Fn() -> bool) -> bool {
+/// Spins until a condition is true or `SPIN_TIME` has passed, and returns whether one became true. It tests `ready` all
+/// the time, and `ready_elsewhere` now and then.
+pub(super) fn spin_until(ready: impl Fn() -> bool, ready_elsewhere: impl Fn() -> bool) -> bool {
     let mut start = None;
     loop {
         for _ in 0..64 {
@@ -147,6 +175,7 @@ pub(super) fn spin_until(ready: impl Fn() -> bool) -> bool {
             std::hint::spin_loop();
         }
         match start.get_or_insert_with(Instant::now).elapsed() {
+            _ if ready_elsewhere() => return true,
             waited if waited >= SPIN_TIME => return false,
             // The thread we wait for may be queued on this very CPU.
             waited if waited >= YIELD_AFTER => std::thread::yield_now(),

@@ -39,6 +39,20 @@ fn more_slots_than_a_mailbox_holds_are_all_worked() {
 }
 
 #[test]
+fn one_wake_up_brings_a_helper_for_every_slot() {
+    let threads = 3 * mailbox::SLOTS;
+    for _ in 0..5 {
+        let (all_present, helpers) = (Barrier::new(threads), std::sync::Mutex::new(std::collections::HashSet::new()));
+        scheduler(threads, Schedule::Static, Pinning::None).run(threads, &|_| {
+            all_present.wait();
+            helpers.lock().unwrap().insert(std::thread::current().id());
+        });
+        assert_eq!(helpers.into_inner().unwrap().len(), threads);
+        std::thread::sleep(20 * team::SPIN_TIME);
+    }
+}
+
+#[test]
 fn a_task_may_run_tasks_of_its_own() {
     let scheduler = scheduler(3, Schedule::Dynamic, Pinning::None);
     scheduler.run(50, &|tasks| assert_each_task_runs_once(&scheduler, tasks));
