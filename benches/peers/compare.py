@@ -21,8 +21,14 @@ import numpy as np
 from scipy import ndimage
 
 from figures import Ratio, print_table
-from halide_peer import blur_halide
 from peers import BLURS, THREADS, Array, Blur, Run, aligned, blur_numba, blur_opencv, blur_scipy, uniform
+
+
+def blur_halide(w: Blur, src: Array, out: Array) -> Run:
+    import halide_peer
+
+    return halide_peer.blur(w, src, out)
+
 
 PEERS: dict[str, Callable[[Blur, Array, Array], Run]] = {
     "Halide": blur_halide,
@@ -117,7 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--workload", nargs="+", default=list(BLURS), choices=list(BLURS))
-    parser.add_argument("--peer", nargs="+", default=list(PEERS), choices=list(PEERS))
+    parser.add_argument("--peer", nargs="*", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--budget", default="1m", help="the tuning budget of each workload")
     parser.add_argument("--cache", help="use what is tuned in this folder, and tune nothing")
     parser.add_argument("--rounds", type=int, default=40, help="pairs of samples beside Halide and untuned")

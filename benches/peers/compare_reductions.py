@@ -73,8 +73,9 @@ def sample(run: Repeat, calls: int) -> float:
 
 
 def relative_error(run: Repeat, op: str, a: Array, b: Array) -> float:
-    exact = float(a.max() if op == "max" else (a.astype(np.float64) * (b if op == "dot" else 1)).sum())
-    error = abs(run(1) - exact) / abs(exact)
+    """The error as a share of the sum of the terms' magnitudes."""
+    terms = a.max(keepdims=True) if op == "max" else a.astype(np.float64) * (b if op == "dot" else 1)
+    error = float(abs(run(1) - terms.sum()) / np.abs(terms).sum())
     if not error <= (MAX_ERROR if op in ("sum", "dot") else 0):
         sys.exit(f"{op} of {a.size} values is off by {error}")
     return error

@@ -115,13 +115,19 @@ def halide_pass(
     return value, acc
 
 
-def blur_halide(w: Blur, src: Array, out: Array) -> Run:
+def blur(w: Blur, src: Array, out: Array) -> Run:
     """Whichever of the workload's schedules is fastest on this machine."""
     plans = next(SCHEDULES[name] for name, known in BLURS.items() if known == w)
-    return fastest([compiled(w, src, out, plan) for plan in plans])
+    return fastest([compiled(w, src, out, plan, slabs) for plan in plans for slabs in slab_counts(w, plan)])
 
 
-def compiled(w: Blur, src: Array, out: Array, plan: Schedule) -> Run:
+def slab_counts(w: Blur, plan: Schedule) -> set[int]:
+    """Into how many parts to cut z: the fewest that give each thread a task, and that give all equally many."""
+    strips = w.shape[1] // plan.strip if plan.strip else 1
+    return {math.ceil(THREADS / strips), THREADS // math.gcd(THREADS, strips)}
+
+
+def compiled(w: Blur, src: Array, out: Array, plan: Schedule, slabs: int) -> Run:
     """All three passes fused; shape, strides and weights are compile-time constants."""
     (depth, height, width), (kz, ky, kx), (rz, _, rx) = w.shape, w.kernels, w.radii
     x, y, z, xo, xi, yo, yb, yi, zo, zi, part = (hl.Var(n) for n in "x y z xo xi yo yb yi zo zi part".split())
@@ -156,15 +162,19 @@ def compiled(w: Blur, src: Array, out: Array, plan: Schedule) -> Run:
     along_z.split(z, zo, zi, plan.z.rows, guard if plan.strip else hl.TailStrategy.RoundUp)
     along_z.reorder(xi, zi, xo, y, zo).vectorize(xi, lanes).unroll(xi).unroll(zi)
     mid.bound_storage(x, width + 16)  # padded against cache-set conflicts
+    groups = math.ceil(depth / plan.z.rows / slabs)
     if plan.strip:
-        result.split(y, yo, yi, plan.strip).reorder(yi, zo, yo).parallel(yo)
+        result.split(y, yo, yi, plan.strip).reorder(yi, zo, yo)
+        if slabs > 1:
+            result.split(zo, part, zo, groups, guard).fuse(part, yo, yo)
+        result.parallel(yo)
         mid.store_at(result, yo).compute_at(result, zo).fold_storage(z, 2 * rz + plan.z.rows)
         line.compute_at(mid, yb)
         if plan.stage:
             source.compute_at(mid, z).bound_storage(x, width + 16).vectorize(x, 2 * lanes)
     else:
         result.split(z, zo, zi, plan.z.rows, guard).reorder(yi, zi, yb, zo)
-        result.split(zo, part, zo, math.ceil(depth / plan.z.rows / THREADS), guard).parallel(part)
+        result.split(zo, part, zo, groups, guard).parallel(part)
         mid.store_at(result, zo).compute_at(result, yb)
         line.compute_at(result, zi)
     for acc, func, loop in ((acc_x, along_x, xo), (acc_y, line, ro), (acc_z, along_z, xo)):

@@ -33,8 +33,15 @@ def inputs(op: str, length: int) -> tuple[Array, Array]:
         integers = aligned((length,), np.int32)
         integers[:] = np.random.default_rng(0).integers(-1000, 1001, length)
         return integers, integers
-    a = uniform((length,), 0)
-    return a, uniform((length,), 1) if op == "dot" else a
+    a = of_both_signs(length, 0)
+    return a, of_both_signs(length, 1) if op == "dot" else a
+
+
+def of_both_signs(length: int, seed: int) -> Array:
+    values = uniform((length,), seed)
+    values *= 2
+    values -= 1
+    return values
 
 
 def repeat(function: Callable[..., Any], *args: Any) -> Repeat:
