@@ -19,6 +19,7 @@
 //! | Smooth a volume | [`Gauss3d`] |
 //! | Convolve a volume with any weights | [`Conv3d`] |
 //! | Reduce a slice | [`sum`], [`dot`], [`min`], [`max`], [`wrapping_sum`]; [`Reduction`] for a plan |
+//! | Reduce a cropped or stepped array | [`View`] |
 //! | Reduce an array along an axis | [`AxisReduction`] |
 //! | Tune a kernel of your own | `Tuner`, `Kernel`, [`with_const!`] |
 //! | Load its configuration | [`lookup`], [`Lookup`]; [`Table`] to choose by size |
@@ -107,7 +108,9 @@ pub use engine::{
 };
 pub use kernels::conv3d::{Conv3d, Conv3dBuilder, Method};
 pub use kernels::gauss3d::{Gauss3d, Gauss3dBuilder};
-pub use kernels::reduce::{Integer, Number, Reduction, ReductionBuilder, dot, max, min, op, sum, wrapping_sum};
+pub use kernels::reduce::{
+    F16, Integer, Number, Reduction, ReductionBuilder, View, dot, max, min, op, sum, wrapping_sum,
+};
 pub use kernels::reduce_axis::{AxisReduction, AxisReductionBuilder};
 pub use kernels::volume::{Element, Mode, PerAxis};
 pub use runtime::cache::{Lookup, Origin, Source, Table, embed, lookup};

@@ -19,6 +19,7 @@ pub(crate) mod outputs;
 #[cfg(feature = "cli")]
 pub(crate) mod python_json;
 pub(crate) mod range;
+pub(crate) mod strides;
 #[cfg(feature = "tuner")]
 pub(crate) mod text;
 #[cfg(feature = "tuner")]

@@ -26,8 +26,8 @@ error: invalid value '-1m' for '--budget <TIME>': this must be a time above zero
 $ autotune gauss3d --shape 4x0x4
 error: invalid value '4x0x4' for '--shape <ZxYxX>': `0` is not a length of at least 1; write a shape as 457x432x432
 
-$ autotune gauss3d --shape 4x4x4x4
-error: the shape has 4 axes, and gauss3d takes 1, 2 or 3
+$ autotune gauss3d --shape 4x4 --layout K
+error: invalid value 'K' for '--layout <ORDER>': the layout is C or F, not `K`
 
 $ autotune gauss3d --shape 9999999x9999999x9999999
 error: shape 9999999x9999999x9999999 has more voxels than memory can address
@@ -60,8 +60,8 @@ error: cannot read missing.npy: [OS ERROR]
 $ autotune gauss3d --input text.npy
 error: cannot read text.npy: it is not a .npy file
 
-$ autotune gauss3d --input 4d.npy
-error: the shape has 4 axes, and gauss3d takes 1, 2 or 3
+$ autotune conv3d --input 4d.npy --taps 1x1x1x1
+error: the shape has 4 axes, and conv3d takes 1 to 3
 
 $ autotune gauss3d --input empty.npy
 error: shape 0x4 is empty, so there is nothing to time

@@ -35,6 +35,31 @@ fn an_f64_image_stays_an_f64_image() {
 }
 
 #[test]
+fn a_file_with_more_axes_is_filtered_and_verified() {
+    let sandbox = Sandbox::new();
+    let values = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0].map(f64::to_le_bytes);
+    sandbox.write_npy(
+        "in.npy",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (1, 2, 1, 3, 1)}",
+        values.as_flattened(),
+    );
+    sandbox.json(RUN);
+    assert_scipy(sandbox.read_npy("out.npy").1.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)));
+    sandbox.json("verify gauss3d --shape 3x4x12x3 --sigma 0.5,0.5,0.5,0 --runs 3");
+}
+
+#[test]
+fn a_fortran_order_array_has_the_entry_of_its_transpose() {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("in.npy", "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3)}", &[1, 2, 3, 4, 5, 6]);
+    sandbox.write("space.toml", "[parameters]\nunroll = [1]\n");
+    sandbox.json("gauss3d --input in.npy --sigma 1,2 --space space.toml --budget 20s");
+    for problem in ["--input in.npy --sigma 1,2", "--shape 2x3 --sigma 1,2 --layout F", "--shape 3x2 --sigma 2,1"] {
+        assert_eq!(sandbox.json(&format!("cache show gauss3d {problem}"))["source"], "tuned", "{problem}");
+    }
+}
+
+#[test]
 fn a_space_is_counted() {
     let sandbox = Sandbox::new();
     sandbox.write("space.toml", "constraints = ['a % b == 0']\n[parameters]\na = [1, 2, 4, 8]\nb = [1, 2, 4]\n");

@@ -23,6 +23,18 @@ fn integers_stay_exact_and_widen_or_wrap() {
 }
 
 #[test]
+fn a_narrow_file_is_reduced_in_its_own_type() {
+    let sandbox = Sandbox::new();
+    write_array(&sandbox, "bytes.npy", "|u1", 3, &[200, 100, 7]);
+    write_array(&sandbox, "halves.npy", "<f2", 3, [0x7bff, 0x7bff, 0x3c00].map(u16::to_le_bytes).as_flattened());
+    let value = |arguments: &str| sandbox.json(&format!("run reduce {arguments}"))["value"].clone();
+    assert_eq!([value("--input bytes.npy"), value("--input bytes.npy --op wrapping-sum")], [307, 307]);
+    assert_eq!(value("--input bytes.npy --op wrapping-sum --dtype u8"), 51);
+    assert_eq!(value("--input halves.npy"), 131_009.0);
+    assert!(sandbox.json("bench reduce --input bytes.npy")["median_ms"].is_number());
+}
+
+#[test]
 fn results_for_files_of_integers_are_exact_beyond_the_kernels_range() {
     let sandbox = Sandbox::new();
     let value = |arguments: &str| sandbox.json(&format!("run reduce {arguments}"))["value"].clone();
@@ -132,7 +144,7 @@ $ autotune reduce --op summ
 error: invalid value 'summ' for '--op <OP>': unknown operation `summ`; did you mean `sum`?
 
 $ autotune reduce --op wrapping-sum --dtype f32
-error: a wrapping sum takes i32 or i64, not f32
+error: a wrapping sum takes integers, not f32
 
 $ autotune bench reduce --len 9 --config rows=2
 error: reduce has no parameter `rows`; expected one of accumulators, block, isa, pinning, schedule, streams, threads, unroll

@@ -73,7 +73,7 @@ typedef struct autotune_table autotune_table;
 // What lies beyond the ends of an axis, named as in scipy.ndimage: one of the AUTOTUNE_MODE_ constants.
 typedef uint32_t autotune_mode;
 
-// The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
+// The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _F16, or _U8, _I8 and so on up to _U64 and _I64.
 typedef uint32_t autotune_dtype;
 
 // How a convolution computes: one of the AUTOTUNE_METHOD_ constants.
@@ -128,10 +128,21 @@ typedef struct autotune_origin {
     uint64_t reserved[8];
 } autotune_origin;
 
+// One axis of an array, for `autotune_gauss3d_problem::axes`.
+typedef struct autotune_gauss3d_axis {
+    size_t len;
+    double sigma;
+    size_t order;
+    autotune_mode mode;
+    // The distance between neighbours, in values, which may be negative. An array whose strides are all 0 is in C order.
+    ptrdiff_t input_stride;
+    ptrdiff_t output_stride;
+} autotune_gauss3d_axis;
+
 // A filter, as scipy.ndimage.gaussian_filter describes one. Start from all zeros, which give SciPy's defaults.
 // Each array has a value for each axis, from the slowest to the contiguous one.
 typedef struct autotune_gauss3d_problem {
-    // The number of axes: 1, 2 or 3.
+    // The number of axes: 1, 2 or 3, or up to 64 with `axes`.
     size_t ndim;
     size_t shape[3];
     // In voxels. An axis with sigma 0 is left alone.
@@ -147,8 +158,11 @@ typedef struct autotune_gauss3d_problem {
     double truncate;
     // NULL, or the number of voxels to cut it off at for each axis.
     const size_t *radius;
+    // NULL, or `ndim` axes in place of `shape`, `sigma`, `order` and `mode`. They allow more axes, and cropped, stepped
+    // or transposed arrays, which are then passed as a pointer to their element at index 0.
+    const struct autotune_gauss3d_axis *axes;
     // For later releases. It must be zero.
-    uint64_t reserved[8];
+    uint64_t reserved[7];
 } autotune_gauss3d_problem;
 
 // What a reduction computes: AUTOTUNE_OP_SUM, _DOT, _MIN, _MAX or _WRAPPING_SUM.
@@ -158,7 +172,7 @@ typedef uint32_t autotune_op;
 typedef struct autotune_scalar {
     // Exact for floats, and the nearest double for integers.
     double real;
-    // Exact for integers, and 0 for floats.
+    // Exact for integers, and 0 for floats. For an unsigned type, cast it to uint64_t.
     int64_t integer;
 } autotune_scalar;
 
@@ -175,6 +189,14 @@ typedef struct autotune_scalar {
 #define AUTOTUNE_DTYPE_I32 5
 
 #define AUTOTUNE_DTYPE_I64 6
+
+#define AUTOTUNE_DTYPE_I8 7
+
+#define AUTOTUNE_DTYPE_U32 8
+
+#define AUTOTUNE_DTYPE_U64 9
+
+#define AUTOTUNE_DTYPE_F16 10
 
 // The tuned method, or else the heuristic's.
 #define AUTOTUNE_METHOD_BEST 0
@@ -263,8 +285,8 @@ autotune_status autotune_gauss3d_create(const struct autotune_gauss3d_problem *p
                                         const struct autotune_options *options,
                                         struct autotune_gauss3d **plan);
 
-// Filters `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order,
-// and that must be the number in its shape.
+// Filters `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order or
+// with the plan's strides, and that must be the number in its shape.
 autotune_status autotune_gauss3d_run(const struct autotune_gauss3d *plan, const void *input, void *output, size_t len);
 
 // Filters `volume` where it is, with the same result.
@@ -309,7 +331,7 @@ autotune_status autotune_config_origin(const struct autotune_config *config, str
 // Frees a configuration, which may be NULL.
 void autotune_config_destroy(struct autotune_config *config);
 
-// Makes a plan for values of AUTOTUNE_DTYPE_F32, _F64, _I32 or _I64, which reads the cache. `len` only guides the
+// Makes a plan for values of any `dtype`, which reads the cache. `len` only guides the
 // choice of configuration: the plan takes any number of values. `options` may be NULL.
 //
 //     const float values[] = {1, 2, 3};
@@ -334,6 +356,24 @@ autotune_status autotune_reduction_run(const struct autotune_reduction *plan,
                                        const void *b,
                                        size_t len,
                                        struct autotune_scalar *result);
+
+// The same for a cropped, stepped or transposed array, without a copy. `a` points to its element at index 0. `shape`
+// and `strides` have `ndim` values, and a stride is the distance between neighbours in values. `b` has the same strides.
+//
+//     const float image[] = {1, 10, 2, 20, 3, 30};
+//     autotune_reduction *sum;
+//     autotune_scalar total;
+//     if (autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_F32, 3, NULL, &sum) ||
+//         autotune_reduction_run_strided(sum, image + 1, NULL, 1, (size_t[]){3}, (ptrdiff_t[]){2}, &total))
+//         fprintf(stderr, "%s\n", autotune_last_error());
+//     autotune_reduction_destroy(sum);
+autotune_status autotune_reduction_run_strided(const struct autotune_reduction *plan,
+                                               const void *a,
+                                               const void *b,
+                                               size_t ndim,
+                                               const size_t *shape,
+                                               const ptrdiff_t *strides,
+                                               struct autotune_scalar *result);
 
 // Says what the plan runs with, and why.
 autotune_status autotune_reduction_origin(const struct autotune_reduction *plan, struct autotune_origin *origin);

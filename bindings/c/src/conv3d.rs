@@ -6,6 +6,7 @@ use autotune::{Conv3d, Conv3dBuilder, Element, Method};
 
 use crate::choice::{Choice, Options, autotune_options, autotune_origin, check_reserved, with_options};
 use crate::filter::{Filter, Untyped, apart, autotune_mode, dimensions, modes, with_dtype};
+use crate::pointer::Extent;
 use crate::status::{Result, autotune_status, bad_input, guarded};
 use crate::{AUTOTUNE_DTYPE_U8, AUTOTUNE_DTYPE_U16, autotune_dtype, pointer};
 
@@ -49,9 +50,9 @@ pub struct autotune_conv3d {
 }
 
 impl<T: Element> Untyped for Conv3d<T> {
-    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result {
+    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, extents: [Extent; 2]) -> Result {
         // SAFETY: the caller vouches for the arrays.
-        let (input, output) = unsafe { apart(input, output, len, "")? };
+        let (input, output) = unsafe { apart(input, output, extents, "")? };
         Ok(self.run(input, output)?)
     }
 }
@@ -129,7 +130,7 @@ pub unsafe extern "C" fn autotune_conv3d_run(
     len: usize,
 ) -> autotune_status {
     // SAFETY: the caller vouches for its pointers.
-    guarded(|| unsafe { pointer::one("plan", plan)?.filter.for_arrays_of(len)?.filter(input, output, len) })
+    guarded(|| unsafe { pointer::one("plan", plan)?.filter.run(input, output, len) })
 }
 
 /// Says what the plan runs with, and why.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use autotune::Mode;
 
 use crate::choice::Choice;
-use crate::pointer;
+use crate::pointer::Extent;
 use crate::status::{Result, bad_input};
 
 /// What lies beyond the ends of an axis, named as in scipy.ndimage: one of the AUTOTUNE_MODE_ constants.
@@ -51,20 +51,32 @@ macro_rules! with_dtype {
 }
 pub(crate) use with_dtype;
 
-/// A plan for whichever type the caller's arrays have. Each holds `len` values.
+/// A plan for whichever type the caller's arrays have. The `extents` are those of the two arrays.
 pub(crate) trait Untyped: Send + Sync {
-    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result;
+    unsafe fn filter(&self, input: *const c_void, output: *mut c_void, extents: [Extent; 2]) -> Result;
 }
 
 pub(crate) struct Filter<P: ?Sized> {
     pub choice: Choice,
     plan: Box<P>,
     voxels: usize,
+    /// Those of the input and the output.
+    pub extents: [Extent; 2],
 }
 
 impl<P: ?Sized> Filter<P> {
     pub(crate) fn new(choice: Choice, plan: Box<P>, shape: &[usize]) -> Self {
-        Self { choice, plan, voxels: shape.iter().product() }
+        let voxels = shape.iter().product();
+        Self { choice, plan, voxels, extents: [Extent::contiguous(voxels); 2] }
+    }
+
+    /// The caller vouches for arrays with the plan's extents.
+    pub(crate) unsafe fn run(&self, input: *const c_void, output: *mut c_void, len: usize) -> Result
+    where
+        P: Untyped,
+    {
+        // SAFETY: the caller vouches for the arrays.
+        unsafe { self.for_arrays_of(len)?.filter(input, output, self.extents) }
     }
 
     /// A wrong length is refused before any slice is made of it.
@@ -80,11 +92,12 @@ impl<P: ?Sized> Filter<P> {
 pub(crate) unsafe fn apart<'a, T>(
     input: *const c_void,
     output: *mut c_void,
-    len: usize,
+    extents: [Extent; 2],
     remedy: &str,
 ) -> Result<(&'a [T], &'a mut [T])> {
-    let (from, mut to) = (pointer::array::<T>("input", input, len)?, pointer::array::<T>("output", output, len)?);
-    if input.addr().abs_diff(output.addr()) < len * size_of::<T>() {
+    let (from, mut to) = (extents[0].around::<T>("input", input)?, extents[1].around::<T>("output", output)?);
+    let [a, b] = [from, to].map(|array| array.addr().get()..array.addr().get() + array.len() * size_of::<T>());
+    if a.start < b.end && b.start < a.end {
         return Err(bad_input(format!("`input` and `output` overlap{remedy}")));
     }
     // SAFETY: the arrays are apart, and the caller vouches for their length.

@@ -25,7 +25,7 @@ use std::ffi::c_char;
 
 use status::{autotune_status, guarded};
 
-/// The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _U8, _U16, _I16, _I32 or _I64.
+/// The type of an array's values: AUTOTUNE_DTYPE_F32, _F64, _F16, or _U8, _I8 and so on up to _U64 and _I64.
 pub type autotune_dtype = u32;
 pub const AUTOTUNE_DTYPE_F32: autotune_dtype = 0;
 pub const AUTOTUNE_DTYPE_F64: autotune_dtype = 1;
@@ -34,6 +34,10 @@ pub const AUTOTUNE_DTYPE_U16: autotune_dtype = 3;
 pub const AUTOTUNE_DTYPE_I16: autotune_dtype = 4;
 pub const AUTOTUNE_DTYPE_I32: autotune_dtype = 5;
 pub const AUTOTUNE_DTYPE_I64: autotune_dtype = 6;
+pub const AUTOTUNE_DTYPE_I8: autotune_dtype = 7;
+pub const AUTOTUNE_DTYPE_U32: autotune_dtype = 8;
+pub const AUTOTUNE_DTYPE_U64: autotune_dtype = 9;
+pub const AUTOTUNE_DTYPE_F16: autotune_dtype = 10;
 
 /// The library's release, such as "0.1.0".
 #[unsafe(no_mangle)]

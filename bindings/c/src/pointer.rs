@@ -26,6 +26,38 @@ pub(crate) fn array<T>(name: &str, start: *const c_void, len: usize) -> Result<N
     }
 }
 
+/// Refuses more axes than NumPy allows, before that many values are read.
+pub(crate) fn axes(ndim: usize) -> Result<usize> {
+    if ndim <= 64 { Ok(ndim) } else { Err(bad_input(format!("`ndim` is {ndim}, and the limit is 64"))) }
+}
+
+/// Where the elements of an array lie, counted in values from its first.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    below: usize,
+    pub len: usize,
+}
+
+impl Extent {
+    pub(crate) fn contiguous(len: usize) -> Self {
+        Self { below: 0, len }
+    }
+
+    /// Strides that reach too far give a length that `array` refuses.
+    pub(crate) fn of(shape: &[usize], strides: &[isize]) -> Self {
+        let add = |Self { below, len }, (&side, stride): (&usize, &isize)| {
+            let reach = side.saturating_sub(1).saturating_mul(stride.unsigned_abs());
+            Self { below: below.saturating_add(if *stride < 0 { reach } else { 0 }), len: len.saturating_add(reach) }
+        };
+        if shape.contains(&0) { Self::contiguous(0) } else { shape.iter().zip(strides).fold(Self::contiguous(1), add) }
+    }
+
+    /// The memory from the lowest element to the highest. The kernels never touch the gaps between elements.
+    pub(crate) fn around<T>(self, name: &str, first: *const c_void) -> Result<NonNull<[T]>> {
+        array(name, if first.is_null() { first } else { first.cast::<T>().wrapping_sub(self.below).cast() }, self.len)
+    }
+}
+
 pub(crate) unsafe fn one<'a, T>(name: &str, pointer: *const T) -> Result<&'a T> {
     // SAFETY: see the top of the file.
     checked(name, pointer).map(|pointer| unsafe { pointer.as_ref() })

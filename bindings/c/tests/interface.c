@@ -70,6 +70,28 @@ static void filters_match_scipy(void) {
     EXPECT(uncut[0] == 0 && uncut[5] == 5);
 }
 
+static void filters_take_more_axes_and_strides(void) {
+    // Rows of 0, 1, 2 and of 3, 4, 5, each stored backwards and followed by a gap.
+    float stored[] = {2, 1, 0, -1, 5, 4, 3, -1}, smoothed[6];
+    autotune_gauss3d_axis axes[] = {
+        {.len = 1}, {.len = 2, .sigma = 2, .input_stride = 4}, {.len = 1}, {.len = 3, .sigma = 2, .input_stride = -1}};
+    autotune_gauss3d_problem problem = {.ndim = 4, .axes = axes};
+    autotune_gauss3d *plan;
+    OK(autotune_gauss3d_create(&problem, NULL, &plan));
+    OK(autotune_gauss3d_run(plan, stored + 2, smoothed, 6));
+    EXPECT(fabs(smoothed[0] - 2.377637) < 2e-6 && fabs(smoothed[5] - 2.622363) < 2e-6);
+    REFUSED(autotune_gauss3d_run_in_place(plan, stored + 2, 6), "the same strides");
+    autotune_gauss3d_destroy(plan);
+
+    axes[1].output_stride = 4, axes[3].output_stride = -1;
+    filter_once(problem, stored + 2);
+    EXPECT(stored[2] == smoothed[0] && stored[4] == smoothed[5] && stored[3] == -1);
+    axes[1].output_stride = 1;
+    REFUSED(autotune_gauss3d_create(&problem, NULL, &plan), "overlap");
+    problem.ndim = 65;
+    REFUSED(autotune_gauss3d_create(&problem, NULL, &plan), "the limit is 64");
+}
+
 static void filters_refuse_bad_arguments(void) {
     autotune_gauss3d_problem bad;
     autotune_gauss3d *plan = (autotune_gauss3d *)&bad;
@@ -86,7 +108,7 @@ static void filters_refuse_bad_arguments(void) {
     REFUSED(WITH(dtype, 99), "not 99");
     bad = SMALL, bad.dtype = AUTOTUNE_DTYPE_U16, bad.order[2] = 1;
     REFUSED(autotune_gauss3d_create(&bad, NULL, &plan), "negative values");
-    REFUSED(WITH(reserved[7], 1), "`problem` did not start from all zeros");
+    REFUSED(WITH(reserved[6], 1), "`problem` did not start from all zeros");
     REFUSED(autotune_gauss3d_create(&SMALL, &(autotune_options){.reserved = {1}}, &plan), "`options` did not");
     REFUSED(autotune_gauss3d_create(&SMALL, &(autotune_options){.config = "unrol=2"}, &plan), "did you mean `unroll`");
     REFUSED(autotune_gauss3d_create(&SMALL, &(autotune_options){.cache = "\xff"}, &plan), "not UTF-8");
@@ -142,11 +164,14 @@ static void reductions_keep_their_types_and_refuse_bad_arguments(void) {
     EXPECT(reduced(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_I32, ints).integer == INT32_MAX + 1LL);
     EXPECT(reduced(AUTOTUNE_OP_WRAPPING_SUM, AUTOTUNE_DTYPE_I32, ints).integer == INT32_MIN);
     EXPECT(reduced(AUTOTUNE_OP_MAX, AUTOTUNE_DTYPE_I64, longs).integer == INT64_MAX - 1);
+    EXPECT(reduced(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_U8, (uint8_t[]){200, 100, 7}).integer == 307);
+    EXPECT((uint64_t)reduced(AUTOTUNE_OP_MAX, AUTOTUNE_DTYPE_U64, (uint64_t[]){1, UINT64_MAX, 7}).integer == UINT64_MAX);
+    EXPECT(reduced(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_F16, (uint16_t[]){0x3c00, 0x4100, 0}).real == 3.5);
 
     autotune_reduction *dot, *min;
     autotune_scalar result = {9, 9};
     REFUSED(autotune_reduction_create(7, AUTOTUNE_DTYPE_F32, 1, NULL, &dot), "no `op` 7");
-    REFUSED(autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_U8, 1, NULL, &dot), "`dtype`");
+    REFUSED(autotune_reduction_create(AUTOTUNE_OP_SUM, 99, 1, NULL, &dot), "no `dtype` 99");
     REFUSED(autotune_reduction_create(AUTOTUNE_OP_WRAPPING_SUM, AUTOTUNE_DTYPE_F32, 1, NULL, &dot), "wrapping sum");
     REFUSED(autotune_reduction_create(AUTOTUNE_OP_SUM, AUTOTUNE_DTYPE_F32, SIZE_MAX, NULL, &dot), "more than memory");
     OK(autotune_reduction_create(AUTOTUNE_OP_DOT, AUTOTUNE_DTYPE_F64, 3, NULL, &dot));
@@ -159,6 +184,13 @@ static void reductions_keep_their_types_and_refuse_bad_arguments(void) {
     REFUSED(autotune_reduction_run(min, doubles, NULL, SIZE_MAX, &result), "more than memory");
     EXPECT(autotune_reduction_run(min, NULL, NULL, 0, &result) == AUTOTUNE_NO_VALUE && result.real == 9);
     EXPECT(autotune_reduction_run(dot, NULL, NULL, 0, &result) == AUTOTUNE_OK && result.real == 0);
+    const size_t two = 2;
+    OK(autotune_reduction_run_strided(min, doubles + 2, NULL, 1, &two, (ptrdiff_t[]){-2}, &result));
+    EXPECT(result.real == 1);
+    OK(autotune_reduction_run_strided(dot, doubles, doubles, 1, &two, (ptrdiff_t[]){2}, &result));
+    EXPECT(result.real == 13.25);
+    REFUSED(autotune_reduction_run_strided(min, doubles, NULL, 1, &two, NULL, &result), "`strides` is NULL");
+    REFUSED(autotune_reduction_run_strided(min, doubles, NULL, 1, &two, (ptrdiff_t[]){PTRDIFF_MIN}, &result), "memory");
     autotune_reduction_destroy(dot);
     autotune_reduction_destroy(min);
 }
@@ -331,6 +363,7 @@ int main(int count, char **arguments) {
     fclose(file);
     EXPECT(!*autotune_last_error());
     filters_match_scipy();
+    filters_take_more_axes_and_strides();
     filters_refuse_bad_arguments();
     convolutions_match_scipy_and_refuse_bad_arguments();
     reductions_keep_their_types_and_refuse_bad_arguments();

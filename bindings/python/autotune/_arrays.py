@@ -121,6 +121,14 @@ def plain(array: Array, dtype: np.dtype[Any]) -> Array:
     return np.require(array, dtype, ["C", "A"])
 
 
+def is_fortran(array: Array) -> bool:
+    """Whether the array is in Fortran order, or is cut out of one that is."""
+    if array.flags.forc:
+        return bool(array.flags.fnc)
+    strides = [abs(stride) for length, stride in zip(array.shape, array.strides) if length > 1]
+    return len(strides) > 1 and strides[0] > 0 and all(a < b for a, b in zip(strides, strides[1:]))
+
+
 def is_sequence(given: object) -> bool:
     return not isinstance(given, str) and np.iterable(given)
 

@@ -14,9 +14,9 @@ from ._choice import Options
 
 
 def result_type(op: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """NumPy's type for a result, if the values are floats or signed integers."""
-    if dtype.kind == "i" and op.endswith(("sum", "mean")):
-        return np.dtype(np.int64 if op.endswith("sum") else np.float64)
+    """NumPy's type for a result, if the values are floats or integers."""
+    if dtype.kind in "iu" and op.endswith(("sum", "mean")):
+        return np.dtype(f"{dtype.kind}8" if op.endswith("sum") else np.float64)
     return native(dtype)
 
 
@@ -24,10 +24,14 @@ def result_shape(shape: tuple[int, ...], axes: list[int], keepdims: bool) -> tup
     return tuple(1 if axis in axes else side for axis, side in enumerate(shape) if keepdims or axis not in axes)
 
 
+def memory_order(array: Array) -> list[int]:
+    """The axes from the slowest to the fastest. In that order, a transposed array is contiguous."""
+    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+
+
 def reduce(op: str, array: Array, axes: list[int], max_threads: int | None) -> Array:
     """The result, with length 1 along ``axes``. The array is not empty."""
-    # In the order of their memory, transposed arrays need no copy.
-    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    order = memory_order(array)
     values = plain(array.transpose(order), native(array.dtype))
     sides = [(array.shape[axis], axis in axes) for axis in order if array.shape[axis] > 1]
     runs = [(math.prod(side for side, _ in run), key) for key, run in groupby(sides, lambda side: side[1])]
@@ -45,7 +49,7 @@ def _runs(op: str, values: Array, axes: list[int], max_threads: int | None) -> A
         longest = max(axes, key=lambda axis: values.shape[axis])
         parts = _one(op, values, longest, max_threads)
         others = [axis for axis in axes if axis != longest]
-        if op.endswith(("min", "max")) or parts.dtype.kind == "i":
+        if op.endswith(("min", "max")) or parts.dtype.kind in "iu":
             return _runs(op, parts, others, max_threads)
         # A part that is infinite may have overflowed, although the total would not.
         if not np.isinf(parts).any():

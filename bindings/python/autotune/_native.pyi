@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ._choice import Folder, Options, Query, Value
 from ._filters.convolution import Side
 from ._filters.passes import Axis
+from ._filters.recipe import Strides
 from ._tune import Request
 from ._worker import Portable
 
@@ -65,7 +66,9 @@ class Signer:
 @final
 class Filter:
     @staticmethod
-    def separable(axes: Sequence[Axis], cval: float, double: bool, options: Options) -> Filter: ...
+    def separable(
+        axes: Sequence[Axis], cval: float, double: bool, options: Options, strides: Strides | None = None
+    ) -> Filter: ...
     @staticmethod
     def convolution(
         sides: Sequence[Side],

@@ -11,7 +11,7 @@ from . import _axes, _native
 from ._arrays import Array, named_axes, native, plain, unmasked, writable
 from ._choice import Config, Folder, Options, Value, whole
 
-TUNED_TYPES = frozenset(map(np.dtype, (np.float32, np.float64, np.int32, np.int64)))
+TUNED_TYPES = frozenset(map(np.dtype, "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8".split()))
 WHOLE = ("sum", "min", "max")
 
 Axis = int | Sequence[int] | None
@@ -202,17 +202,19 @@ class _Kernel:
     def __init__(self, op: str, dtype: np.dtype[Any], plan: tuple[int, Options] | None) -> None:
         self.op, self.dtype, self.plan = op, dtype, plan
         self.reducer = _native.Reducer(op, dtype, plan)
-        self.result: Callable[[Any], Any] = np.int64 if op == "sum" and dtype.kind == "i" else dtype.type
-        if op == "dot" and dtype == np.int32:
-            self.result = lambda total: np.int32((total + 2**31) % 2**32 - 2**31)
+        self.result: Callable[[Any], Any] = _axes.result_type(op, dtype).type
+        if op == "dot" and dtype.kind in "iu" and dtype.itemsize < 8:
+            self.result = lambda total: np.uint64(total % 2**64).astype(dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Kernel, (self.op, self.dtype, self.plan)
 
     def run(self, a: Array, b: Array) -> Any:
+        if a.ndim > 1 and not a.flags.c_contiguous:
+            a = b = a.transpose(_axes.memory_order(a))
         answer = self.reducer.run(a, b)
         if answer is None:
-            flat = plain(a.ravel("K"), self.dtype)
+            flat = plain(a, self.dtype)
             answer = self.reducer.run(flat, flat if b is a else plain(b, self.dtype))
         return self.result(answer)
 
@@ -244,6 +246,8 @@ def _any(op: str, array: Array, axis: Axis, dtype: Any, out: Any, keepdims: bool
 def _in_own_type(op: str, array: Array, axes: list[int], max_threads: int | None) -> Array:
     if op in WHOLE and len(axes) == array.ndim:
         return np.asarray(_reduce(op, max_threads, array))
+    if array.dtype.type is np.float16 and array.size:
+        return _axes.reduce(op, array.astype(np.float32), axes, max_threads).astype(np.float16)
     if native(array.dtype) in TUNED_TYPES and array.size:
         return _axes.reduce(op, array, axes, max_threads)
     return np.asarray(getattr(np, op)(array, tuple(axes)))
@@ -255,7 +259,7 @@ def _along(
 ) -> Callable[[Array], Array] | None:
     """The commonest call, made ready, since a small array takes far less time than working that out."""
     [index] = named_axes(axis, len(shape))
-    if dtype not in TUNED_TYPES or 0 in shape:
+    if dtype not in TUNED_TYPES or dtype == np.float16 or 0 in shape:
         return None
     return _axes.along(op, dtype, shape, index, _axes.result_shape(shape, [index], keepdims), max_threads)
 
@@ -269,7 +273,7 @@ def _reduce(op: str, max_threads: int | None, *arrays: Array) -> Any:
 def _by_numpy(op: str, max_threads: int | None, *arrays: Array) -> Any:
     """NumPy's result, unless it may have overflowed on the way and the kernels can take the values' parts."""
     dtype = arrays[0].dtype
-    if op in ("min", "max") or dtype.kind not in "fc" or not np.can_cast(dtype, np.complex128):
+    if op in ("min", "max") or dtype.kind != "c" or not np.can_cast(dtype, np.complex128):
         return getattr(np, op)(*arrays)
     with np.errstate(over="ignore", invalid="ignore"):
         result = getattr(np, op)(*arrays)
@@ -280,8 +284,6 @@ def _by_numpy(op: str, max_threads: int | None, *arrays: Array) -> Any:
         return _reduce(op, max_threads, *(part.astype(np.float64) for part in parts))
 
     a, b = arrays[0], arrays[-1]
-    if dtype.kind == "f":
-        return dtype.type(total(*arrays))
     if op == "sum":
         return dtype.type(complex(total(a.real), total(a.imag)))
     both = np.r_[a.real, a.imag]

@@ -32,9 +32,14 @@ plain! {
     b'u': u8 u16 u32 u64;
 }
 
-/// The memory of a contiguous, aligned array in this machine's byte order, which the reference keeps alive.
+impl Plain for autotune::F16 {
+    const DTYPE: Dtype = (b'f', 2);
+}
+
+/// The memory of an aligned array in this machine's byte order, which the reference keeps alive.
 pub(crate) struct Memory<'a> {
     pub dtype: Dtype,
+    /// The number of values from the lowest element to the highest.
     pub len: usize,
     start: *mut u8,
     is_writable: bool,
@@ -42,16 +47,34 @@ pub(crate) struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    /// There is none if the array would have to be copied first.
+    /// There is none unless the array is contiguous, and can be used without a copy.
     pub(crate) fn of(array: &'a Bound<'_, PyUntypedArray>) -> Option<Self> {
+        Self::starting(array, 0, array.len()).filter(|_| array.is_c_contiguous())
+    }
+
+    /// The memory that any array spans, gaps included, and its strides in elements. The kernels never touch the gaps.
+    pub(crate) fn of_view(array: &'a Bound<'_, PyUntypedArray>) -> Option<(Self, Vec<isize>)> {
+        let size = array.dtype().itemsize().max(1) as isize;
+        let stride = |(&len, &bytes): (&usize, &isize)| {
+            if len > 1 { (bytes % size == 0).then_some(bytes / size) } else { Some(0) }
+        };
+        let strides: Vec<isize> = array.shape().iter().zip(array.strides()).map(stride).collect::<Option<_>>()?;
+        let reaches = array.shape().iter().zip(&strides).map(|(&len, stride)| (len as isize - 1) * stride);
+        let lowest = reaches.clone().filter(|&reach| reach < 0).sum::<isize>() * size;
+        let span = 1 + reaches.map(isize::unsigned_abs).sum::<usize>();
+        Some((Self::starting(array, lowest, span).filter(|_| !array.is_empty())?, strides))
+    }
+
+    /// The `len` values from this many `bytes` past the array's first element, all of which are in its allocation.
+    fn starting(array: &'a Bound<'_, PyUntypedArray>, bytes: isize, len: usize) -> Option<Self> {
         let dtype = array.dtype();
         // SAFETY: the pointer is to the live array object.
         let fields = unsafe { &*_PyArray_GET_ITEM_DATA(array.as_array_ptr()) };
-        let (start, flags) = (fields.data.cast::<u8>(), fields.flags);
+        let (start, flags) = (fields.data.cast::<u8>().wrapping_offset(bytes), fields.flags);
         let is_aligned = array.is_empty() || start.addr().is_multiple_of(dtype.alignment());
-        (array.is_c_contiguous() && is_aligned && dtype.is_native_byteorder() != Some(false)).then(|| Self {
+        (is_aligned && dtype.is_native_byteorder() != Some(false)).then(|| Self {
             dtype: (dtype.kind(), dtype.itemsize()),
-            len: array.len(),
+            len,
             start,
             is_writable: flags & NPY_ARRAY_WRITEABLE != 0,
             array: std::marker::PhantomData,

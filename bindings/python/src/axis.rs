@@ -23,7 +23,7 @@ impl AxisReducer {
     fn new(name: &str, dtype: &Bound<'_, PyArrayDescr>, shape: [usize; 3], options: Options) -> PyResult<Self> {
         let (skips_nan, refused) =
             (name.starts_with("nan"), || PyValueError::new_err(format!("no kernel has {name} of {dtype}")));
-        with_type!((dtype.kind(), dtype.itemsize()), [f32, f64, i32, i64], T => match name.trim_start_matches("nan") {
+        with_type!((dtype.kind(), dtype.itemsize()), [f32, f64, u8, i8, u16, i16, u32, i32, u64, i64], T => match name.trim_start_matches("nan") {
             "sum" => Self::of::<_, T>(op::Sum, skips_nan, shape, options),
             "mean" => Self::of::<_, T>(op::Mean, skips_nan, shape, options),
             "min" => Self::of::<_, T>(op::Min, skips_nan, shape, options),

@@ -1,4 +1,4 @@
-//! The separable filter and the convolution, over one to three axes.
+//! The separable filter and the convolution.
 
 use autotune::{Conv3d, Element, Gauss3d, Mode};
 use numpy::PyUntypedArray;
@@ -44,17 +44,19 @@ type Missing<'a> = Option<(Option<&'a [u8]>, bool)>;
 pub(crate) struct Filter {
     plan: Arithmetic,
     voxels: usize,
+    /// Those of the input and the output, if the plan is for views.
+    strides: Option<[Vec<isize>; 2]>,
 }
 
 /// The filter of `$shape` that `$builder` describes, as this `$kind` of plan.
 macro_rules! built {
-    ($builder:expr, $kind:ident, $shape:expr, $double:expr) => {{
+    ($builder:expr, $kind:ident, $shape:expr, $double:expr, $strides:expr) => {{
         let plan = if $double {
             $builder.build_for().map(|plan| Arithmetic::Double(Plan::$kind(Box::new(plan))))
         } else {
             $builder.build().map(|plan| Arithmetic::Single(Plan::$kind(Box::new(plan))))
         };
-        Ok(Self { plan: plan.map_err(raised)?, voxels: $shape.iter().product() })
+        Ok(Self { plan: plan.map_err(raised)?, voxels: $shape.iter().product(), strides: $strides })
     }};
 }
 
@@ -69,7 +71,14 @@ fn modes<A>(axes: &[A], name: fn(&A) -> &str) -> PyResult<Vec<Mode>> {
 #[pymethods]
 impl Filter {
     #[staticmethod]
-    fn separable(axes: Vec<Axis>, cval: f64, double: bool, options: Options) -> PyResult<Self> {
+    #[pyo3(signature = (axes, cval, double, options, strides=None))]
+    fn separable(
+        axes: Vec<Axis>,
+        cval: f64,
+        double: bool,
+        options: Options,
+        strides: Option<[Vec<isize>; 2]>,
+    ) -> PyResult<Self> {
         let shape = each(&axes, |axis| axis.length);
         let mut builder = with_options!(Gauss3d::builder(&shape), options)
             .sigma(each(&axes, |axis| axis.sigma))
@@ -80,7 +89,10 @@ impl Filter {
         for (index, taps) in axes.into_iter().enumerate().filter_map(|(index, axis)| Some((index, axis.taps?))) {
             builder = builder.taps_with_gaps(index, taps);
         }
-        built!(builder, Separable, shape, double)
+        if let Some([input, output]) = &strides {
+            builder = builder.strides(input, output);
+        }
+        built!(builder, Separable, shape, double, strides)
     }
 
     #[staticmethod]
@@ -105,7 +117,7 @@ impl Filter {
         if let Some(method) = method {
             builder = builder.method(method.parse().map_err(raised)?);
         }
-        built!(builder, Convolution, shape, double)
+        built!(builder, Convolution, shape, double, None)
     }
 
     fn choice(&self) -> Choice {
@@ -115,7 +127,7 @@ impl Filter {
         }
     }
 
-    /// Filters each of the volumes that `input` holds. It does nothing, and says so, if an array is not plain.
+    /// Filters each of the volumes that `input` holds. It does nothing, and says so, if an array does not suit the plan.
     fn run(&self, input: &Bound<'_, PyUntypedArray>, output: &Bound<'_, PyUntypedArray>) -> PyResult<bool> {
         self.run_with(input, None, output)
     }
@@ -147,14 +159,22 @@ impl Filter {
         output: &Bound<'_, PyUntypedArray>,
     ) -> PyResult<bool> {
         let py = input.py();
-        let (Some(input), Some(output)) = (Memory::of(input), Memory::of(output)) else { return Ok(false) };
+        let memory = |array, index: usize| match &self.strides {
+            None => Memory::of(array),
+            Some(wanted) => {
+                Memory::of_view(array).filter(|(_, strides)| *strides == wanted[index]).map(|(memory, _)| memory)
+            }
+        };
+        let (Some(input), Some(output)) = (memory(input, 0), memory(output, 1)) else { return Ok(false) };
         let mask_len = missing.and_then(|(mask, _)| mask).map_or(input.len, <[u8]>::len);
-        if [output.len, mask_len] != [input.len; 2] || !input.len.is_multiple_of(self.voxels) {
+        let are_whole = [output.len, mask_len] == [input.len; 2] && input.len.is_multiple_of(self.voxels);
+        if self.strides.is_none() && !are_whole {
             return Err(PyValueError::new_err("the arrays do not hold the same number of whole volumes"));
         }
+        let are_alike = self.strides.as_ref().is_none_or(|[input, output]| input == output);
         py.detach(|| match &self.plan {
-            Arithmetic::Single(plan) => plan.run(self.voxels.max(1), input, missing, output),
-            Arithmetic::Double(plan) => plan.run(self.voxels.max(1), input, missing, output),
+            Arithmetic::Single(plan) => plan.run(self.voxels.max(1), are_alike, input, missing, output),
+            Arithmetic::Double(plan) => plan.run(self.voxels.max(1), are_alike, input, missing, output),
         })
     }
 }
@@ -167,10 +187,19 @@ impl<T: Element + Plain> Plan<T> {
         }
     }
 
-    fn run(&self, voxels: usize, mut input: Memory, missing: Missing, mut output: Memory) -> PyResult<bool> {
-        if let (Self::Separable(plan), None, Some(volumes)) = (self, missing, output.shared_with(&mut input)) {
-            volumes.chunks_mut(voxels).try_for_each(|volume| plan.run_in_place(volume)).map_err(raised)?;
-            return Ok(true);
+    /// A convolution takes one volume of this many `voxels` at a time. `alike` says that the arrays have the same strides.
+    fn run(
+        &self,
+        voxels: usize,
+        alike: bool,
+        mut input: Memory,
+        missing: Missing,
+        mut output: Memory,
+    ) -> PyResult<bool> {
+        if let (Self::Separable(plan), None, true, Some(volume)) =
+            (self, missing, alike, output.shared_with(&mut input))
+        {
+            return plan.run_in_place(volume).map(|()| true).map_err(raised);
         }
         macro_rules! with_element {
             ($dtype:expr, $name:ident => $body:expr) => {
@@ -179,26 +208,15 @@ impl<T: Element + Plain> Plan<T> {
         }
         with_element!(input.dtype, I => with_element!(output.dtype, O => {
             let (from, to) = output.with_input::<I, O>(&input)?;
-            self.run_each(voxels, &from, missing, to).map(|()| true).map_err(raised)
-        }))
-    }
-
-    fn run_each<I: Element, O: Element>(
-        &self,
-        voxels: usize,
-        input: &[I],
-        missing: Missing,
-        output: &mut [O],
-    ) -> Result<(), autotune::Error> {
-        for (start, (from, to)) in (0..).step_by(voxels).zip(input.chunks(voxels).zip(output.chunks_mut(voxels))) {
             match (self, missing) {
-                (Self::Convolution(plan), _) => plan.run_converting(from, to),
-                (Self::Separable(plan), None) => plan.run_converting(from, to),
-                (Self::Separable(plan), Some((mask, nan))) => {
-                    plan.run_omitting(from, mask.map(|mask| &mask[start..][..voxels]), nan, to)
+                (Self::Convolution(plan), _) => {
+                    let mut volumes = from.chunks(voxels).zip(to.chunks_mut(voxels));
+                    volumes.try_for_each(|(from, to)| plan.run_converting(from, to)).map(|()| true)
                 }
-            }?;
-        }
-        Ok(())
+                (Self::Separable(plan), None) => plan.run_converting(&from, to).map(|()| true),
+                (Self::Separable(plan), Some((mask, nan))) => plan.run_omitting(&from, mask, nan, to),
+            }
+            .map_err(raised)
+        }))
     }
 }

@@ -1,7 +1,7 @@
-//! The reductions over flat arrays.
+//! The reductions over whole arrays.
 
-use autotune::{Config, Error, Number, Origin, Reduction, op};
-use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
+use autotune::{Config, Error, F16, Number, Origin, Reduction, View, op};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -14,7 +14,8 @@ pub(crate) const WORTH_RELEASING: usize = 1 << 14;
 
 #[derive(IntoPyObject)]
 enum Answer {
-    Whole(i64),
+    Signed(i64),
+    Unsigned(u64),
     Real(f64),
 }
 
@@ -28,10 +29,14 @@ macro_rules! answer_from {
     )*};
 }
 
-answer_from!(f32 => Real, f64 => Real, i32 => Whole, i64 => Whole);
+answer_from!(F16 => Real, f32 => Real, f64 => Real, i8 => Signed, i16 => Signed, i32 => Signed, i64 => Signed);
+answer_from!(u8 => Unsigned, u16 => Unsigned, u32 => Unsigned, u64 => Unsigned);
+
+/// An array's memory and, unless it is contiguous, its shape and strides.
+type Input<'a> = (Memory<'a>, Option<(&'a [usize], Vec<isize>)>);
 
 /// It gives nothing for arrays of another type.
-type Run = Box<dyn Fn(&Memory, &Memory) -> PyResult<Option<Answer>> + Send + Sync>;
+type Run = Box<dyn Fn(&Input, &Input) -> PyResult<Option<Answer>> + Send + Sync>;
 
 #[pyclass(frozen, module = "autotune._native")]
 pub(crate) struct Reducer {
@@ -44,8 +49,9 @@ impl Reducer {
     /// A plan for a length, or without one the plain call, which serves all lengths.
     #[new]
     fn new(name: &str, dtype: &Bound<'_, PyArrayDescr>, plan: Option<(usize, Options)>) -> PyResult<Self> {
-        let refused = || PyValueError::new_err(format!("a plan takes float32, float64, int32 or int64, not {dtype}"));
-        with_type!((dtype.kind(), dtype.itemsize()), [f32, f64, i32, i64], T => Self::of::<T>(name, plan), Err(refused()))
+        let refused =
+            || PyValueError::new_err(format!("a plan takes integers, or floats of 16 to 64 bits, not {dtype}"));
+        with_type!((dtype.kind(), dtype.itemsize()), [f32, f64, F16, u8, i8, u16, i16, u32, i32, u64, i64], T => Self::of::<T>(name, plan), Err(refused()))
     }
 
     #[getter]
@@ -53,12 +59,23 @@ impl Reducer {
         self.chosen.as_ref().map(|(config, origin)| choice(config, origin))
     }
 
-    /// Gives nothing if an array is not plain.
+    /// Gives nothing if an array would have to be copied first.
     fn run(&self, a: &Bound<'_, PyUntypedArray>, b: &Bound<'_, PyUntypedArray>) -> PyResult<Option<Answer>> {
-        let py = a.py();
-        let (Some(a), Some(b)) = (Memory::of(a), Memory::of(b)) else { return Ok(None) };
-        if a.len < WORTH_RELEASING { (self.run)(&a, &b) } else { py.detach(|| (self.run)(&a, &b)) }
+        let (py, len) = (a.py(), a.len());
+        let (Some(a), Some(b)) = (input(a), input(b)) else { return Ok(None) };
+        if len < WORTH_RELEASING { (self.run)(&a, &b) } else { py.detach(|| (self.run)(&a, &b)) }
     }
+}
+
+fn input<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<Input<'a>> {
+    let as_view = || Memory::of_view(array).map(|(memory, strides)| (memory, Some((array.shape(), strides))));
+    Memory::of(array).map(|memory| (memory, None)).or_else(as_view)
+}
+
+fn view<'a, T: Number>(values: &'a [T], (_, layout): &Input) -> Result<View<'a, T>, Error> {
+    layout
+        .as_ref()
+        .map_or_else(|| View::new(values, [values.len()], [1]), |(shape, strides)| View::new(values, shape, strides))
 }
 
 impl Reducer {
@@ -70,11 +87,21 @@ impl Reducer {
         macro_rules! reducer {
             ($op:ident, $plain:ident, |$a:ident, $b:pat_param| ($($argument:ident),*), $outcome:expr) => {
                 match plan {
-                    None => Self::with(None, |$a: &[T], $b| $outcome(autotune::$plain($($argument),*))),
+                    None => Self::with(
+                        None,
+                        |$a: &[T], $b| $outcome(autotune::$plain($($argument),*)),
+                        |$a, $b| $outcome(View::$plain($($argument),*)),
+                    ),
                     Some((len, options)) => {
                         let plan = with_options!(Reduction::builder(op::$op, len), options).build_for::<T>().map_err(raised)?;
                         let chosen = (plan.config(), plan.origin().clone());
-                        Self::with(Some(chosen), move |$a: &[T], $b| $outcome(plan.run($($argument),*)))
+                        let plan = std::sync::Arc::new(plan);
+                        let same = plan.clone();
+                        Self::with(
+                            Some(chosen),
+                            move |$a: &[T], $b| $outcome(plan.run($($argument),*)),
+                            move |$a, $b| $outcome(same.run_view($($argument),*)),
+                        )
                     }
                 }
             };
@@ -92,14 +119,19 @@ impl Reducer {
         })
     }
 
-    fn with<T: Plain, R: Into<Answer>>(
+    fn with<T: Number + Plain, R: Into<Answer>>(
         chosen: Option<(Config, Origin)>,
         reduce: impl Fn(&[T], &[T]) -> Result<Option<R>, Error> + Send + Sync + 'static,
+        reduce_views: impl for<'a> Fn(&View<'a, T>, &View<'a, T>) -> Result<Option<R>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let run = move |a: &Memory, b: &Memory| {
-            let (Some(a), Some(b)) = (a.values(), b.values()) else { return Ok(None) };
-            let answer = reduce(a, b).map_err(raised)?;
+        let run = move |first: &Input, second: &Input| {
+            let (Some(a), Some(b)) = (first.0.values(), second.0.values()) else { return Ok(None) };
+            let answer = match (&first.1, &second.1) {
+                (None, None) => reduce(a, b),
+                _ => view(a, first).and_then(|a| reduce_views(&a, &view(b, second)?)),
+            };
             answer
+                .map_err(raised)?
                 .map(|answer| Some(answer.into()))
                 .ok_or_else(|| PyValueError::new_err("an empty array has no extreme"))
         };

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from test_filter import LAYOUTS, noise
 
 OPS = ["sum", "mean", "min", "max", "nansum", "nanmean", "nanmin", "nanmax"]
-dtypes = st.sampled_from(["f4", "f8", "i4", "i8"] * 3 + ["u1", "i2", "?", "c8"])
+dtypes = st.sampled_from(["f4", "f8", "i4", "i8"] * 3 + ["u1", "i1", "u2", "i2", "u4", "u8", "?", "c8"])
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN", "ignore:Mean of empty", "ignore:invalid value")
@@ -36,6 +36,11 @@ def test_any_arguments_give_numpys_values_and_types(op, shape, dtype, keepdims, 
     is_rounded = expected.dtype.kind in "fc" and op.endswith(("sum", "mean"))
     terms = values.size / expected.size if op.endswith("sum") else 1
     np.testing.assert_allclose(actual, expected, 0, 5000 * np.finfo(expected.dtype).eps * terms if is_rounded else 0)
+
+
+def test_half_precision_is_added_in_single_precision():
+    total = autotune.sum(np.ones((5000, 2), "f2"), axis=0)
+    assert total.dtype == np.float16 and total.tolist() == [5000, 5000]
 
 
 def test_a_long_column_of_ones_is_counted_exactly():

@@ -37,6 +37,14 @@ def noise(shape, dtype="f4", seed=0):
     return np.array(values[0] + 1j * values[1] if kind == "c" else values[0] > 50 if kind == "b" else values[0], dtype)
 
 
+def with_peak_bytes(call):
+    call()
+    tracemalloc.start()
+    result, peak = call(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return result, peak
+
+
 @st.composite
 def problems(draw):
     shape = draw(st.lists(st.integers(1, 7), max_size=5).map(tuple))
@@ -112,16 +120,31 @@ def test_a_derivative_pads_its_passes_in_scipys_order(layout, axes):
 
 @pytest.mark.parametrize("dtype", DTYPES[:10])
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("shape, sigma", [((40, 50, 60), 1), ((3, 20, 40, 50), (0, 1, 1, 1))])
+@pytest.mark.parametrize("shape, sigma", [((40, 50, 60), 1), ((20, 40, 50, 3), (1, 1, 1, 0)), ((9, 10, 20, 40), 1)])
 def test_contiguous_arrays_are_not_copied(dtype, order, shape, sigma):
     volume = noise(shape, dtype)
     volume, sigma = (volume.T, np.flip(sigma)) if order == "F" else (volume, sigma)
-    autotune.gaussian_filter(volume, sigma)
-    tracemalloc.start()
-    smoothed = autotune.gaussian_filter(volume, sigma)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    smoothed, peak = with_peak_bytes(lambda: autotune.gaussian_filter(volume, sigma))
     assert volume.nbytes <= peak < 1.2 * volume.nbytes and smoothed.strides == volume.strides
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("cut", [np.s_[2:-2, 3:, 1:-4], np.s_[::2, ::-1, ::2], np.s_[..., :3]])
+def test_views_are_not_copied_and_their_gaps_are_kept(dtype, order, cut):
+    volume = noise((90, 100, 8), dtype).copy(order)
+    expected, output = volume.copy(order), volume.copy(order)
+    expected[cut] = autotune.gaussian_filter(volume[cut].copy(order), (1, 1, 0))
+    _, peak = with_peak_bytes(lambda: autotune.gaussian_filter(volume[cut], (1, 1, 0), output=output[cut]))
+    assert peak < 0.2 * volume[cut].nbytes and np.array_equal(output, expected)
+    autotune.gaussian_filter(volume[cut], (1, 1, 0), output=volume[cut])
+    np.testing.assert_array_equal(volume, expected)
+
+
+def test_an_infinity_under_a_derivative_wider_than_its_axis_gives_scipys_nan():
+    row = np.array([1.0, np.inf, 2.0])
+    for order in (1, 2):
+        np.testing.assert_array_equal(autotune.gaussian_filter(row, 2, order), ndimage.gaussian_filter(row, 2, order))
 
 
 OVERLAPS = {

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from test_filter import DTYPES, LAYOUTS, noise
+from test_filter import DTYPES, LAYOUTS, noise, with_peak_bytes
 
 dtypes, layouts = st.sampled_from(DTYPES + ["f4", "f8", "i4", "i8"] * 3), st.sampled_from([*LAYOUTS])
 threads = st.sampled_from([None, 1, 3])
@@ -40,6 +40,13 @@ def test_integers_widen_and_wrap_as_in_numpy():
     assert_like(autotune.sum(np.full(3, 2**62)), np.int64(-(2**62)), 0)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "u2"])
+def test_a_view_is_not_copied_and_gives_the_bits_of_its_copy(dtype):
+    for view in (noise([60_000], dtype)[::-2], noise([50, 40, 30], dtype)[1:, 2:, 3:].T):
+        total, peak = with_peak_bytes(lambda view=view: autotune.sum(view))
+        assert total == autotune.sum(view.copy("K")) and peak < 0.2 * view.nbytes
+
+
 def test_a_long_sum_is_accurate_and_has_the_same_bits_on_any_threads():
     values = np.full(1_000_000, 1 / 255, np.float32)
     assert autotune.sum(values) == pytest.approx(3921.5689, rel=1e-6)
@@ -71,7 +78,7 @@ def test_nan_and_empty_arrays():
         (lambda: autotune.dot(np.eye(2), np.eye(2)), ValueError, "two vectors"),
         (lambda: autotune.sum(np.ma.array([1.0, 2.0], mask=[0, 1])), TypeError, "mask"),
         (lambda: autotune.Reduction("mean", 5), ValueError, "sum, dot, min or max"),
-        (lambda: autotune.Reduction("sum", 5, dtype="u1"), ValueError, "not uint8"),
+        (lambda: autotune.Reduction("sum", 5, dtype="c8"), ValueError, "not complex64"),
         (lambda: autotune.Reduction("sum", 5)(np.ones(5)), TypeError, "are float64, and the plan is for float32"),
         (lambda: autotune.Reduction("dot", 5)(np.ones(5, "f4")), TypeError, "two arrays"),
     ],

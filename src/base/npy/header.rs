@@ -18,13 +18,13 @@ const MAX_AXES: usize = 64;
 pub(crate) struct Header {
     pub shape: Vec<usize>,
     pub dtype: Dtype,
+    pub fortran_order: bool,
 }
 
 /// Where and how a file keeps its values.
 pub(super) struct Layout {
     pub header: Header,
     pub big_endian: bool,
-    pub fortran_order: bool,
     pub data_start: u64,
 }
 
@@ -42,9 +42,12 @@ impl Layout {
         let DType::Plain(stored) = parsed.dtype() else { return Err(unsupported("structured records")) };
         let dtype = Dtype::of(&stored).map_err(|what| unsupported(format!("{what} ({stored})")))?;
         let layout = Self {
-            header: Header { shape: parsed.shape().iter().map(|&side| side as usize).collect(), dtype },
+            header: Header {
+                shape: parsed.shape().iter().map(|&side| side as usize).collect(),
+                dtype,
+                fortran_order: parsed.order() == Order::Fortran,
+            },
             big_endian: stored.endianness() == Endianness::Big,
-            fortran_order: parsed.order() == Order::Fortran,
             data_start: data_start as u64,
         };
 

@@ -38,7 +38,7 @@ impl Reader {
         if count == 0 {
             return Ok(());
         }
-        let mut sides = if self.layout.fortran_order { self.layout.header.shape.clone() } else { vec![count] };
+        let mut sides = if self.layout.header.fortran_order { self.layout.header.shape.clone() } else { vec![count] };
         sides.retain(|&side| side > 1);
         let planes = sides.pop().unwrap_or(1);
         let plane_length = count / planes;

@@ -48,7 +48,7 @@ fn every_real_type_is_read_in_both_byte_orders_and_every_version() {
         let big: Vec<u8> = little.iter().rev().copied().collect();
         for (version, order, data) in [(1, '<', little), (2, '>', &big), (3, '<', little)] {
             let bytes = array(version, &format!("'{order}{code}'"), false, "1, 2", &data.repeat(2));
-            assert_eq!(inspect(stored(&bytes).path()), Ok(Header { shape: vec![1, 2], dtype }));
+            assert_eq!(inspect(stored(&bytes).path()), Ok(Header { shape: vec![1, 2], dtype, fortran_order: false }));
             assert_eq!(values(&bytes), [expected; 2], "{order}{code}");
         }
     }
@@ -76,7 +76,7 @@ fn what_is_written_is_read_back() {
     let path = folder.path().join("out.npy");
     let volume: Vec<f32> = (0..150_000).map(|index| index as f32 / 8.0).collect();
     write(&path, &[30, 50, 100], &volume).unwrap();
-    assert_eq!(inspect(&path), Ok(Header { shape: vec![30, 50, 100], dtype: Dtype::F32 }));
+    assert_eq!(inspect(&path), Ok(Header { shape: vec![30, 50, 100], dtype: Dtype::F32, fortran_order: false }));
     assert_eq!(read(&path, |real| real as f32), Ok(volume));
     assert_eq!(write(&path, &[3], &[1_u8]).unwrap_err().kind(), ErrorKind::BadInput);
     assert_eq!(write(&path.join("inside"), &[1], &[1_u8]).unwrap_err().kind(), ErrorKind::Failed);

@@ -28,6 +28,11 @@ pub(crate) trait GpuBuiltIn: BuiltIn<Problem: GpuTunable> {
     /// The text of the kernel's GPU space in `search-spaces/`.
     const GPU_SPACE: &str;
 
+    /// As [`BuiltIn::read`], for a kernel whose defaults differ on a GPU.
+    fn read_for_gpu(values: &NamedValues) -> Result<Self> {
+        Self::read(values)
+    }
+
     /// Fails if a GPU cannot compute this problem at all.
     fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts>;
 
@@ -63,7 +68,7 @@ impl<B: GpuBuiltIn> OnGpu<B> {
     }
 
     fn read(problem: &NamedValues) -> Result<B> {
-        B::read(problem).and_then(|built_in| built_in.gpu_facts(None).and(Ok(built_in)))
+        B::read_for_gpu(problem).and_then(|built_in| built_in.gpu_facts(None).and(Ok(built_in)))
     }
 
     fn title(&self, built_in: &B) -> Result<String> {
@@ -116,7 +121,7 @@ impl<B: GpuBuiltIn> KernelSpec for OnGpu<B> {
     }
 
     fn workload(&self, values: &NamedValues, context: &Context, _: &mut Vec<String>) -> Result<Workload> {
-        let built_in = B::read(values)?;
+        let built_in = B::read_for_gpu(values)?;
         let GpuFacts { usage, bytes, stateful } = built_in.gpu_facts(context.cache_folder)?;
         let (problem, gpu, mut facts) = (built_in.problem(), self.gpu()?, built_in.facts(context.purpose));
         let space = space_file(self.name(), B::GPU_SPACE, context)?
@@ -145,7 +150,7 @@ impl<B: GpuBuiltIn> KernelSpec for OnGpu<B> {
         _: &Allowance,
         _: &mut Vec<String>,
     ) -> Result<Vetted> {
-        B::read(problem)?.problem().vet(name, value).map(|()| Vetted::Keep(value.clone()))
+        B::read_for_gpu(problem)?.problem().vet(name, value).map(|()| Vetted::Keep(value.clone()))
     }
 
     fn look_up(&self, problem: &NamedValues, cache: Option<&Path>) -> Result<Choice> {
@@ -155,7 +160,7 @@ impl<B: GpuBuiltIn> KernelSpec for OnGpu<B> {
     fn configure(&self, problem: &NamedValues, changes: &str, _: &Allowance) -> Result<Choice> {
         let choice = self.choose(problem, &PlanOptions::with(typed::settings(changes)?))?;
         // A configuration beyond the GPU's limits is the user's mistake, and no failure of the kernel.
-        B::read(problem)?.problem().program(&choice.config, self.gpu()?).and(Ok(choice))
+        B::read_for_gpu(problem)?.problem().program(&choice.config, self.gpu()?).and(Ok(choice))
     }
 
     /// No entry is stale, because a look-up already skips any entry that this GPU cannot run.
@@ -188,7 +193,7 @@ mod tests {
             let context = Context::new(Purpose::Tuning, &cache, &allowance);
             let task = kernel.workload(&problem, &context, &mut Vec::new()).unwrap().task;
             let listed = task.info.parameters.iter().map(|listed| (listed.name.as_str(), listed.values.clone()));
-            let known = B::read(&problem).unwrap().problem().parameters().iter();
+            let known = B::read_for_gpu(&problem).unwrap().problem().parameters().iter();
             assert!(listed.eq(known.map(|(name, values)| (*name, values.iter().copied().map(Value::from).collect()))));
             assert!(task.space.point(&task.info.default).is_some_and(|point| task.space.contains(&point)));
         }

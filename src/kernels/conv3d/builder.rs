@@ -130,7 +130,8 @@ impl Conv3dBuilder {
     }
 
     pub(super) fn problem(&self, double: bool) -> Result<Problem> {
-        let (shape, dimensions) = (checked_shape(KERNEL, &self.shape)?, self.shape.len());
+        let (sides, dimensions) = (checked_shape(KERNEL, &self.shape, 3)?, self.shape.len());
+        let shape = [sides[0], sides[1], sides[2]];
         check_cval(self.cval, double)?;
         let weights = self.checked_weights(double)?;
         let (mut taps, mut before) = ([1; 3], [0; 3]);

@@ -14,9 +14,10 @@ use super::stencil::Stencil;
 use super::tiling::{Tile, Tiling};
 use super::{HUGE, factors};
 use crate::base::error::Result;
+use crate::base::strides::{Strides, c_order};
 use crate::kernels::builtin::settings::Tunable;
 use crate::kernels::gauss3d;
-use crate::kernels::volume::{Element, Rows, Scale};
+use crate::kernels::volume::{Element, Format, Rows, Scale};
 use crate::runtime::machine::{Allowance, Isa};
 use crate::runtime::parallel::Scheduler;
 use crate::runtime::simd::Real;
@@ -31,6 +32,7 @@ pub(super) struct Tiled<T> {
     method: Box<dyn TileMethod<T>>,
     tiling: Tiling,
     shape: [usize; 3],
+    strides: [Strides; 3],
     isa: Isa,
     scheduler: Scheduler,
 }
@@ -73,11 +75,12 @@ impl<T: Real> Engine<T> {
 
 impl<T: Real> Tiled<T> {
     fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
-        let Self { method, tiling, shape, isa, scheduler } = self;
+        let Self { method, tiling, shape, strides, isa, scheduler } = self;
         assert!(input.len() == shape.iter().product::<usize>() && output.len() == input.len());
-        let scale = Scale::of::<T, I>(input);
-        let input = Rows::new(input.as_ptr().cast_mut(), *shape, *isa);
-        let volumes = [&input, &Rows::new(output.as_mut_ptr(), *shape, *isa)];
+        let scale = Scale::of::<T, I>(input, &Strides::of(&[input.len()], &[1]));
+        let input = Rows { format: Format::of::<I>(*isa), start: input.as_ptr().expose_provenance(), strides };
+        let output = Rows { format: Format::of::<O>(*isa), start: output.as_mut_ptr().expose_provenance(), strides };
+        let volumes = [&input, &output];
         // SAFETY: the lengths were checked, the borrows keep the volumes apart, and the tiles are disjoint.
         scheduler.try_run(tiling.len(), &|task| unsafe { method.run(&tiling.tile(task), volumes, scale) })
     }
@@ -86,7 +89,8 @@ impl<T: Real> Tiled<T> {
     fn finds_extremes<I: Element>(&self, input: &[I]) -> bool {
         const BLOCK: usize = 1 << 16;
         let (found, ordinary) = (AtomicBool::new(false), T::from_f64(-HUGE)..=T::from_f64(HUGE));
-        self.scheduler.run(if I::IS_FLOAT { input.len().div_ceil(BLOCK) } else { 0 }, &|task| {
+        // These short tasks must not count as what the scheduler's tasks cost.
+        self.scheduler.run_shared(if I::IS_FLOAT { input.len().div_ceil(BLOCK) } else { 0 }, &|task| {
             let block = &input[task * BLOCK..input.len().min((task + 1) * BLOCK)];
             found.fetch_or(
                 block.iter().fold(false, |found, value| found | !ordinary.contains(&value.to_real())),
@@ -126,5 +130,6 @@ fn tiled<T: Real + FftNum>(problem: &Problem, settings: Settings, allowance: &Al
         _ => Box::new(direct),
     };
     let tiling = method.tiling(shape.map(|len| 0..len));
-    Ok(Tiled { method, tiling, shape, isa: execution.isa, scheduler: execution.scheduler(allowance) })
+    let strides = [0, 1, 2].map(|axis| Strides::of(&[shape[axis]], &c_order(&shape)[axis..]));
+    Ok(Tiled { method, tiling, shape, strides, isa: execution.isa, scheduler: execution.scheduler(allowance) })
 }

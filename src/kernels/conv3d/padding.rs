@@ -55,9 +55,8 @@ impl<'a, T: Real> Padded<'a, T> {
         let row = &mut row[..self.shape[2]];
         if let Some((z, y)) = self.index(0, z).zip(self.index(1, y)) {
             for (start, run) in &self.loads {
-                let (from, to) = (self.input.address([z, y, run.start]), &mut row[*start..][..run.len()]);
-                // SAFETY: the run lies within a row of the volume, and `to` is as long.
-                unsafe { (self.input.format.load)(from as *const u8, to.as_mut_ptr(), to.len()) };
+                // SAFETY: the run lies within a row of the volume.
+                unsafe { self.input.load(self.input.row(z, y), run.start, &mut row[*start..][..run.len()]) };
             }
             self.copies.iter().for_each(|&(to, from)| row[to] = row[from]);
             self.constants.iter().for_each(|&to| row[to] = self.cval);
@@ -71,7 +70,7 @@ impl<'a, T: Real> Padded<'a, T> {
     pub(super) fn addresses(&self, z: usize) -> Range<usize> {
         let [_, height, width] = self.geometry.shape;
         let Some(z) = self.index(0, z).filter(|_| self.loads[0].1.len() == width) else { return 0..0 };
-        let address = |y: isize| self.input.address([z, y.clamp(0, height as isize) as usize, 0]);
+        let address = |y: isize| self.input.row(z, y.clamp(0, height as isize) as usize);
         address(self.corner[1])..address(self.corner[1] + self.shape[1] as isize)
     }
 

@@ -3,7 +3,7 @@
 use super::KERNEL;
 use super::factors::Factors;
 use super::settings::Settings;
-use crate::base::config::{Config, Value};
+use crate::base::config::{Config, Named, Value};
 use crate::base::error::Result;
 use crate::kernels::builtin::settings::{Parameters, Tunable};
 use crate::kernels::volume::{Mode, per_axis_text, shape_text, stored_sides};
@@ -50,7 +50,7 @@ impl Problem {
     fn with_sizes_of(&self, key: &Config) -> Option<Self> {
         let Some(&Value::Int(nonzero)) = key.get("nonzero") else { return None };
         let sides = |name: &str| {
-            let sides = stored_sides(key, name)?;
+            let sides: [usize; 3] = stored_sides(key, name)?;
             let count = sides.iter().try_fold(64_usize, |count, &side| count.checked_mul(side));
             count.is_some_and(|count| count > 0).then_some(sides)
         };
@@ -71,7 +71,7 @@ impl Subject for Problem {
             .with("taps", shape_text(&self.taps))
             .with("nonzero", self.nonzero)
             .with("separable", if self.factors.is_some() { "yes" } else { "no" })
-            .with("mode", per_axis_text(self.modes.map(|mode| mode.to_string())))
+            .with("mode", per_axis_text(&self.modes.map(|mode| mode.to_string())))
             .with("dtype", if self.double { "f64" } else { "f32" })
     }
 
@@ -92,9 +92,16 @@ impl Subject for Problem {
                 .filter(|share| *share <= 1.0)
                 .ok_or(format!("{} (more than {factor} times apart)", differs(&[name])))
         };
-        Ok(within(Self::voxels, NEAR_SIZE, "shape")?
+        let distance = within(Self::voxels, NEAR_SIZE, "shape")?
             + within(|problem| problem.taps.iter().product(), NEAR_WEIGHTS, "taps")?
-            + within(|problem| problem.nonzero, NEAR_WEIGHTS, "nonzero")?)
+            + within(|problem| problem.nonzero, NEAR_WEIGHTS, "nonzero")?;
+        // What was tuned where one method is the usual one says nothing about another.
+        match [&other, self].map(|problem| problem.heuristic(1).method) {
+            [there, here] if there != here && *stored != key => {
+                Err(format!("its usual method is {}, not {}", there.name(), here.name()))
+            }
+            _ => Ok(distance),
+        }
     }
 
     fn accept(&self, entry: &Entry, _: &Allowance) -> Result<()> {

@@ -99,9 +99,6 @@ impl Settings {
     /// Adapts tuned settings to another problem. `there` and `here` are the heuristic's settings for the tuned problem
     /// and the new one. How a volume divides into tasks depends on its exact shape, so that is left to the heuristic.
     pub(super) fn carried_over(self, there: Self, here: Self) -> Self {
-        if there.method != here.method {
-            return here;
-        }
         let kept = |part: fn(&Self) -> usize| if part(&there) == part(&here) { self } else { here };
         Self {
             accumulators: kept(|settings| settings.accumulators).accumulators,

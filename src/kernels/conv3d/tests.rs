@@ -276,10 +276,22 @@ fn an_empty_volume_is_no_error() {
 }
 
 #[test]
+fn an_entry_of_another_method_is_not_near() {
+    use crate::runtime::cache::Subject;
+
+    let cube = |taps: usize| {
+        let weights: Vec<_> = (0..taps.pow(3)).map(|index| 1.0 + (index * index % 7) as f64).collect();
+        Conv3d::builder([200; 3], [taps; 3], &weights).problem(false).unwrap()
+    };
+    let mut reasons = (7..20).filter_map(|taps| cube(taps).distance(&cube(taps + 1).key()).err());
+    assert_eq!(reasons.next().as_deref(), Some("its usual method is fft, not direct"));
+}
+
+#[test]
 fn bad_descriptions_are_named() {
     let square = |weights: &[f64]| Conv3d::builder([5, 5], [2, 2], weights);
     let refusals = [
-        (Conv3d::builder([5; 4], [1; 4], &[1.0]), "takes 1, 2 or 3"),
+        (Conv3d::builder([5; 4], [1; 4], &[1.0]), "takes 1 to 3"),
         (Conv3d::builder([5, 5], [3], &[1.0; 3]), "the volume has 2 axes, and the weights have shape 3"),
         (Conv3d::builder([5, 5], [0, 3], &[0.0; 0]), "the weights are empty"),
         (Conv3d::builder([5, 5], [1 << 30, 1 << 30], &[1.0]), "above the limit"),

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::filter::Filter;
 use super::plan::Gauss3d;
-use super::problem::{Axis, KERNEL, Problem};
+use super::problem::{Axis, KERNEL, MAX_AXES, Problem};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
+use crate::base::strides::{Strides, are_distinct, checked_span};
 use crate::kernels::builtin::settings::PlanOptions;
 use crate::kernels::volume::{Element, Mode, PerAxis, checked_shape, of_axis};
 
@@ -36,6 +37,7 @@ pub struct Gauss3dBuilder {
     taps: Vec<(usize, Vec<Option<f64>>)>,
     mode: Vec<Mode>,
     cval: f64,
+    strides: Option<[Vec<isize>; 2]>,
     pub(crate) plan_options: PlanOptions,
 }
 
@@ -50,6 +52,7 @@ impl Gauss3dBuilder {
             taps: Vec::new(),
             mode: vec![Mode::default()],
             cval: 0.0,
+            strides: None,
             plan_options: PlanOptions::default(),
         }
     }
@@ -104,6 +107,20 @@ impl Gauss3dBuilder {
         Self { cval, ..self }
     }
 
+    /// Filters cropped, stepped or transposed arrays where they are. A stride is the distance, in elements, between
+    /// neighbours along an axis, and may be negative. The slice that holds such an array starts at its lowest element.
+    ///
+    /// ```
+    /// // Smooth 20 rows and 30 columns out of an image that is 640 wide, starting at row 5 and column 7.
+    /// let (image, mut patch) = (vec![1.0; 480 * 640], vec![0.0; 20 * 30]);
+    /// let blur = autotune::Gauss3d::builder([20, 30]).sigma(2.0).strides([640, 1], [30, 1]).build()?;
+    /// blur.run(&image[5 * 640 + 7..], &mut patch)?;
+    /// # Ok::<(), autotune::Error>(())
+    /// ```
+    pub fn strides(self, input: impl AsRef<[isize]>, output: impl AsRef<[isize]>) -> Self {
+        Self { strides: Some([input.as_ref().to_vec(), output.as_ref().to_vec()]), ..self }
+    }
+
     /// Uses `config` and leaves the cache unread. Parameters that it lacks come from the heuristic.
     pub fn config(mut self, config: Config) -> Self {
         self.plan_options.config = Some(config);
@@ -142,12 +159,11 @@ impl Gauss3dBuilder {
 
     pub(crate) fn problem(&self, double: bool) -> Result<Problem> {
         let dimensions = self.shape.len();
-        checked_shape(KERNEL, &self.shape)?;
+        let mut axes = vec![Axis::ABSENT; checked_shape(KERNEL, &self.shape, MAX_AXES)?.len()];
         if self.sigma.is_none() && self.taps.is_empty() {
             return Err(Error::input("the filter needs a sigma or taps"));
         }
-        let mut axes = [Axis::ABSENT; 3];
-        let present = &mut axes[3 - dimensions..];
+        let present = &mut axes[3_usize.saturating_sub(dimensions)..];
         for (index, axis) in present.iter_mut().enumerate() {
             let sigma = of_axis(index, dimensions, "sigma", self.sigma.as_deref().unwrap_or(&[0.0]))?;
             let radius = self.radius.as_ref().map(|radius| of_axis(index, dimensions, "radius", radius)).transpose()?;
@@ -160,6 +176,36 @@ impl Gauss3dBuilder {
                 || Error::input(format!("taps are given for axis {index}, and the last is {}", dimensions - 1));
             present.get_mut(*index).ok_or_else(missing)?.filter = Filter::taps(taps)?;
         }
-        Problem::new(axes, self.cval, double)
+        let problem = Problem::new(axes, self.cval, double)?;
+        let Some([input, output]) = &self.strides else { return Ok(problem) };
+        checked_span("input", &self.shape, input).and(checked_span("output", &self.shape, output))?;
+        if !are_distinct(&self.shape, output) {
+            return Err(Error::input(format!(
+                "with the output's strides {output:?}, its elements overlap or interleave"
+            )));
+        }
+        Ok(in_memory_order(problem, [input, output]))
     }
+}
+
+/// The same problem with these `strides` of its last axes. If the result allows it, the axes are put in the order of the
+/// input's memory, so a Fortran-order array is filtered as its transpose.
+fn in_memory_order(problem: Problem, strides: [&[isize]; 2]) -> Problem {
+    let absent = problem.axes.len() - strides[0].len();
+    let mut order: Vec<_> = (0..problem.axes.len()).collect();
+    if !problem.needs_order(&order) {
+        // An axis of one value, or one that repeats its values, has no place in memory, and stays where it is.
+        let distance = |index: usize| strides[0][index - absent].unsigned_abs();
+        let places: Vec<_> =
+            (absent..order.len()).filter(|&index| problem.axes[index].len > 1 && distance(index) > 0).collect();
+        let mut sorted = places.clone();
+        sorted.sort_by_key(|&index| std::cmp::Reverse(distance(index)));
+        places.into_iter().zip(sorted).for_each(|(place, index)| order[place] = index);
+    }
+    let stride = |strides: &[isize], index: usize| index.checked_sub(absent).map_or(0, |index| strides[index]);
+    let strides = strides.map(|strides| order.iter().map(|&index| stride(strides, index)).collect::<Vec<_>>());
+    let problem = Problem { axes: order.iter().map(|&index| problem.axes[index].clone()).collect(), ..problem };
+    let is_dense =
+        problem.voxels() == 0 || strides.iter().all(|each| Strides::of(&problem.shape(), each).is_contiguous());
+    Problem { strides: (!is_dense).then_some(strides), ..problem }
 }

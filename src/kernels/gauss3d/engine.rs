@@ -1,40 +1,62 @@
-//! A problem and its settings made ready to run: the passes chosen, the tasks cut, the threads arranged.
+//! A problem and its settings made ready to run.
+//!
+//! Up to three filtered axes take one stage. Each further one takes a stage before it, which hands over its result a
+//! slab at a time. In place, slabs are likewise computed aside, and put back when no later slab reads what they replace.
 
 use std::any::Any;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::filter::Filter;
+use super::arrangement::Arrangement;
 use super::missing::Missing;
-use super::passes::{AcrossPass, AlongPass, Pipeline};
-use super::problem::{Axis, Problem};
-use super::scratch::BufferOptions;
+use super::problem::Problem;
 use super::settings::Settings;
-use super::sweep::sweep;
-use super::taps::Taps;
-use super::tiling::{Tile, Tiling};
-use crate::base::error::{Error, Result};
-use crate::kernels::volume::{Element, Mode, Rows, Scale};
-use crate::runtime::machine::Allowance;
-use crate::runtime::parallel::Scheduler;
-use crate::runtime::simd::Real;
+use super::stage::{Array, Order, Stage};
+use crate::base::error::Result;
+use crate::base::strides::Strides;
+use crate::kernels::volume::{Element, Format, Mode, Scale};
+use crate::runtime::machine::{Allowance, Isa};
+use crate::runtime::simd::{Buffer, Real};
 
 pub(crate) struct Engine<T> {
-    pub(super) pipeline: Pipeline<T>,
-    /// z, y and x.
-    shape: [usize; 3],
-    /// `None` for an empty volume.
-    tiling: Option<Tiling>,
-    scheduler: Scheduler,
+    /// None for an empty array.
+    pub(super) stages: Vec<Stage<T>>,
+    /// The strides of the whole input and the whole output.
+    strides: [Strides; 2],
+    /// The reach and the boundary of the first filtered axis.
+    lead: (usize, Mode),
+    isa: Isa,
+    /// The format of what one stage hands to the next.
+    between: Format<T>,
 }
 
 /// Not generic, so that the passes are compiled once, with this crate, and not again with each that uses it.
 #[inline(never)]
 fn engine(real_bytes: usize, problem: &Problem, settings: Settings, allowance: &Allowance) -> Box<dyn Any> {
     if real_bytes == size_of::<f64>() {
-        Box::new(Engine::<f64>::prepare(problem, settings, allowance))
+        Box::new(prepare::<f64>(problem, settings, allowance))
     } else {
-        Box::new(Engine::<f32>::prepare(problem, settings, allowance))
+        Box::new(prepare::<f32>(problem, settings, allowance))
+    }
+}
+
+fn prepare<T: Real + Element>(problem: &Problem, settings: Settings, allowance: &Allowance) -> Engine<T> {
+    let sweeps = if problem.voxels() > 0 { Arrangement::all(problem) } else { Vec::new() };
+    let (last, execution) = (sweeps.len().saturating_sub(1), settings.execution);
+    let stage = |(index, sweep): (usize, Arrangement)| {
+        // What an earlier stage writes is read again at once, so it must stay in the caches.
+        let earlier = Settings { execution, stream: false, ..Settings::for_sweep(problem, &sweep, 1) };
+        Stage::new(problem, sweep, if index == last { settings } else { earlier }, allowance)
+    };
+    Engine {
+        stages: sweeps.into_iter().enumerate().map(stage).collect(),
+        strides: problem.strides().map(|strides| Strides::of(&problem.shape(), &strides)),
+        lead: problem
+            .axes
+            .iter()
+            .find(|axis| axis.is_filtered())
+            .map_or((0, Mode::Reflect), |axis| (axis.reach(), axis.mode)),
+        isa: execution.isa,
+        between: Format::of::<T>(execution.isa),
     }
 }
 
@@ -43,150 +65,119 @@ impl<T: Real> Engine<T> {
         *engine(size_of::<T>(), problem, settings, allowance).downcast().expect("there are two real types")
     }
 
-    fn prepare(problem: &Problem, settings: Settings, allowance: &Allowance) -> Self {
-        let mut axes = problem.axes.clone();
-        let taps = |axis: &Axis| Taps::<T>::new(&axis.filter, axis.mode, axis.len.max(1));
-        let mut names = [["z", "z (a copy)"], ["y", "y (a copy)"], ["x", "x (a copy)"]];
-        // Rotate unfiltered trailing axes of length 1 to the front, since rows of one voxel cannot fill a vector.
-        for _ in 0..2 {
-            if axes[2].len == 1 && taps(&axes[2]).is_identity() {
-                axes[2] = Axis::ABSENT;
-                axes.rotate_right(1);
-                names.rotate_right(1);
-            }
-        }
-        let shape = axes.each_ref().map(|axis| axis.len);
-        // Filtering y first is faster, because it reads whole strips. But SciPy starts with z and pads each pass with
-        // the constant, so the order matters when a filter does not preserve constants.
-        let keeps_constants = |axis: &Axis| matches!(axis.filter, Filter::Identity | Filter::Gaussian { order: 0, .. });
-        let padded = problem.cval != 0.0 && axes[..2].iter().any(|axis| axis.mode == Mode::Constant);
-        let z_first = padded && !axes[..2].iter().all(keeps_constants);
-        if !z_first {
-            axes.swap(0, 1);
-            names.swap(0, 1);
-        }
-        let [first, second, third] = axes.each_ref().map(taps);
-        let copies = [&first, &second, &third].map(Taps::is_identity);
-        let pipeline = Pipeline {
-            first: AcrossPass::new(first, &settings),
-            second: AcrossPass::new(second, &settings),
-            third: AlongPass::new(third, &settings),
-            names: [0, 1, 2].map(|pass| names[pass][usize::from(copies[pass])]),
-            extents: axes.map(|axis| (axis.len, axis.mode)),
-            z_first,
-            cval: T::from_f64(problem.cval),
-            settings,
-            buffers: BufferOptions::DEFAULT,
-        };
-        let scheduler = settings.execution.scheduler(allowance);
-        let mut engine = Self { pipeline, shape, tiling: None, scheduler };
-        engine.tiling = (problem.voxels() > 0).then(|| engine.tiling_of(0..shape[0]));
-        engine
-    }
-
-    /// Both slices must have the volume's length.
+    /// Both slices must span their arrays.
     pub(crate) fn run<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
         self.run_with(input, None, output)
     }
 
-    /// Both slices, and the mask if there is one, must have the volume's length.
+    /// Both slices must span their arrays. Values can be `missing` only if there is one stage.
     pub(super) fn run_with<I: Element, O: Element>(
         &self,
         input: &[I],
         missing: Option<&Missing<'_, T>>,
         output: &mut [O],
     ) -> Result<()> {
-        assert!(input.len() == self.shape.iter().product::<usize>() && output.len() == input.len());
-        let Some(tiling) = &self.tiling else { return Ok(()) };
-        let volumes = [&self.rows(input.as_ptr().cast_mut()), &self.rows(output.as_mut_ptr())];
-        // SAFETY: the lengths were checked, the input is only read, and the borrows keep the two apart.
-        unsafe { self.run_tasks(tiling, volumes, missing, Scale::of::<T, I>(input)) }
-    }
-
-    /// The slice must have the volume's length.
-    pub(super) fn run_in_place<E: Element>(&self, volume: &mut [E]) -> Result<()> {
-        assert!(volume.len() == self.shape.iter().product::<usize>());
-        if volume.is_empty() {
+        if self.stages.is_empty() {
             return Ok(());
         }
-        let [depth, plane] = [self.shape[0], self.shape[1] * self.shape[2]];
-        let z = usize::from(!self.pipeline.z_first);
-        let (radius, mode) = (self.pipeline.radii()[z] as isize, self.pipeline.extents[z].1);
-        let thickness = (self.pipeline.buffers.slab_bytes / (plane * size_of::<E>())).max(4 * radius as usize).max(1);
-        let slabs: Vec<Range<usize>> =
-            (0..depth).step_by(thickness).map(|start| start..depth.min(start + thickness)).collect();
-        let reads = |slab: &Range<usize>| {
-            (slab.start as isize - radius..slab.end as isize + radius)
-                .filter_map(|position| mode.index(position, depth))
-        };
-        let mut last_reader = vec![0; depth];
-        for (index, slab) in slabs.iter().enumerate() {
-            reads(slab).for_each(|z| last_reader[z] = index);
-        }
+        let arrays =
+            [self.array(std::ptr::from_ref(input).cast_mut(), Order::Input), self.array(output, Order::Output)];
+        let scale = Scale::of::<T, I>(input, &self.strides[0]);
+        // SAFETY: `array` checked the spans, the input is only read, and the borrows keep the two apart.
+        unsafe { self.run_from(0, arrays, &(0..self.strides[0].len()), missing, scale) }
+    }
 
-        // All copies are allocated first, so that running out of memory leaves the volume as it was.
-        let capacity = depth.min(thickness + 2 * radius as usize);
-        let mut saved: Vec<E> = Vec::new();
-        saved
-            .try_reserve_exact(capacity * plane)
-            .map_err(|_| Error::failed("could not allocate memory for copies of planes"))?;
-        let mut free: BTreeSet<usize> = (0..capacity).collect();
-        let mut saved_planes: Vec<(usize, usize)> = Vec::new();
-        let mut copies = vec![None; depth];
-        let scale = Scale::of::<T, E>(volume);
-        let (volume, saved) = (volume.as_mut_ptr(), saved.as_mut_ptr());
-        for (index, slab) in slabs.into_iter().enumerate() {
-            free.extend(saved_planes.extract_if(.., |(z, _)| last_reader[*z] < index).map(|(_, place)| place));
-            for z in slab.clone() {
-                let place =
-                    free.pop_first().expect("a slab needs at most a radius of planes from each end of those before");
-                saved_planes.push((z, place));
-                // SAFETY: both planes are within their allocations.
-                unsafe { saved.add(place * plane).copy_from_nonoverlapping(volume.add(z * plane), plane) };
-                copies[z] = Some(saved.wrapping_add(place * plane).expose_provenance());
+    /// The slice must span the array, whose strides are both the input's and the output's.
+    pub(super) fn run_in_place<E: Element>(&self, volume: &mut [E]) -> Result<()> {
+        assert!(self.strides[0] == self.strides[1]);
+        let Some(stage) = self.stages.first() else { return Ok(()) };
+        let (scale, (reach, mode)) = (Scale::of::<T, E>(volume, &self.strides[0]), self.lead);
+        let input = self.array(volume, Order::Input);
+        let slabs = slabs(stage, &(0..self.strides[0].len()), size_of::<E>(), 3 * reach);
+        let [plane, depth] = stage.arrangement.planes();
+        let starts_a_volume = |element: usize| element.is_multiple_of(plane * depth);
+
+        // All buffers are allocated first, so that running out of memory leaves the volume as it was.
+        let held = if starts_a_volume(slabs[0].end) { 1 } else { 2 + usize::from(mode == Mode::Wrap) };
+        let mut free =
+            (0..held.min(slabs.len())).map(|_| Buffer::new::<E>(slabs[0].len())).collect::<Result<Vec<_>>>()?;
+        let mut waiting: Vec<(Range<usize>, Buffer)> = Vec::new();
+        for slab in slabs {
+            let mut buffer = free.pop().expect("only the last slab and the first of a volume wait");
+            let output = temporary(input.format, buffer.values::<E>(), &slab);
+            // SAFETY: the buffer has room for the slab, and no element that the slab reads has been put back.
+            unsafe { self.run_from(0, [input, output], &slab, None, scale)? };
+            waiting.push((slab.clone(), buffer));
+            // The next slab reads this one, and one that wraps around reads the first.
+            let is_read_later = |earlier: &Range<usize>| {
+                !starts_a_volume(slab.end) && (*earlier == slab || mode == Mode::Wrap && starts_a_volume(earlier.start))
+            };
+            for (done, mut buffer) in waiting.extract_if(.., |(earlier, _)| !is_read_later(earlier)) {
+                // SAFETY: the slab lies within the volume, which is borrowed for writing.
+                unsafe { self.strides[0].scatter(input.start as *mut E, done.start, &buffer.values()[..done.len()]) };
+                free.push(buffer);
             }
-            let volumes = [&self.rows(volume).with_copies(&copies), &self.rows(volume)];
-            // SAFETY: every plane that is or was written is read from its copy.
-            unsafe { self.run_tasks(&self.tiling_of(slab), volumes, None, scale)? };
         }
         Ok(())
     }
 
-    /// The runs of output voxels that each task writes.
+    /// The runs of output voxels that each task of the last stage writes.
     #[cfg(feature = "cli")]
     pub(crate) fn task_ranges(&self) -> Vec<(usize, Range<usize>)> {
-        let tiles = self.tiling.iter().flat_map(|tiling| (0..tiling.tasks()).map(|task| tiling.tile(task)));
-        let in_order =
-            |[first, second, x]: Tile| if self.pipeline.z_first { [first, second, x] } else { [second, first, x] };
-        crate::kernels::builtin::tasks::ranges_of_tiles(tiles.map(in_order), self.shape)
+        self.stages.last().map(Stage::task_ranges).unwrap_or_default()
     }
 
-    fn rows<'a, E: Element>(&self, start: *mut E) -> Rows<'a, T> {
-        Rows::new(start, self.shape, self.pipeline.settings.execution.isa)
+    fn array<E: Element>(&self, slice: *mut [E], order: Order) -> Array<T> {
+        let strides = &self.strides[order as usize];
+        assert!(strides.span() <= slice.len());
+        let start = slice.expose_provenance() + strides.origin() * size_of::<E>();
+        Array { format: Format::of::<E>(self.isa), start, order }
     }
 
-    fn tiling_of(&self, planes: Range<usize>) -> Tiling {
-        let Pipeline { first, second, settings, z_first, .. } = &self.pipeline;
-        let mut region: Tile = [planes, 0..self.shape[1], 0..self.shape[2]];
-        if !z_first {
-            region.swap(0, 1);
-        }
-        Tiling::new(&region, self.pipeline.radii(), [first.group, second.group], size_of::<T>(), settings)
-    }
-
+    /// Runs the stages from `first` on.
+    ///
     /// # Safety
-    /// Both volumes have the engine's shape, and `tiling` lies within it. During the call, nothing writes the input
-    /// rows that the tasks read, and nothing else touches the output rows that they cover.
-    unsafe fn run_tasks(
+    /// As for [`Stage::run`], with the radii of all those stages.
+    unsafe fn run_from(
         &self,
-        tiling: &Tiling,
-        volumes: [&Rows<'_, T>; 2],
+        first: usize,
+        [input, output]: [Array<T>; 2],
+        elements: &Range<usize>,
         missing: Option<&Missing<'_, T>>,
         scale: Scale,
     ) -> Result<()> {
-        self.scheduler.try_run(tiling.tasks(), &|task| {
-            // SAFETY: tasks write disjoint tiles of the region that `tiling` covers, which nothing else touches.
-            unsafe { sweep(&self.pipeline, &tiling.tile(task), tiling.planes, volumes, missing, scale) }
+        let stage = &self.stages[first];
+        if first + 1 == self.stages.len() {
+            // SAFETY: the arguments are this function's own.
+            return unsafe { stage.run([input, output], elements, missing, scale) };
+        }
+        let slabs = slabs(stage, elements, size_of::<T>(), 1);
+        let mut buffer = Buffer::new::<T>(slabs[0].len())?;
+        slabs.iter().try_for_each(|slab| {
+            let between = temporary(self.between, buffer.values::<T>(), slab);
+            // SAFETY: the buffer has room for the slab. Later stages filter only within its planes, so they read no more.
+            unsafe {
+                stage.run([input, between], slab, None, scale)?;
+                self.run_from(first + 1, [between, output], slab, None, scale)
+            }
         })
     }
+}
+
+/// Cuts `elements` into slabs for `stage`: several volumes each, or at least `thinnest` planes of one. The first is the
+/// longest.
+fn slabs<T>(stage: &Stage<T>, elements: &Range<usize>, element_bytes: usize, thinnest: usize) -> Vec<Range<usize>> {
+    let [plane, depth] = stage.arrangement.planes();
+    let planes = (stage.pipeline.buffers.slab_bytes / element_bytes / plane).max(thinnest).max(1);
+    let cut = |whole: Range<usize>, len: usize| {
+        whole.clone().step_by(len).map(move |start| start..whole.end.min(start + len))
+    };
+    let volumes = cut(elements.clone(), (planes / depth).max(1) * depth * plane);
+    volumes.flat_map(|volumes| cut(volumes, planes * plane)).collect()
+}
+
+/// A C-order array of which only `slab` exists, in `values`.
+fn temporary<T, E>(format: Format<T>, values: &mut [E], slab: &Range<usize>) -> Array<T> {
+    let start = values.as_mut_ptr().expose_provenance().wrapping_sub(slab.start * size_of::<E>());
+    Array { format, start, order: Order::Dense }
 }

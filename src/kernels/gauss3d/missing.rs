@@ -3,7 +3,9 @@
 //! Two channels go through the filter side by side: the values with zeros for the missing ones, and ones with the same
 //! zeros. Their quotient is the weighted mean of the values that are there.
 
-use crate::kernels::volume::TINY;
+use std::borrow::Cow;
+
+use crate::kernels::volume::{Rows, TINY};
 use crate::runtime::machine::Isa;
 use crate::runtime::simd::{Real, Simd, WithSimd};
 
@@ -17,6 +19,8 @@ pub(super) enum Channel {
 pub(super) struct Missing<'a, T> {
     /// Not zero for each voxel that is missing.
     mask: Option<&'a [u8]>,
+    /// The address of the input's slice, whose elements the mask follows one by one.
+    input: usize,
     /// Whether NaN is missing too.
     nan: bool,
     loops: Loops<T>,
@@ -30,13 +34,20 @@ struct Loops<T> {
 }
 
 impl<'a, T: Real> Missing<'a, T> {
-    pub(super) fn new(mask: Option<&'a [u8]>, nan: bool, isa: Isa) -> Self {
-        Self { mask, nan, loops: T::dispatch(isa, Choose) }
+    pub(super) fn new<E>(input: &[E], mask: Option<&'a [u8]>, nan: bool, isa: Isa) -> Self {
+        Self { mask, input: input.as_ptr().addr(), nan, loops: T::dispatch(isa, Choose) }
     }
 
-    /// Turns input `values`, the first of which has this flat `index`, into those of `channel`.
-    pub(super) fn split(&self, values: &mut [T], index: usize, channel: Channel) {
-        (self.loops.split)(values, self.mask.map(|mask| &mask[index..][..values.len()]), self.nan, channel);
+    /// Turns `values` into those of `channel`. They are from column `x` on of the `row` of `input` at that address.
+    pub(super) fn split(&self, values: &mut [T], input: &Rows<'_, T>, [row, x]: [usize; 2], channel: Channel) {
+        let (first, along) = (row.wrapping_sub(self.input) / input.format.element_bytes, &input.strides[2]);
+        let flags = self.mask.map(|mask| -> Cow<'_, [u8]> {
+            if along.is_contiguous() {
+                return mask[first + x..][..values.len()].into();
+            }
+            (x..x + values.len()).map(|x| mask[first.wrapping_add_signed(along.offset(x))]).collect()
+        });
+        (self.loops.split)(values, flags.as_deref(), self.nan, channel);
     }
 
     /// What `channel` holds beyond an edge where the input holds `cval`.

@@ -9,22 +9,22 @@ pub(crate) type Term = (Option<usize>, f64);
 
 pub(crate) struct Oracle<'a> {
     problem: &'a Problem,
-    weights: [Vec<f64>; 3],
+    weights: Vec<Vec<f64>>,
 }
 
 impl<'a> Oracle<'a> {
     pub(crate) fn new(problem: &'a Problem) -> Self {
-        let weights = problem.axes.each_ref().map(|axis| {
+        let weights = problem.axes.iter().map(|axis| {
             let radius = axis.filter.radius() as isize;
             (-radius..=radius).map(axis.filter.weights()).collect()
         });
-        Self { problem, weights }
+        Self { problem, weights: weights.collect() }
     }
 
-    /// The whole result: a pass along z, then y, then x.
+    /// The whole result: a pass along each axis in turn.
     pub(crate) fn volume(&self, input: &[f64]) -> Vec<f64> {
         let shape = self.problem.shape();
-        (0..3).fold(input.to_vec(), |input, axis| {
+        (0..shape.len()).fold(input.to_vec(), |input, axis| {
             let stride: usize = shape[axis + 1..].iter().product();
             let output = |index: usize| {
                 let at = index / stride % shape[axis];
@@ -37,16 +37,27 @@ impl<'a> Oracle<'a> {
     /// One voxel of the result, from a function that gives the input by flat index.
     #[cfg(feature = "tuner")]
     pub(crate) fn voxel(&self, input: &dyn Fn(usize) -> f64, index: usize) -> f64 {
-        let [_, height, width] = self.problem.shape();
-        let at = self.problem.position(index);
-        // Merging the taps that meet one input bounds the work by the size of the volume.
-        let [zs, ys, xs] = [0, 1, 2].map(|axis| {
+        let mut rest = index;
+        let terms = (0..self.weights.len()).rev().map(|axis| {
+            let len = self.problem.axes[axis].len;
+            let at = rest % len;
+            rest /= len;
+            // Merging the taps that meet one input bounds the work by the size of the volume. Those of different signs
+            // stay apart, since together they make NaN of an infinity.
             let mut merged = std::collections::BTreeMap::new();
-            self.terms(axis, at[axis]).for_each(|(source, weight)| *merged.entry(source).or_insert(0.0) += weight);
-            Vec::from_iter(merged)
+            for (source, weight) in self.terms(axis, at) {
+                *merged.entry((source, weight.partial_cmp(&0.0))).or_insert(0.0) += weight;
+            }
+            (len, merged.into_iter().map(|((source, _), weight)| (source, weight)).collect::<Vec<_>>())
         });
-        let along = |terms: &[Term], input: &dyn Fn(usize) -> f64| self.sum(terms.iter().copied(), input);
-        along(&xs, &|x| along(&ys, &|y| along(&zs, &|z| input((z * height + y) * width + x))))
+        self.nested(&terms.collect::<Vec<_>>(), input)
+    }
+
+    /// The sum over the terms of some `axes`, the last first, each of which comes with its length.
+    #[cfg(feature = "tuner")]
+    fn nested(&self, axes: &[(usize, Vec<Term>)], input: &dyn Fn(usize) -> f64) -> f64 {
+        let Some(((len, terms), earlier)) = axes.split_first() else { return input(0) };
+        self.sum(terms.iter().copied(), |at| self.nested(earlier, &|outer| input(outer * len + at)))
     }
 
     /// How far a result may be from the oracle's, for inputs up to `largest` in size.
@@ -57,7 +68,7 @@ impl<'a> Oracle<'a> {
             _ => error,
         };
         let gain = |axis: usize| self.weights[axis].iter().map(|weight| weight.abs()).sum::<f64>();
-        (0..3).fold(largest * bound, |error, axis| padded(error, axis) * gain(axis))
+        (0..self.weights.len()).fold(largest * bound, |error, axis| padded(error, axis) * gain(axis))
     }
 
     pub(crate) fn terms(&self, axis: usize, at: usize) -> impl Iterator<Item = Term> {

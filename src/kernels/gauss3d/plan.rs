@@ -8,7 +8,8 @@ use super::missing::Missing;
 use super::problem::Problem;
 use super::settings::Settings;
 use crate::base::config::Config;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::strides::{Strides, check_span};
 use crate::kernels::builtin::settings::Parameters;
 use crate::kernels::volume::{Element, check_length};
 use crate::runtime::cache::Origin;
@@ -16,7 +17,8 @@ use crate::runtime::machine::Allowance;
 
 /// A separable Gaussian filter for volumes of one shape, with the best known configuration for this machine.
 ///
-/// Build it once and run it often, from any number of threads. Volumes are in C order: the last axis is contiguous.
+/// Build it once and run it often, from any number of threads. Volumes are in C order, so the last axis is
+/// contiguous, unless the builder was given [`strides`](Gauss3dBuilder::strides).
 ///
 /// ```
 /// let volume = vec![1.0; 20 * 30 * 40];
@@ -31,13 +33,15 @@ use crate::runtime::machine::Allowance;
 /// ```
 pub struct Gauss3d<T: Element = f32> {
     pub(super) engine: Engine<T::Real>,
-    shape: [usize; 3],
+    shape: Vec<usize>,
+    /// Those of the input and the output, unless both are contiguous.
+    strides: Option<[Strides; 2]>,
     settings: Settings,
     origin: Origin,
 }
 
 impl Gauss3d {
-    /// Starts describing a filter for volumes of `shape`: `[z, y, x]`, `[y, x]` or `[x]`.
+    /// Starts describing a filter for arrays of `shape`, such as `[z, y, x]` or `[y, x]`. It may have up to 64 axes.
     pub fn builder(shape: impl AsRef<[usize]>) -> Gauss3dBuilder {
         Gauss3dBuilder::new(shape.as_ref())
     }
@@ -45,13 +49,24 @@ impl Gauss3d {
 
 impl<T: Element> Gauss3d<T> {
     pub(crate) fn new(problem: &Problem, settings: Settings, origin: Origin, allowance: &Allowance) -> Self {
-        Self { engine: Engine::new(problem, settings, allowance), shape: problem.shape(), settings, origin }
+        let shape = problem.shape();
+        let strides = problem.strides.as_ref().map(|both| both.each_ref().map(|strides| Strides::of(&shape, strides)));
+        Self { engine: Engine::new(problem, settings, allowance), shape, strides, settings, origin }
+    }
+
+    /// Refuses a slice that does not hold the input, which is `array` 0, or the output.
+    fn check(&self, name: &str, len: usize, array: usize) -> Result<()> {
+        match &self.strides {
+            Some(strides) => check_span(name, len, strides[array].span()),
+            None => check_length(name, len, &self.shape),
+        }
     }
 
     /// Filters `input` into `output`.
     ///
     /// # Errors
-    /// If a slice does not have the plan's number of voxels, or working memory cannot be allocated.
+    /// If a slice does not have the plan's number of voxels or is too short for its strides, or if working memory
+    /// cannot be allocated.
     pub fn run(&self, input: &[T], output: &mut [T]) -> Result<()> {
         self.run_converting(input, output)
     }
@@ -69,12 +84,12 @@ impl<T: Element> Gauss3d<T> {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_converting<I: Element, O: Element>(&self, input: &[I], output: &mut [O]) -> Result<()> {
-        check_length("input", input.len(), &self.shape)?;
-        check_length("output", output.len(), &self.shape)?;
+        self.check("input", input.len(), 0).and(self.check("output", output.len(), 1))?;
         self.engine.run(input, output)
     }
 
-    /// The weighted mean of the values that are neither true in `mask` nor, with `nan`, NaN. This is for the Python
+    /// The weighted mean of the values that are neither true in `mask`, which has the input's strides, nor, with `nan`,
+    /// NaN. It does nothing, and says so, if the filter takes several trips through the array. This is for the Python
     /// package, and no part of the API.
     #[doc(hidden)]
     pub fn run_omitting<I: Element, O: Element>(
@@ -83,19 +98,25 @@ impl<T: Element> Gauss3d<T> {
         mask: Option<&[u8]>,
         nan: bool,
         output: &mut [O],
-    ) -> Result<()> {
-        check_length("input", input.len(), &self.shape)?;
-        check_length("mask", mask.map_or(input.len(), <[u8]>::len), &self.shape)?;
-        check_length("output", output.len(), &self.shape)?;
-        self.engine.run_with(input, Some(&Missing::new(mask, nan, self.settings.execution.isa)), output)
+    ) -> Result<bool> {
+        self.check("input", input.len(), 0).and(self.check("output", output.len(), 1))?;
+        self.check("mask", mask.map_or(input.len(), <[u8]>::len), 0)?;
+        if self.engine.stages.len() > 1 {
+            return Ok(false);
+        }
+        let missing = Missing::new(input, mask, nan, self.settings.execution.isa);
+        self.engine.run_with(input, Some(&missing), output).and(Ok(true))
     }
 
-    /// Filters `volume` where it is, with the same result as [`run`](Self::run). It keeps a copy of some planes.
+    /// Filters `volume` where it is, with the same result as [`run`](Self::run). It holds some planes aside.
     ///
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_in_place(&self, volume: &mut [T]) -> Result<()> {
-        check_length("volume", volume.len(), &self.shape)?;
+        if self.strides.as_ref().is_some_and(|[input, output]| input != output) {
+            return Err(Error::input("in place, the input and the output must have the same strides"));
+        }
+        self.check("volume", volume.len(), 0)?;
         self.engine.run_in_place(volume)
     }
 

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::margins::CHUNK;
 use super::passes::{Along, Pipeline};
-use super::tiling::{Tile, widened};
+use super::tiling::{MAX_PLANES, Tile, widened};
 use crate::kernels::volume::{Mode, Rows, pitch_for};
 use crate::runtime::simd::{LINE, Real};
 
 /// How working memory is sized and prepared. No choice here changes a result.
 pub(super) struct BufferOptions {
-    /// In place, a volume is filtered in slabs of about this size, each copied before it is overwritten.
+    /// In place and between stages, an array is filtered in slabs of about this size.
     pub slab_bytes: usize,
     /// Rows are staged about this much at a time, so that they are still in the first-level cache when they are used.
     pub staged_bytes: usize,
@@ -19,7 +19,7 @@ pub(super) struct BufferOptions {
 }
 
 impl BufferOptions {
-    pub(super) const DEFAULT: Self = Self { slab_bytes: 32 << 20, staged_bytes: 16 << 10, poison: false };
+    pub(super) const DEFAULT: Self = Self { slab_bytes: 8 << 20, staged_bytes: 16 << 10, poison: false };
 }
 
 /// Offsets and sizes, counted in values.
@@ -29,6 +29,9 @@ pub(super) struct Layout {
     pub columns: Range<isize>,
     /// The rows of the tile, rounded up to whole groups.
     pub rows: usize,
+    /// How many rows the last passes take at a time. It is 1 unless there is no second pass, and so only one plane.
+    pub together: usize,
+    /// The most rows that they take in all planes.
     pub batch: usize,
     pub pitch: usize,
     /// The offset of the ring. For each row it holds `slots` recent planes after the first pass, then the constant.
@@ -62,16 +65,20 @@ impl Layout {
         changes_values: bool,
     ) -> Self {
         let (radii, [_, (depth, _), (width, mode)]) = (pipeline.radii(), pipeline.extents);
-        let [input_is_real, output_is_real] = volumes.map(|volume| volume.format.is_real && !changes_values);
+        let [input_is_real, output_is_real] = volumes.map(|volume| volume.is_plain() && !changes_values);
         let reach = widened(&tile[2], radii[2]);
         let gathered = mode == Mode::Wrap && tile[2].len() < width;
         let columns = if gathered { reach } else { reach.start.max(0)..reach.end.min(width as isize) };
         let per_line = LINE / size_of::<T>();
-        let line_pitch = pitch_for::<T>(columns.len() + 2 * radii[2].next_multiple_of(CHUNK));
+        let margin = if pipeline.third.channels > 1 { radii[2] + CHUNK } else { radii[2].next_multiple_of(CHUNK) };
+        let line_pitch = pitch_for::<T>(columns.len() + 2 * margin);
         // Without a second pass, the third reads the ring itself, whose rows then need margins.
         let pitch = if pipeline.second.taps.is_identity() { line_pitch } else { pitch_for::<T>(columns.len()) };
         let rows = tile[0].len().next_multiple_of(pipeline.first.group);
         let slots = depth.min(batch + 2 * radii[1]);
+        let together =
+            if pipeline.second.taps.is_identity() { pipeline.settings.planes.min(MAX_PLANES).min(rows) } else { 1 };
+        let batch = batch * together;
         let ring_pitch = ((slots + 1) | 1) * pitch;
         // The padding around a line is only read, so neighbouring lines can serve as each other's padding.
         let lead = (radii[2] + Along::<T>::SLACK).next_multiple_of(per_line);
@@ -85,9 +92,25 @@ impl Layout {
         let ring = reserve(rows * ring_pitch + lead);
         let stage = pipeline.settings.stage || gathered || !input_is_real || columns.len() < per_line;
         let staged_rows = pipeline.buffers.staged_bytes / size_of::<T>() / pitch;
+        // Transposed rows share their cache lines, so they are staged all at once.
+        let staged_rows = if pipeline.is_transposed { rows } else { staged_rows };
         let height = staged_rows.clamp(1, rows).next_multiple_of(pipeline.first.group);
         let staged = stage.then(|| Staged { start: reserve((height + 2 * radii[0]) * pitch), height });
         let unconverted = (!output_is_real).then(|| reserve(batch * pitch));
-        Self { columns, rows, batch, pitch, ring, ring_pitch, slots, lines, line_pitch, staged, unconverted, len }
+        Self {
+            columns,
+            rows,
+            together,
+            batch,
+            pitch,
+            ring,
+            ring_pitch,
+            slots,
+            lines,
+            line_pitch,
+            staged,
+            unconverted,
+            len,
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::arrangement::Arrangement;
 use super::passes::{ACCUMULATORS, UNROLLS, X_ACCUMULATORS};
 use super::problem::{KERNEL, Problem};
 use crate::base::config::Config;
@@ -12,6 +13,8 @@ use crate::runtime::parallel::{Pinning, Schedule};
 
 const TILE_SIZES: RangeInclusive<usize> = 1..=1 << 20;
 const RING_BYTES: usize = 3 << 20;
+/// Without a second pass, the ring is one strip, which should stay in the second-level cache.
+const STRIP_BYTES: usize = 384 << 10;
 /// The work, in voxels times taps, that justifies waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 20;
 
@@ -24,28 +27,45 @@ pub(crate) struct Settings {
     pub block: usize,
     pub rows: usize,
     pub planes: usize,
+    pub columns: usize,
     pub stage: bool,
     pub prefetch: bool,
+    pub lookahead: bool,
     pub stream: bool,
     pub execution: Execution,
 }
 
 impl Settings {
     pub(crate) fn heuristic(problem: &Problem, threads: usize) -> Self {
-        let isa = Isa::widest();
+        Self::for_sweep(problem, &Arrangement::main(problem), threads)
+    }
+
+    pub(super) fn for_sweep(problem: &Problem, sweep: &Arrangement, threads: usize) -> Self {
+        let (isa, [y, z, x]) = (Isa::widest(), &sweep.passes);
+        let [z_radius, y_radius, x_radius] = [z, y, x].map(|part| part.axis.reach());
+        // Rows are cut up to keep the ring small, at the price of their overlap and of prefetching whole strips.
+        let column_bytes = if sweep.is_transposed {
+            8 << 10
+        } else if z_radius > 0 {
+            16 << 10
+        } else {
+            32 << 10
+        };
+        let columns = column_bytes / problem.real_bytes();
         let bytes = problem.voxels() * problem.real_bytes();
-        let row_bytes = problem.axes[2].len * problem.real_bytes();
-        let [z_radius, y_radius, x_radius] = problem.axes.each_ref().map(|axis| axis.reach());
+        let row_bytes = x.len().min(columns) * problem.real_bytes();
+        let (ring_bytes, thinnest) =
+            if z_radius > 0 { (RING_BYTES, 8 * y_radius / 3) } else { (STRIP_BYTES, 5 * y_radius) };
         let row_vectors = row_bytes / isa.vector_bytes();
-        let accumulators = match problem.axes[..2].iter().filter(|axis| axis.reach() > 0).map(|axis| axis.len).min() {
+        let accumulators = match [z, y].iter().filter(|part| part.reach() > 0).map(|part| part.len()).min() {
             // A group that sticks out of a short axis is wasted work.
             Some(..=2) => 2,
             Some(..=4) => 4,
             Some(8..) if isa.registers() > 16 || z_radius.max(y_radius) <= 4 => 8,
-            Some(64..) if problem.axes[1].len >= 128 => 5,
+            Some(64..) if y.len() >= 128 => 5,
             _ => 4,
         };
-        Self {
+        let usual = Self {
             unroll: 16,
             accumulators,
             x_accumulators: match row_vectors {
@@ -56,15 +76,18 @@ impl Settings {
             },
             block: 1024,
             // Wide enough that the halo is a small part, and narrow enough that the ring stays in the caches.
-            rows: (RING_BYTES / row_bytes.max(1) / (4 * z_radius + 1)).clamp((8 * y_radius / 3).clamp(16, 256), 256),
+            rows: (ring_bytes / row_bytes.max(1) / (4 * z_radius + 1)).clamp(thinnest.clamp(16, 256), 256),
             planes: match z_radius {
-                // Planes are then batched only to share the fixed cost of short rows.
-                0 => ((2 << 10) / row_bytes.max(128)).max(1),
+                // Rows are then batched in their place, only to share the fixed cost of short ones.
+                0 if sweep.is_transposed => y.len(),
+                0 => (8 << 10) / row_bytes.clamp(128, 8 << 10),
                 _ => (2 * z_radius).clamp(4, 64).max((8 << 10) / row_bytes.max(128)),
             },
+            columns,
             // Rows a multiple of 2 KiB apart fall into the same few sets of the first-level cache.
-            stage: row_bytes.is_multiple_of(2048) && y_radius > 4,
+            stage: (x.len() * problem.real_bytes()).is_multiple_of(2048) && y_radius > 4,
             prefetch: bytes > 256 << 10,
+            lookahead: false,
             stream: bytes >= 16 << 20 && row_bytes >= 256,
             execution: Execution {
                 isa,
@@ -72,17 +95,28 @@ impl Settings {
                 schedule: Schedule::Dynamic,
                 pinning: Pinning::None,
             },
+        };
+        // A narrow filter waits for memory. With thin strips, the second-level cache has room for the next input too.
+        let is_narrow = (1..=4).contains(&z_radius) && y_radius <= 4;
+        if is_narrow && usual.stream && row_bytes <= 2 << 10 {
+            return Self { rows: 24, planes: 8, lookahead: true, ..usual };
         }
+        usual
     }
 
     /// Adapts tuned settings to another problem. `there` and `here` are the heuristic's settings for the tuned problem
     /// and the new one. A setting whose benefit changes abruptly is kept only if the two agree on it.
     pub(super) fn carried_over(self, there: Self, here: Self) -> Self {
         let kept = |part: fn(&Self) -> usize| if part(&there) == part(&here) { self } else { here };
+        let tiles = kept(|settings| settings.lookahead.into());
         Self {
+            rows: tiles.rows,
+            planes: tiles.planes,
+            lookahead: tiles.lookahead,
             accumulators: kept(|settings| settings.accumulators).accumulators,
             x_accumulators: kept(|settings| settings.x_accumulators).x_accumulators,
             stage: kept(|settings| settings.stage.into()).stage,
+            columns: kept(|settings| settings.columns).columns,
             stream: kept(|settings| settings.stream.into()).stream,
             execution: self.execution.carried_over(there.execution, here.execution),
             ..self
@@ -106,8 +140,10 @@ impl Parameters for Settings {
             .with("block", self.block)
             .with("rows", self.rows)
             .with("planes", self.planes)
+            .with("columns", self.columns)
             .with("stage", self.stage)
             .with("prefetch", self.prefetch)
+            .with("lookahead", self.lookahead)
             .with("stream", self.stream)
     }
 
@@ -119,8 +155,10 @@ impl Parameters for Settings {
             "block" => self.block = setting.within(TILE_SIZES)?,
             "rows" => self.rows = setting.within(TILE_SIZES)?,
             "planes" => self.planes = setting.within(TILE_SIZES)?,
+            "columns" => self.columns = setting.within(TILE_SIZES)?,
             "stage" => self.stage = setting.switch()?,
             "prefetch" => self.prefetch = setting.switch()?,
+            "lookahead" => self.lookahead = setting.switch()?,
             "stream" => self.stream = setting.switch()?,
             _ => self.set_shared(setting)?,
         }

@@ -10,6 +10,8 @@ pub(super) enum Symmetry {
     Even,
     Odd,
     None,
+    /// Taps of different signs were folded into one.
+    Mixed,
 }
 
 #[derive(Debug)]
@@ -17,6 +19,9 @@ pub(super) struct Taps<T> {
     /// By distance from the centre, for the inputs before it. Both lists start with the centre's weight.
     pub before: Vec<T>,
     pub after: Vec<T>,
+    /// By distance, whether the tap on each side is the sum of some with different signs. Those would have made NaN of an
+    /// infinity, so a pass adds zero times that input as well.
+    pub mixed: Vec<[bool; 2]>,
     pub symmetry: Symmetry,
 }
 
@@ -27,31 +32,27 @@ impl<T: Real> Taps<T> {
         let weight = filter.weights();
         let period = mode.period(len).filter(|_| radius < filter.radius());
         // The two sides are summed in mirrored order, which keeps a symmetry exact.
-        let (mut before, mut after) = (vec![GAP; radius + 1], vec![GAP; radius + 1]);
-        let add =
-            |a: f64, b: f64| [a, b].into_iter().filter(|weight| !is_gap(*weight)).reduce(|a, b| a + b).unwrap_or(GAP);
+        let mut sums = vec![[Sum::GAP; 2]; radius + 1];
         for distance in (1..=filter.radius()).rev() {
-            let (early, late) = (weight(-(distance as isize)), weight(distance as isize));
+            let [early, late] = [-1, 1].map(|side| Sum::of(weight(side * distance as isize)));
             let phase = period.map_or(distance.min(radius), |period| distance % period);
             let (at, early, late) = match period {
                 Some(period) if phase > radius => (period - phase, late, early),
                 _ => (phase, early, late),
             };
-            (before[at], after[at]) = (add(before[at], early), add(after[at], late));
+            sums[at] = [sums[at][0].plus(early), sums[at][1].plus(late)];
         }
-        let centre = add(weight(0), add(before[0], after[0]));
-        (before[0], after[0]) = (centre, centre);
-        let mirrored = |sign: f64| before.iter().zip(&after).skip(1).all(|(before, after)| *before == sign * after);
+        sums[0] = [Sum::of(weight(0)).plus(sums[0][0].plus(sums[0][1])); 2];
+        let mixed: Vec<_> = sums.iter().map(|sides| sides.map(|sum| sum.signs.count_ones() > 1)).collect();
+        let mirrored = |sign: f64| sums[1..].iter().all(|[before, after]| before.weight == sign * after.weight);
         let symmetry = match (mirrored(1.0), mirrored(-1.0)) {
-            (true, _) if !is_gap(centre) => Symmetry::Even,
+            _ if mixed.as_flattened().contains(&true) => Symmetry::Mixed,
+            (true, _) if !is_gap(sums[0][0].weight) => Symmetry::Even,
             (_, true) => Symmetry::Odd,
             _ => Symmetry::None,
         };
-        Self {
-            before: before.into_iter().map(narrow).collect(),
-            after: after.into_iter().map(narrow).collect(),
-            symmetry,
-        }
+        let [before, after] = [0, 1].map(|side| sums.iter().map(|sides| narrow(sides[side].weight)).collect());
+        Self { before, after, mixed, symmetry }
     }
 
     pub(super) fn radius(&self) -> usize {
@@ -59,7 +60,31 @@ impl<T: Real> Taps<T> {
     }
 
     pub(super) fn is_identity(&self) -> bool {
-        self.after == [T::from_f64(1.0)]
+        self.after == [T::from_f64(1.0)] && self.symmetry != Symmetry::Mixed
+    }
+}
+
+/// The taps that fall on one place.
+#[derive(Clone, Copy)]
+struct Sum {
+    weight: f64,
+    /// A bit each for negative, zero and positive taps.
+    signs: u8,
+}
+
+impl Sum {
+    const GAP: Self = Self { weight: GAP, signs: 0 };
+
+    fn of(weight: f64) -> Self {
+        Self { weight, signs: weight.partial_cmp(&0.0).map_or(0, |sign| 1 << (sign as i8 + 1)) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        match (self.signs, other.signs) {
+            (0, _) => other,
+            (_, 0) => self,
+            _ => Self { weight: self.weight + other.weight, signs: self.signs | other.signs },
+        }
     }
 }
 

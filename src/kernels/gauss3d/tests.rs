@@ -13,22 +13,24 @@ use crate::runtime::machine::Isa;
 use crate::runtime::parallel::Schedule;
 use crate::{Element, Mode};
 
-const MODES: [Mode; 5] = [Mode::Reflect, Mode::Mirror, Mode::Nearest, Mode::Wrap, Mode::Constant];
+pub(super) const MODES: [Mode; 5] = [Mode::Reflect, Mode::Mirror, Mode::Nearest, Mode::Wrap, Mode::Constant];
 
-fn noise(len: usize, seed: u64) -> Vec<f32> {
+pub(super) fn noise(len: usize, seed: u64) -> Vec<f32> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     (0..len).map(|_| rng.random_range(-0.25..1.0)).collect()
 }
 
 /// A plan with poisoned scratch memory, and buffers so small that a small volume needs several slabs and stages.
-fn stressed<T: Element>(filter: &Gauss3dBuilder, config: &Config) -> Gauss3d<T> {
+pub(super) fn stressed<T: Element>(filter: &Gauss3dBuilder, config: &Config) -> Gauss3d<T> {
     let mut plan = filter.clone().config(config.clone()).build_for::<T>().unwrap();
-    plan.engine.pipeline.buffers = BufferOptions { slab_bytes: 1, staged_bytes: 2 << 10, poison: true };
+    for stage in &mut plan.engine.stages {
+        stage.pipeline.buffers = BufferOptions { slab_bytes: 2 << 10, staged_bytes: 2 << 10, poison: true };
+    }
     plan
 }
 
 /// Runs between buffers that start `offset` values in, and checks that nothing beside the output is touched.
-fn filtered<T: Element>(filter: &Gauss3dBuilder, config: &Config, input: &[T], offset: usize) -> Vec<T> {
+pub(super) fn filtered<T: Element>(filter: &Gauss3dBuilder, config: &Config, input: &[T], offset: usize) -> Vec<T> {
     let mark = T::from_real(77.0_f32);
     let padded = [&vec![T::from_real(f32::NAN); offset], input, &[T::from_real(f32::NAN); 64]].concat();
     let mut output = vec![mark; padded.len()];
@@ -39,7 +41,7 @@ fn filtered<T: Element>(filter: &Gauss3dBuilder, config: &Config, input: &[T], o
     result
 }
 
-fn bits<T: Element>(values: &[T]) -> &[u8] {
+pub(super) fn bits<T: Element>(values: &[T]) -> &[u8] {
     bytemuck::cast_slice(values)
 }
 
@@ -53,19 +55,23 @@ fn assert_matches_oracle<T: Element>(filter: &Gauss3dBuilder, input: &[T], outpu
     }
 }
 
-fn each_isa() -> impl Iterator<Item = Config> {
+pub(super) fn each_isa() -> impl Iterator<Item = Config> {
     Isa::available().map(|isa| Config::default().with("isa", isa.name()))
 }
 
-fn configs() -> impl Strategy<Value = Config> {
+pub(super) fn configs() -> impl Strategy<Value = Config> {
     let isas: Vec<Isa> = Isa::available().filter(|isa| isa.is_candidate()).collect();
     let loops = (select(isas), select(&UNROLLS), select(&ACCUMULATORS), select(&X_ACCUMULATORS));
-    let tiles = (1..200_usize, 1..40_usize, 1..20_usize, any::<[bool; 3]>());
+    let tiles = (1..200_usize, 1..40_usize, 1..20_usize, select(&[1, 200, 4096]), any::<[bool; 4]>());
     (loops, tiles, 1..6_usize, select(Schedule::NAMES)).prop_map(|(loops, tiles, threads, schedule)| {
-        let ((isa, unroll, accumulators, x_accumulators), (block, rows, planes, [stage, prefetch, stream])) = (loops, tiles);
+        let (
+            (isa, unroll, accumulators, x_accumulators),
+            (block, rows, planes, columns, [stage, prefetch, lookahead, stream]),
+        ) = (loops, tiles);
         let text = format!(
             "isa={},unroll={unroll},accumulators={accumulators},x_accumulators={x_accumulators},block={block},\
-             rows={rows},planes={planes},stage={stage},prefetch={prefetch},stream={stream},threads={threads},schedule={}",
+             rows={rows},planes={planes},columns={columns},lookahead={lookahead},\
+             stage={stage},prefetch={prefetch},stream={stream},threads={threads},schedule={}",
             isa.name(),
             schedule.1
         );
@@ -94,7 +100,7 @@ fn filters() -> impl Strategy<Value = (Gauss3dBuilder, usize)> {
     )
 }
 
-fn check_any_two<T: Element>(filter: &Gauss3dBuilder, input: &[T], configs: &[Config; 2], offset: usize) {
+pub(super) fn check_any_two<T: Element>(filter: &Gauss3dBuilder, input: &[T], configs: &[Config; 2], offset: usize) {
     let output = filtered(filter, &configs[0], input, offset);
     assert_matches_oracle(filter, input, &output);
     assert!(bits(&output) == bits(&filtered(filter, &configs[1], input, 0)), "the bits differ");
@@ -105,7 +111,7 @@ fn check_any_two<T: Element>(filter: &Gauss3dBuilder, input: &[T], configs: &[Co
     assert_matches_oracle(filter, input, &filtered(filter, &portable, input, offset));
 }
 
-const CASES: u32 = if cfg!(debug_assertions) { 96 } else { 256 };
+pub(super) const CASES: u32 = if cfg!(debug_assertions) { 96 } else { 256 };
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: CASES, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
@@ -333,7 +339,7 @@ fn mistakes_are_errors_that_name_their_cause() {
         (cube().sigma(1.0).max_threads(0), "at least 1"),
         (cube().sigma(1.0).config("unroll=3".parse().unwrap()), "`unroll` must be one of"),
         (cube().sigma(1.0).config("thread=2".parse().unwrap()), "did you mean `threads`?"),
-        (Gauss3d::builder([2, 2, 2, 2]).sigma(1.0), "4 axes"),
+        (Gauss3d::builder([1; 65]).sigma(1.0), "65 axes"),
         (Gauss3d::builder([usize::MAX / 2, 3, 1]).sigma(1.0), "more voxels than memory can address"),
     ] {
         let message = filter.build().unwrap_err().to_string();

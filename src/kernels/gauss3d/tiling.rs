@@ -1,15 +1,15 @@
 //! Cutting a region into tasks. The axes are in the order of the passes: the first is cut into strips, the second,
-//! which a task sweeps along, into slabs, and the third into columns.
+//! which a task sweeps along, into slabs, and the third into columns. A batch is cut between its items.
 
 use std::ops::Range;
 
 use super::settings::Settings;
 
-/// Wider rows are cut up, at the price of filtering their overlap twice.
-const MAX_WIDTH_BYTES: usize = 16 << 10;
+/// A task takes as many items of a batch as have about this many values.
+const VALUES_PER_TASK: usize = 1 << 15;
 /// A bound on each thread's ring of planes, as long as a strip can be made thinner.
 const MAX_RING_BYTES: usize = 16 << 20;
-const MAX_PLANES: usize = 256;
+pub(super) const MAX_PLANES: usize = 256;
 /// Columns start at multiples of this, which keeps them as well aligned as their rows.
 const COLUMN_UNIT: usize = 64;
 
@@ -58,6 +58,7 @@ impl Split {
 #[derive(Debug)]
 pub(super) struct Tiling {
     splits: [Split; 3],
+    items: Split,
     /// How many planes a sweep finishes at a time.
     pub planes: usize,
 }
@@ -66,22 +67,28 @@ impl Tiling {
     /// `groups` are the numbers of rows that the first two passes compute together. No range may be empty.
     pub(super) fn new(
         region: &Tile,
+        items: &Range<usize>,
         radii: [usize; 3],
         groups: [usize; 2],
         real_bytes: usize,
         settings: &Settings,
     ) -> Self {
         let halos = radii.map(|radius| 2 * radius);
-        let planes = settings.planes.min(region[1].len()).min(MAX_PLANES).next_multiple_of(groups[1]);
+        let planes = if radii[1] == 0 { 1 } else { settings.planes }
+            .min(region[1].len())
+            .min(MAX_PLANES)
+            .next_multiple_of(groups[1]);
         let ring_values = MAX_RING_BYTES / real_bytes / (planes + halos[1]);
-        let widest = (MAX_WIDTH_BYTES / real_bytes).min(ring_values / groups[0]).max(4 * halos[2]);
+        let widest = settings.columns.min(ring_values / groups[0]).max(4 * halos[2]);
         let columns = Split::new(&region[2], COLUMN_UNIT, widest);
         let strips = Split::new(&region[0], groups[0], settings.rows.min(ring_values / columns.longest()));
         let slabs = Split::new(&region[1], groups[1], usize::MAX);
+        let together = VALUES_PER_TASK / region.iter().map(Range::len).product::<usize>();
+        let items = Split::new(items, 1, together.min(items.len().div_ceil(4 * settings.execution.threads)));
 
         // Estimate when the last thread finishes, in tenths of a pass over a row. A slab runs the first pass on its
         // halo too; a strip only reads its halo.
-        let tasks = |[strips, slabs]: &[Split; 2]| strips.parts * slabs.parts * columns.parts;
+        let tasks = |[strips, slabs]: &[Split; 2]| strips.parts * slabs.parts * columns.parts * items.parts;
         let duration = |choice: &[Split; 2]| {
             let [strips, slabs] = choice;
             let (rows, depth) = (strips.longest(), slabs.longest());
@@ -100,18 +107,22 @@ impl Tiling {
         let [strips, slabs] = choices
             .min_by_key(|choice| (tasks(choice) < settings.execution.threads, duration(choice)))
             .unwrap_or([strips.clone(), slabs.clone()]);
-        Self { splits: [strips, slabs, columns], planes }
+        Self { splits: [strips, slabs, columns], items, planes }
     }
 
     pub(super) fn tasks(&self) -> usize {
-        self.splits.iter().map(|split| split.parts).product()
+        self.splits.iter().map(|split| split.parts).product::<usize>() * self.items.parts
     }
 
-    /// Neighbouring strips, which read each other's rows, have neighbouring numbers.
-    pub(super) fn tile(&self, task: usize) -> Tile {
-        let [strips, slabs, columns] = &self.splits;
-        let rest = task / strips.parts;
-        [strips.part(task % strips.parts), slabs.part(rest % slabs.parts), columns.part(rest / slabs.parts)]
+    /// A task's tile, and the items that it does it for. Neighbouring strips, which read each other's rows, have
+    /// neighbouring numbers.
+    pub(super) fn tile(&self, mut task: usize) -> (Tile, Range<usize>) {
+        let tile = self.splits.each_ref().map(|split| {
+            let part = split.part(task % split.parts);
+            task /= split.parts;
+            part
+        });
+        (tile, self.items.part(task))
     }
 }
 
@@ -125,8 +136,8 @@ mod tests {
         let region = [0..shape[1], 0..shape[0], 0..shape[2]];
         let mut settings = Settings::heuristic(&problem, 1);
         settings.execution.threads = threads;
-        let tiling = Tiling::new(&region, [radius; 3], [4, 4], 4, &settings);
-        (0..tiling.tasks()).map(|task| tiling.tile(task)).collect()
+        let tiling = Tiling::new(&region, &(0..1), [radius; 3], [4, 4], 4, &settings);
+        (0..tiling.tasks()).map(|task| tiling.tile(task).0).collect()
     }
 
     #[test]

@@ -13,6 +13,7 @@ use super::leaves::{Loops, MAX_STREAMS};
 use super::number::{Sealed, Wide};
 use super::problem::{Op, Problem};
 use super::settings::Settings;
+use super::view::View;
 use super::walk::{LEAF_BYTES, ROW_BYTES};
 use crate::base::error::{Error, Result};
 use crate::runtime::machine::{Allowance, Isa};
@@ -29,7 +30,8 @@ pub(crate) struct Engine<T: Sealed> {
 }
 
 impl<T: Sealed> Engine<T> {
-    const LEAF: usize = LEAF_BYTES / size_of::<T>();
+    /// Narrow types have the leaves of `f32`.
+    const LEAF: usize = LEAF_BYTES / if size_of::<T>() < size_of::<f32>() { size_of::<f32>() } else { size_of::<T>() };
 
     pub(crate) fn new(op: Op, settings: &Settings, allowance: &Allowance) -> Self {
         let block = if settings.execution.threads > 1 { settings.block } else { usize::MAX };
@@ -53,23 +55,57 @@ impl<T: Sealed> Engine<T> {
             0 => return None,
             len if len <= Self::LEAF => (self.loops.single_leaf)(a, b),
             len if len <= self.block => self.subtree(a, b),
-            _ => self.in_blocks(a, b),
+            len => self.in_blocks(len, move |block| self.subtree(&a[block.clone()], &b[block])),
         };
         if ExactSum::is_needed::<T>(self.op, result) {
             return Some(ExactSum::of(self.op, a, b));
         }
-        // Each leaf of a wrapping sum has wrapped, but the total of the leaves has not yet.
-        Some(if self.op == Op::WrappingSum { T::narrow(result).into() } else { result.settled(self.op) })
+        Some(self.finished(result))
     }
 
-    fn in_blocks(&self, a: &[T], b: &[T]) -> T::Wide {
-        let results: Vec<_> = (0..a.len().div_ceil(self.block)).map(|_| AtomicU64::new(0)).collect();
+    /// Like `run`, for inputs that are gathered a leaf at a time.
+    pub(super) fn run_views(&self, a: &View<'_, T>, b: &View<'_, T>) -> Option<T::Wide> {
+        if let Some((a, b)) = a.as_slice().zip(b.as_slice()) {
+            return self.run(a, b);
+        }
+        let (len, inputs) = (a.len(), &[a, b][..1 + usize::from(self.op == Op::Dot)]);
+        // `visit` says whether to go on.
+        let for_each_leaf = |range: Range<usize>, visit: &mut dyn FnMut(&[T], &[T]) -> bool| {
+            let mut copies = vec![T::zeroed(); inputs.len() * Self::LEAF.min(range.len())];
+            range.clone().step_by(Self::LEAF).all(|start| {
+                let leaf = Self::LEAF.min(range.end - start);
+                inputs.iter().zip(copies.chunks_mut(leaf)).for_each(|(input, copy)| input.copy_to(start, copy));
+                visit(&copies[..leaf], &copies[(inputs.len() - 1) * leaf..][..leaf])
+            })
+        };
+        let result = self.in_blocks(len, |block| {
+            let mut leaves = Vec::new();
+            for_each_leaf(block, &mut |a, b| {
+                leaves.push((self.loops.single_leaf)(a, b));
+                true
+            });
+            self.pairwise(&leaves, &|&leaf| leaf)
+        });
+        if ExactSum::is_needed::<T>(self.op, result) {
+            let mut sum = ExactSum::new();
+            for_each_leaf(0..len, &mut |a, b| sum.add(self.op, a, b));
+            return Some(sum.total::<T>());
+        }
+        Some(self.finished(result))
+    }
+
+    #[inline]
+    fn finished(&self, result: T::Wide) -> T::Wide {
+        // Each leaf of a wrapping sum may have wrapped, but the total of the leaves has not yet.
+        if self.op == Op::WrappingSum { T::narrow(result).into() } else { result.settled(self.op) }
+    }
+
+    fn in_blocks(&self, len: usize, subtree: impl Fn(Range<usize>) -> T::Wide + Sync) -> T::Wide {
+        let results: Vec<_> = (0..len.div_ceil(self.block)).map(|_| AtomicU64::new(0)).collect();
         let results = &results[..];
         // The closure captures by value, so that a helper thread has fewer cache lines to fetch.
-        self.scheduler.run(results.len(), &move |task| {
-            let block = self.block_of(task, a.len());
-            results[task].store(cast(self.subtree(&a[block.clone()], &b[block])), Relaxed);
-        });
+        self.scheduler
+            .run(results.len(), &move |task| results[task].store(cast(subtree(self.block_of(task, len))), Relaxed));
         self.pairwise(results, &|result| cast(result.load(Relaxed)))
     }
 

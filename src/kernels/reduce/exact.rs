@@ -26,8 +26,9 @@ impl ExactSum {
     /// Whether `result` may be non-finite only because a partial sum overflowed.
     #[inline]
     pub(crate) fn is_needed<T: Sealed>(op: Op, result: T::Wide) -> bool {
-        let rounded: T::Wide = T::narrow(result).into();
-        rounded.real().is_some_and(|real| !real.is_finite()) && matches!(op, Op::Sum | Op::Dot)
+        // Half-precision values are added in `f32`, which they cannot overflow.
+        let rounded = || Into::<T::Wide>::into(T::narrow(result)).real();
+        size_of::<T>() > 2 && rounded().is_some_and(|real| !real.is_finite()) && matches!(op, Op::Sum | Op::Dot)
     }
 
     #[cold]

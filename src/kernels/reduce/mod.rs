@@ -10,6 +10,8 @@
 //!
 //! A configuration only decides how the tree is walked: which columns and leaves together (`walk`), and which
 //! subtrees on which thread (`engine`). `sums` and `extremes` hold each operation's arithmetic.
+//!
+//! Other types only bring another loop for a leaf (`integers`, `float16`), and a `view` is gathered a leaf at a time.
 
 mod builder;
 #[cfg(feature = "cuda")]
@@ -17,7 +19,9 @@ pub(crate) mod cuda;
 mod engine;
 mod exact;
 mod extremes;
+mod float16;
 mod fold;
+mod integers;
 mod leaves;
 mod number;
 pub mod op;
@@ -33,18 +37,19 @@ mod table;
 mod tests;
 #[cfg(feature = "cli")]
 pub(crate) mod tuning;
+mod view;
 mod walk;
 
 pub use builder::ReductionBuilder;
 #[cfg(feature = "cuda")]
 pub(crate) use engine::check_lengths;
+pub use float16::F16;
 pub use number::{Integer, Number};
 pub use plain::{dot, max, min, sum, wrapping_sum};
 pub use plan::Reduction;
-#[cfg(feature = "cli")]
-pub(crate) use problem::DTYPES;
 #[cfg(feature = "tuner")]
 pub(crate) use problem::KERNEL;
+pub use view::View;
 pub(crate) use {
     engine::Engine,
     exact::ExactSum,

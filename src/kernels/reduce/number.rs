@@ -5,6 +5,8 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 
 use super::extremes::{ExtremeF32, ExtremeF64, ExtremeI32, ExtremeI64};
+use super::float16::F16;
+use super::integers;
 use super::leaves::{Loops, choose};
 use super::problem::Op;
 use super::settings::Settings;
@@ -12,7 +14,7 @@ use super::sums::{DotF32, DotF64, DotI32, DotI64, SumF32, SumF64, SumI32, SumI64
 use super::table::Table;
 use crate::base::dtype::Dtype;
 
-/// A type that can be reduced: `f32`, `f64`, `i32` or `i64`. No other type can implement this.
+/// A type that can be reduced: `f32`, `f64`, [`F16`], or an integer of 8 to 64 bits. No other type can implement this.
 ///
 /// ```
 /// fn energy<T: autotune::Number>(values: &[T]) -> Result<T::Total, autotune::Error> {
@@ -23,13 +25,14 @@ use crate::base::dtype::Dtype;
 /// ```
 #[expect(private_bounds, reason = "it is sealed")]
 pub trait Number: Copy + Debug + PartialOrd + Send + Sync + 'static + Sealed {
-    /// The type of a sum or dot product: `i64` for `i32`, and otherwise the type itself.
+    /// The type of a sum or dot product: `i64` for signed integers, `u64` for unsigned ones, `f32` for [`F16`], and
+    /// otherwise the type itself.
     type Total: Number;
-    /// The type of a mean: `f32` for `f32`, and otherwise `f64`.
+    /// The type of a mean: `f32` for `f32` and [`F16`], and otherwise `f64`.
     type Mean: Number;
 }
 
-/// A [`Number`] that has a [`wrapping_sum`](crate::wrapping_sum): `i32` or `i64`.
+/// A [`Number`] that has a [`wrapping_sum`](crate::wrapping_sum): any but the floats.
 ///
 /// ```
 /// fn checksum<T: autotune::Integer>(values: &[T]) -> T {
@@ -40,8 +43,11 @@ pub trait Number: Copy + Debug + PartialOrd + Send + Sync + 'static + Sealed {
 /// ```
 pub trait Integer: Number {}
 
-impl Integer for i32 {}
-impl Integer for i64 {}
+macro_rules! integer {
+    ($($type:ty)*) => {$(impl Integer for $type {})*};
+}
+
+integer!(i8 i16 i32 i64 u8 u16 u32 u64);
 
 pub(crate) trait Sealed: Pod + Debug + Send + Sync + Into<Self::Wide> {
     type Wide: Wide;
@@ -63,7 +69,7 @@ pub(crate) trait Sealed: Pod + Debug + Send + Sync + Into<Self::Wide> {
 pub(super) type WideOf<T> = <T as Sealed>::Wide;
 
 macro_rules! number {
-    ($($type:ty, $dtype:ident, $wide:ty, $total:ty, $mean:ty: $sum:ty, $wrapping:ty, $dot:ty, $extreme:ident;)*) => {$(
+    ($($type:ty, $dtype:ident, $wide:ty, $total:ty, $mean:ty, $narrow:expr, $loops:expr;)*) => {$(
         impl Number for $type {
             type Total = $total;
             type Mean = $mean;
@@ -75,7 +81,7 @@ macro_rules! number {
 
             #[inline]
             fn narrow(wide: $wide) -> Self {
-                wide as Self
+                $narrow(wide)
             }
 
             #[inline]
@@ -84,13 +90,7 @@ macro_rules! number {
             }
 
             fn loops(op: Op, settings: &Settings) -> Loops<Self> {
-                match op {
-                    Op::Sum => choose::<$sum>(settings),
-                    Op::WrappingSum => choose::<$wrapping>(settings),
-                    Op::Dot => choose::<$dot>(settings),
-                    Op::Min => choose::<$extreme<false>>(settings),
-                    Op::Max => choose::<$extreme<true>>(settings),
-                }
+                $loops(op, settings)
             }
 
             #[inline]
@@ -102,14 +102,34 @@ macro_rules! number {
     )*};
 }
 
-number! {
-    f32, F32, f64, f32, f32: SumF32, SumF32, DotF32, ExtremeF32;
-    f64, F64, f64, f64, f64: SumF64, SumF64, DotF64, ExtremeF64;
-    i32, I32, i64, i64, f64: SumI32, WrappingSumI32, DotI32, ExtremeI32;
-    i64, I64, i64, i64, f64: SumI64, SumI64, DotI64, ExtremeI64;
+/// The compiled loops of each operation's [`Fold`](super::fold::Fold).
+macro_rules! folds {
+    ($sum:ty, $wrapping:ty, $dot:ty, $extreme:ident) => {
+        |op, settings| match op {
+            Op::Sum => choose::<$sum>(settings),
+            Op::WrappingSum => choose::<$wrapping>(settings),
+            Op::Dot => choose::<$dot>(settings),
+            Op::Min => choose::<$extreme<false>>(settings),
+            Op::Max => choose::<$extreme<true>>(settings),
+        }
+    };
 }
 
-/// `f64` or `i64`.
+number! {
+    f32, F32, f64, f32, f32, |wide| wide as f32, folds!(SumF32, SumF32, DotF32, ExtremeF32);
+    f64, F64, f64, f64, f64, |wide| wide, folds!(SumF64, SumF64, DotF64, ExtremeF64);
+    i32, I32, i64, i64, f64, |wide| wide as i32, folds!(SumI32, WrappingSumI32, DotI32, ExtremeI32);
+    i64, I64, i64, i64, f64, |wide| wide, folds!(SumI64, SumI64, DotI64, ExtremeI64);
+    F16, F16, f64, f32, f32, F16::nearest, F16::widening_loops;
+    i8, I8, i64, i64, f64, |wide| wide as i8, integers::loops;
+    i16, I16, i64, i64, f64, |wide| wide as i16, integers::loops;
+    u8, U8, u64, u64, f64, |wide| wide as u8, integers::loops;
+    u16, U16, u64, u64, f64, |wide| wide as u16, integers::loops;
+    u32, U32, u64, u64, f64, |wide| wide as u32, integers::loops;
+    u64, U64, u64, u64, f64, |wide| wide, integers::loops;
+}
+
+/// `f64`, `i64` or `u64`.
 pub(crate) trait Wide: Pod + Debug + Default + PartialEq + Send + Sync {
     /// The result for two neighbouring subtrees together.
     fn merge(op: Op, left: Self, right: Self) -> Self;
@@ -152,13 +172,19 @@ impl Wide for f64 {
     }
 }
 
-impl Wide for i64 {
-    #[inline]
-    fn merge(op: Op, left: Self, right: Self) -> Self {
-        match op {
-            Op::Sum | Op::WrappingSum | Op::Dot => left.wrapping_add(right),
-            Op::Min => left.min(right),
-            Op::Max => left.max(right),
+macro_rules! whole {
+    ($($type:ty)*) => {$(
+        impl Wide for $type {
+            #[inline]
+            fn merge(op: Op, left: Self, right: Self) -> Self {
+                match op {
+                    Op::Sum | Op::WrappingSum | Op::Dot => left.wrapping_add(right),
+                    Op::Min => left.min(right),
+                    Op::Max => left.max(right),
+                }
+            }
         }
-    }
+    )*};
 }
+
+whole!(i64 u64);

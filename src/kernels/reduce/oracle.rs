@@ -1,6 +1,7 @@
 //! The result of each operation, stated plainly. Every configuration must give these bits.
 
 use super::exact::ExactSum;
+use super::float16::F16;
 use super::number::Number;
 use super::problem::Op;
 
@@ -53,6 +54,13 @@ float! {
     f64, 32;
 }
 
+impl Oracle for F16 {
+    fn expected(op: Op, a: &[Self], b: &[Self], fused: bool) -> Option<f64> {
+        let [a, b] = [a, b].map(|values| values.iter().copied().map(f32::from).collect::<Vec<_>>());
+        f32::expected(op, &a, &b, fused)
+    }
+}
+
 /// Adds neighbours until one is left. An odd one out moves up as it is.
 fn pairwise(mut level: Vec<f64>) -> Option<f64> {
     while level.len() > 1 {
@@ -64,12 +72,12 @@ fn pairwise(mut level: Vec<f64>) -> Option<f64> {
 macro_rules! integer {
     ($($type:ty)*) => {$(
         impl Oracle for $type {
-            fn expected(op: Op, a: &[Self], b: &[Self], _: bool) -> Option<i64> {
-                let values = a.iter().map(|&value| i64::from(value));
+            fn expected(op: Op, a: &[Self], b: &[Self], _: bool) -> Option<Self::Wide> {
+                let values = a.iter().map(|&value| Self::Wide::from(value));
                 match op {
-                    Op::Sum => values.reduce(i64::wrapping_add),
-                    Op::WrappingSum => a.iter().copied().reduce(Self::wrapping_add).map(i64::from),
-                    Op::Dot => values.zip(b).map(|(a, &b)| a.wrapping_mul(b.into())).reduce(i64::wrapping_add),
+                    Op::Sum => values.reduce(Self::Wide::wrapping_add),
+                    Op::WrappingSum => a.iter().copied().reduce(Self::wrapping_add).map(Self::Wide::from),
+                    Op::Dot => values.zip(b).map(|(a, &b)| a.wrapping_mul(b.into())).reduce(Self::Wide::wrapping_add),
                     Op::Min => values.min(),
                     Op::Max => values.max(),
                 }
@@ -78,4 +86,4 @@ macro_rules! integer {
     )*};
 }
 
-integer!(i32 i64);
+integer!(i8 i16 i32 i64 u8 u16 u32 u64);

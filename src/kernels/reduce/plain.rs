@@ -9,7 +9,7 @@ use crate::base::error::Result;
 ///
 /// Floats are added in a fixed tree, so the bits of the result depend on the values alone, and the error is at most
 /// 4.3e-6 of the sum of their magnitudes for `f32`, and 1.2e-14 for `f64`. The result is finite whenever the true sum
-/// is in range. `i32` widens to `i64`, and `i64` wraps on overflow, both as in NumPy.
+/// is in range. Integers widen to 64 bits and wrap there, as in NumPy.
 ///
 /// The first plain call of a process reads the cache. Long inputs are shared among threads.
 ///

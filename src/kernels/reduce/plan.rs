@@ -8,6 +8,7 @@ use super::engine::{Engine, check_lengths};
 use super::number::{Integer, Number};
 use super::op::{Dot, Max, Min, Operation, Sum, WrappingSum};
 use super::settings::Settings;
+use super::view::View;
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::kernels::builtin::settings::Parameters;
@@ -65,6 +66,11 @@ impl<T: Number> Reduction<Sum, T> {
     pub fn run(&self, values: &[T]) -> T::Total {
         T::total(self.engine.run(values, values))
     }
+
+    /// As [`View::sum`].
+    pub fn run_view(&self, values: &View<'_, T>) -> T::Total {
+        T::total(self.engine.run_views(values, values))
+    }
 }
 
 impl<T: Number> Reduction<Dot, T> {
@@ -76,12 +82,26 @@ impl<T: Number> Reduction<Dot, T> {
         check_lengths(a.len(), b.len())?;
         Ok(T::total(self.engine.run(a, b)))
     }
+
+    /// As [`View::dot`].
+    ///
+    /// # Errors
+    /// If the numbers of elements differ.
+    pub fn run_view(&self, a: &View<'_, T>, b: &View<'_, T>) -> Result<T::Total> {
+        check_lengths(a.len(), b.len())?;
+        Ok(T::total(self.engine.run_views(a, b)))
+    }
 }
 
 impl<T: Number> Reduction<Min, T> {
     /// As [`min`](crate::min).
     pub fn run(&self, values: &[T]) -> Option<T> {
         self.engine.run(values, values).map(T::narrow)
+    }
+
+    /// As [`View::min`].
+    pub fn run_view(&self, values: &View<'_, T>) -> Option<T> {
+        self.engine.run_views(values, values).map(T::narrow)
     }
 }
 
@@ -90,12 +110,22 @@ impl<T: Number> Reduction<Max, T> {
     pub fn run(&self, values: &[T]) -> Option<T> {
         self.engine.run(values, values).map(T::narrow)
     }
+
+    /// As [`View::max`].
+    pub fn run_view(&self, values: &View<'_, T>) -> Option<T> {
+        self.engine.run_views(values, values).map(T::narrow)
+    }
 }
 
 impl<T: Integer> Reduction<WrappingSum, T> {
     /// As [`wrapping_sum`](crate::wrapping_sum).
     pub fn run(&self, values: &[T]) -> T {
         T::narrow(self.engine.run(values, values).unwrap_or_default())
+    }
+
+    /// The same for a [`View`].
+    pub fn run_view(&self, values: &View<'_, T>) -> T {
+        T::narrow(self.engine.run_views(values, values).unwrap_or_default())
     }
 }
 

@@ -33,7 +33,10 @@ impl Named for Op {
 
 /// The types that are reduced.
 #[cfg(feature = "cli")]
-pub(crate) const DTYPES: &[Dtype] = &[Dtype::F32, Dtype::F64, Dtype::I32, Dtype::I64];
+pub(crate) const DTYPES: &[Dtype] = {
+    use Dtype::*;
+    &[F32, F64, I32, I64, F16, U8, I8, U16, I16, U32, U64]
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Problem {
@@ -45,12 +48,17 @@ pub(crate) struct Problem {
 impl Problem {
     pub(crate) fn new(op: Op, dtype: Dtype, len: usize) -> Result<Self> {
         if op == Op::WrappingSum && dtype.is_float() {
-            return Err(Error::input(format!("a wrapping sum takes i32 or i64, not {}", dtype.name())));
+            return Err(Error::input(format!("a wrapping sum takes integers, not {}", dtype.name())));
         }
         if len > isize::MAX as usize / dtype.size() {
             return Err(Error::input(format!("{len} values are more than memory can address")));
         }
         Ok(Self { op, dtype, len })
+    }
+
+    /// Whether the inner loop has one variant, so that the parameters which choose among them mean nothing.
+    pub(super) fn has_one_loop(&self) -> bool {
+        !matches!(self.dtype, Dtype::F32 | Dtype::F64 | Dtype::I32 | Dtype::I64)
     }
 
     pub(crate) fn inputs(&self) -> usize {

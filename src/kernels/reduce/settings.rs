@@ -43,13 +43,14 @@ impl Settings {
             unroll: if isa == Isa::Portable { 1 } else { 4 },
             accumulators: match problem.dtype {
                 _ if isa == Isa::Portable => 8,
+                _ if problem.has_one_loop() => 4,
                 _ if rounds => ROW_BYTES / isa.vector_bytes(),
                 Dtype::I64 if isa.vector_bytes() < 64 => 8,
                 Dtype::F32 => 2,
                 _ => 4,
             },
             streams: match problem.bytes() / threads {
-                _ if isa == Isa::Portable => 1,
+                _ if isa == Isa::Portable || problem.has_one_loop() => 1,
                 _ if !cached => MAX_STREAMS / problem.inputs(),
                 ..=PRIVATE_BYTES => 1,
                 _ => 2 / problem.inputs(),

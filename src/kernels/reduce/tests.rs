@@ -10,6 +10,7 @@ use super::problem::{Op, Problem};
 use super::walk::UNROLLS;
 use super::*;
 use crate::base::config::{Config, Named};
+use crate::base::strides::Strides;
 use crate::kernels::builtin::settings::given;
 use crate::runtime::machine::{Allowance, Isa};
 use crate::runtime::parallel::Schedule;
@@ -50,6 +51,13 @@ sample! {
     f64, f64::NAN, |noise| noise as f64 / i64::MAX as f64;
     i32, i32::MAX, |noise| (noise >> 32) as i32;
     i64, i64::MAX, |noise| noise;
+    F16, F16::from_bits(0x7e00), |noise| F16::nearest(noise as f64 / i64::MAX as f64);
+    u8, u8::MAX, |noise| (noise >> 56) as u8;
+    i8, i8::MAX, |noise| (noise >> 56) as i8;
+    u16, u16::MAX, |noise| (noise >> 48) as u16;
+    i16, i16::MAX, |noise| (noise >> 48) as i16;
+    u32, u32::MAX, |noise| (noise >> 32) as u32;
+    u64, u64::MAX, |noise| noise as u64;
 }
 
 /// A configuration, and whether it fuses multiplications.
@@ -66,7 +74,7 @@ fn engine<T: Sample>(op: Op, config: &Config) -> Engine<T> {
 
 /// `values` between guards, `offset` values past a 64-byte boundary.
 fn placed<T: Sample>(values: &[T], offset: usize) -> (Vec<T>, std::ops::Range<usize>) {
-    let mut storage = vec![T::GUARD; values.len() + 128];
+    let mut storage = vec![T::GUARD; values.len() + 160];
     let start = storage.as_ptr().align_offset(64) + 16 + offset;
     storage[start..][..values.len()].copy_from_slice(values);
     (storage, start..start + values.len())
@@ -120,6 +128,61 @@ proptest! {
     ) {
         assert_all_match_oracle(&walk, len, offsets, seed);
     }
+}
+
+#[test]
+fn narrow_and_unsigned_types_give_the_oracles_results_even_at_their_limits() {
+    fn check<T: Sample>(walk: &Walk) {
+        let ops: Vec<_> = Op::NAMES.iter().map(|(op, _)| *op).collect();
+        for len in [0, 1, 77, 4096, 13_001] {
+            assert_matches_oracle(&ops, walk, &T::random(len, 1), &T::random(len, 2), [1, 3]);
+        }
+        for limit in [i64::MIN, i64::MAX, -1].map(T::from_noise) {
+            assert_matches_oracle(&ops, walk, &[limit; 9000], &[limit; 9000], [0, 0]);
+        }
+    }
+    for walk in Isa::available().map(|isa| walk(isa, "threads=2,block=8192")) {
+        [check::<F16>, check::<u8>, check::<i8>, check::<u16>, check::<i16>, check::<u32>, check::<u64>]
+            .iter()
+            .for_each(|check| check(&walk));
+    }
+    assert_eq!((sum(&[u8::MAX; 300]), sum(&[u64::MAX, 2]), max(&[1, u64::MAX])), (76_500, 1, Some(u64::MAX)));
+    assert_eq!(sum(F16::slice(&[0x7bff; 3])), 3.0 * 65504.0);
+}
+
+#[test]
+fn a_view_gives_the_bits_of_its_copy() {
+    fn check<T: Sample>(memory: &[T]) {
+        let views: [(&[usize], &[isize]); 5] = [
+            (&[20_001], &[2]),
+            (&[9000], &[-3]),
+            (&[70, 90, 3], &[500, 4, 1]),
+            (&[130, 100], &[1, 130]),
+            (&[2, 0], &[9, 2]),
+        ];
+        for ((shape, strides), threads) in views.into_iter().flat_map(|view| [(view, 1), (view, 3)]) {
+            let (view, places) = (View::new(memory, shape, strides).unwrap(), Strides::of(shape, strides));
+            let copy: Vec<_> =
+                (0..places.len()).map(|at| memory[places.origin().wrapping_add_signed(places.offset(at))]).collect();
+            let flat = View::new(&copy, [copy.len()], [1]).unwrap();
+            for op in [Op::Sum, Op::Dot, Op::Min, Op::Max] {
+                let engine = engine::<T>(op, &Config::from([("threads", threads), ("block", 8192)]));
+                let other = if op == Op::Dot { &flat } else { &view };
+                assert_eq!(
+                    engine.run_views(&view, other).map(cast::<_, u64>),
+                    engine.run(&copy, &copy).map(cast),
+                    "{op:?} of {shape:?}"
+                );
+            }
+        }
+    }
+    check(&f32::random(40_001, 1));
+    check(&f64::random(40_001, 2));
+    check(&u16::random(40_001, 3));
+    // The partial sums overflow, and the total does not.
+    check(&(0..40_001).map(|at| if at % 4 < 2 { f32::MAX } else { f32::MIN }).collect::<Vec<_>>());
+    let message = View::new(&[0_u8; 6], [4], [2]).unwrap_err().to_string();
+    assert_eq!(message, "the view has 6 values, and its strides reach across 7");
 }
 
 #[test]

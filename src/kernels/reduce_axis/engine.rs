@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast, cast_slice, cast_slice_mut};
 
 use super::columns::{AHEAD, Columns, merge, reduce_few};
 use super::fold::{Divisor, Extreme, Fold, ONES_BUT_NAN, Ordered, RealSum, VALUES, VALUES_BUT_NAN, WholeSum};
@@ -38,8 +38,7 @@ impl Engine {
             _ if problem.results() == 0 => Vec::new(),
             Dtype::F32 => planner.of_floats::<f32>(),
             Dtype::F64 => planner.of_floats::<f64>(),
-            Dtype::I32 => vec![planner.of_integers::<i32>()],
-            _ => vec![planner.of_integers::<i64>()],
+            _ => vec![planner.of_integers()],
         };
         Self { problem: *problem, passes }
     }
@@ -72,8 +71,8 @@ impl Planner<'_> {
         let Problem { op, skips_nan, len, .. } = *self.problem;
         let sum_but_nan = |divisor| self.pass(RealSum::<T, VALUES_BUT_NAN>(divisor, PhantomData), None);
         match (op, skips_nan) {
-            (Op::Min | Op::Max, false) => vec![self.extreme::<T, false>()],
-            (Op::Min | Op::Max, true) => vec![self.extreme::<T, true>()],
+            (Op::Min | Op::Max, false) => vec![self.extreme::<T, T, false>()],
+            (Op::Min | Op::Max, true) => vec![self.extreme::<T, T, true>()],
             (Op::Sum, true) => vec![sum_but_nan(Divisor::One)],
             (Op::Mean, true) => {
                 vec![
@@ -83,43 +82,72 @@ impl Planner<'_> {
             }
             (Op::Sum | Op::Mean, false) => {
                 let divisor = if op == Op::Mean { Divisor::Count(len as f64) } else { Divisor::One };
-                vec![self.pass(RealSum::<T, VALUES>(divisor, PhantomData), self.row(reduce::Op::Sum, |sum| sum))]
+                vec![
+                    self.pass(
+                        RealSum::<T, VALUES>(divisor, PhantomData),
+                        self.row::<T, T, _>(reduce::Op::Sum, |sum| sum),
+                    ),
+                ]
             }
         }
     }
 
-    fn of_integers<T: Number<Wide = i64> + Ordered>(&self) -> Pass
-    where
-        RealSum<T, VALUES>: Fold,
-        WholeSum<T>: Fold<Value = T, Wide = i64>,
-    {
-        match self.problem.op {
-            Op::Sum => self.pass(WholeSum::<T>(PhantomData), self.row(reduce::Op::Sum, |sum| sum)),
-            Op::Mean => self.pass(RealSum::<T, VALUES>(Divisor::Count(self.problem.len as f64), PhantomData), None),
-            Op::Min | Op::Max => self.extreme::<T, false>(),
+    /// Types share a loop where their bits allow it.
+    fn of_integers(&self) -> Pass {
+        let Problem { op, dtype, len, .. } = *self.problem;
+        let (count, is_sum) = (Divisor::Count(len as f64), matches!(op, Op::Sum | Op::Mean));
+        match dtype {
+            // The exact sum behind these means could wrap.
+            Dtype::U32 if op == Op::Mean => self.pass(RealSum::<u32, VALUES>(count, PhantomData), None),
+            Dtype::I32 if op == Op::Mean => self.pass(RealSum::<i32, VALUES>(count, PhantomData), None),
+            Dtype::U64 if op == Op::Mean => self.pass(RealSum::<u64, VALUES>(count, PhantomData), None),
+            Dtype::I64 if op == Op::Mean => self.pass(RealSum::<i64, VALUES>(count, PhantomData), None),
+            Dtype::U8 if is_sum => self.whole_sum::<u8, u8>(),
+            Dtype::I8 if is_sum => self.whole_sum::<i8, i8>(),
+            Dtype::U16 if is_sum => self.whole_sum::<u16, u16>(),
+            Dtype::I16 if is_sum => self.whole_sum::<i16, i16>(),
+            Dtype::U32 if is_sum => self.whole_sum::<u32, u32>(),
+            Dtype::I32 if is_sum => self.whole_sum::<i32, i32>(),
+            Dtype::U64 if is_sum => self.whole_sum::<u64, i64>(),
+            _ if is_sum => self.whole_sum::<i64, i64>(),
+            Dtype::U8 => self.extreme::<u8, i8, false>(),
+            Dtype::I8 => self.extreme::<i8, i8, false>(),
+            Dtype::U16 => self.extreme::<u16, i16, false>(),
+            Dtype::I16 => self.extreme::<i16, i16, false>(),
+            Dtype::U32 => self.extreme::<u32, i32, false>(),
+            Dtype::I32 => self.extreme::<i32, i32, false>(),
+            Dtype::U64 => self.extreme::<u64, i64, false>(),
+            _ => self.extreme::<i64, i64, false>(),
         }
     }
 
-    fn extreme<T: Number + Ordered, const SKIPS_NAN: bool>(&self) -> Pass {
+    fn whole_sum<T: Number, Bits: Pod>(&self) -> Pass
+    where
+        WholeSum<Bits>: Fold<Value = Bits, Wide = i64>,
+    {
+        let count = (self.problem.op == Op::Mean).then_some(self.problem.len as f64);
+        self.pass(WholeSum::<Bits>(count, PhantomData), self.row::<T, Bits, _>(reduce::Op::Sum, cast))
+    }
+
+    fn extreme<T: Number, Bits: Ordered, const SKIPS_NAN: bool>(&self) -> Pass {
         let is_max = self.problem.op == Op::Max;
-        let op = if is_max { reduce::Op::Max } else { reduce::Op::Min };
-        self.pass(
-            Extreme::<T, SKIPS_NAN>(is_max, PhantomData),
-            self.row(op, move |wide| T::narrow(wide).flipped(is_max)),
-        )
+        let (op, flips) =
+            (if is_max { reduce::Op::Max } else { reduce::Op::Min }, Bits::flips(is_max, T::DTYPE.is_unsigned()));
+        let row = self.row::<T, Bits, _>(op, move |wide| cast::<T, Bits>(T::narrow(wide)).flipped(flips));
+        self.pass(Extreme::<Bits, SKIPS_NAN>(flips), row)
     }
 
     /// The loops of `reduce`, if the axis is contiguous and long enough for them.
-    fn row<T: Number, W>(
+    fn row<T: Number, Bits: Pod, W>(
         &self,
         op: reduce::Op,
         convert: impl Fn(T::Wide) -> W + Send + Sync + 'static,
-    ) -> Option<Row<T, W>> {
+    ) -> Option<Row<Bits, W>> {
         let Problem { dtype, len, inner, .. } = *self.problem;
-        (inner == 1 && len > FEW_VALUES).then(|| -> Row<T, W> {
+        (inner == 1 && len > FEW_VALUES).then(|| -> Row<Bits, W> {
             let whole = reduce::Problem { op, dtype, len: self.problem.values() };
             let engine = reduce::Engine::<T>::for_rows(&whole, self.settings.execution.isa, self.allowance);
-            Box::new(move |row: &[T]| convert(engine.subtree(row, row)))
+            Box::new(move |row: &[Bits]| convert(engine.subtree(cast_slice(row), cast_slice(row))))
         })
     }
 

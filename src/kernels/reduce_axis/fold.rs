@@ -96,49 +96,72 @@ macro_rules! settled {
 real_sum! {
     f32 => f32;
     f64 => f64;
-    i32 => f64;
     i64 => f64;
+    u64 => f64;
+    i32 => f64;
+    u32 => f64;
 }
 
-/// A sum of integers, which wraps at 64 bits.
+/// A sum of integers, which wraps at 64 bits. With a count, the results are the bits of the means as `f64`.
 #[derive(Clone, Copy)]
-pub(super) struct WholeSum<T>(pub std::marker::PhantomData<T>);
+pub(super) struct WholeSum<T>(pub Option<f64>, pub std::marker::PhantomData<T>);
 
-impl<T: Pod + Send + Sync + Into<i64>> Fold for WholeSum<T> {
-    type Value = T;
-    type Partial = i64;
-    type Wide = i64;
-    type Output = i64;
-    const EMPTY: i64 = 0;
+macro_rules! whole_sum {
+    ($($value:ty => $partial:ty;)*) => {$(
+        impl Fold for WholeSum<$value> {
+            type Value = $value;
+            type Partial = $partial;
+            type Wide = i64;
+            type Output = i64;
+            const EMPTY: $partial = 0;
 
-    #[inline(always)]
-    fn take(self, so_far: i64, value: T) -> i64 {
-        so_far.wrapping_add(value.into())
-    }
+            #[inline(always)]
+            fn take(self, so_far: $partial, value: $value) -> $partial {
+                so_far.wrapping_add(value.into())
+            }
 
-    #[inline(always)]
-    fn widen(partial: i64) -> i64 {
-        partial
-    }
+            #[inline(always)]
+            fn widen(partial: $partial) -> i64 {
+                partial.into()
+            }
 
-    #[inline(always)]
-    fn merge(left: i64, right: i64) -> i64 {
-        left.wrapping_add(right)
-    }
+            #[inline(always)]
+            fn merge(left: i64, right: i64) -> i64 {
+                left.wrapping_add(right)
+            }
 
-    #[inline(always)]
-    fn finish(self, totals: &[i64], results: &mut [i64]) {
-        results.copy_from_slice(totals);
-    }
+            #[inline(always)]
+            fn finish(self, totals: &[i64], results: &mut [i64]) {
+                let Some(count) = self.0 else { return results.copy_from_slice(totals) };
+                for (result, &total) in results.iter_mut().zip(totals) {
+                    *result = settled!(f64, total as f64 / count).to_bits() as i64;
+                }
+            }
+        }
+    )*};
 }
 
-/// A type whose order can be reversed by flipping bits, so that a maximum is a minimum of flipped values.
+// No leaf overflows its partial sum, except where that is to wrap. The sum of `u64` has the bits of that of `i64`.
+whole_sum! {
+    u8 => i16;
+    i8 => i16;
+    u16 => i32;
+    i16 => i32;
+    u32 => i64;
+    i32 => i64;
+    i64 => i64;
+}
+
+/// A type whose order can be changed by flipping bits. A maximum is then a minimum of flipped values, and unsigned
+/// integers are signed ones with the top bit flipped.
 pub(super) trait Ordered: Pod + Send + Sync {
     const GREATEST: Self;
     /// NaN, for a float.
     const NOTHING: Self;
 
-    fn flipped(self, flips: bool) -> Self;
+    /// The bits to flip.
+    fn flips(is_max: bool, is_unsigned: bool) -> Self;
+    fn flipped(self, flips: Self) -> Self;
     /// For floats, any NaN gives NaN, and -0 is less than +0.
     fn least(self, other: Self) -> Self;
 
@@ -152,14 +175,18 @@ pub(super) trait Ordered: Pod + Send + Sync {
 }
 
 macro_rules! ordered {
-    ($($real:ident $whole:ident;)*) => {$(
+    ($($real:ident)*; $($whole:ident)*) => {$(
         impl Ordered for $real {
             const GREATEST: Self = Self::INFINITY;
             const NOTHING: Self = Self::NAN;
 
+            fn flips(is_max: bool, _: bool) -> Self {
+                if is_max { -0.0 } else { 0.0 }
+            }
+
             #[inline(always)]
-            fn flipped(self, flips: bool) -> Self {
-                Self::from_bits(self.to_bits() ^ if flips { (-0.0 as Self).to_bits() } else { 0 })
+            fn flipped(self, flips: Self) -> Self {
+                Self::from_bits(self.to_bits() ^ flips.to_bits())
             }
 
             /// The two comparisons differ only for NaN and for zeros, and then their bits together are the answer.
@@ -179,14 +206,18 @@ macro_rules! ordered {
                 settled!($real, self)
             }
         }
-
+    )* $(
         impl Ordered for $whole {
             const GREATEST: Self = Self::MAX;
             const NOTHING: Self = Self::MAX;
 
+            fn flips(is_max: bool, is_unsigned: bool) -> Self {
+                -Self::from(is_max) ^ if is_unsigned { Self::MIN } else { 0 }
+            }
+
             #[inline(always)]
-            fn flipped(self, flips: bool) -> Self {
-                self ^ -Self::from(flips)
+            fn flipped(self, flips: Self) -> Self {
+                self ^ flips
             }
 
             #[inline(always)]
@@ -197,14 +228,11 @@ macro_rules! ordered {
     )*};
 }
 
-ordered! {
-    f32 i32;
-    f64 i64;
-}
+ordered!(f32 f64; i8 i16 i32 i64);
 
-/// The minimum, or the maximum if the flag is set.
+/// The least value once these bits are flipped.
 #[derive(Clone, Copy)]
-pub(super) struct Extreme<T, const SKIPS_NAN: bool>(pub bool, pub std::marker::PhantomData<T>);
+pub(super) struct Extreme<T, const SKIPS_NAN: bool>(pub T);
 
 impl<T: Ordered, const SKIPS_NAN: bool> Fold for Extreme<T, SKIPS_NAN> {
     type Value = T;

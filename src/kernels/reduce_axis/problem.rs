@@ -41,6 +41,9 @@ impl Problem {
         let Some(&len) = shape.get(axis) else {
             return Err(Error::input(format!("axis {axis} is out of range for an array of {} axes", shape.len())));
         };
+        if dtype == Dtype::F16 {
+            return Err(Error::input("f16 is reduced only as a whole; along an axis, convert it to f32"));
+        }
         if !is_addressable(shape) {
             return Err(Error::input(format!("shape {} has more values than memory can address", shape_text(shape))));
         }
@@ -70,7 +73,7 @@ impl Problem {
 
     /// This problem with the shape of a stored `key`.
     fn with_shape_of(&self, key: &Config) -> Option<Self> {
-        Self::new(self.op, self.skips_nan, self.dtype, &stored_sides(key, "shape")?, 1).ok()
+        Self::new(self.op, self.skips_nan, self.dtype, &stored_sides::<[usize; 3]>(key, "shape")?, 1).ok()
     }
 }
 

@@ -29,7 +29,7 @@ impl Settings {
         let threads = (problem.values() * problem.dtype.size() / BYTES_PER_THREAD).clamp(1, threads);
         Self {
             unroll: 4,
-            columns: (16 << 10) / problem.dtype.size(),
+            columns: (16 << 10) / problem.dtype.size().max(size_of::<f32>()),
             block: (problem.values() / (TASKS_PER_THREAD * threads)).next_power_of_two().clamp(4096, MAX_BLOCK),
             execution: Execution { isa: Isa::widest(), threads, schedule: Schedule::Dynamic, pinning: Pinning::None },
         }

@@ -102,6 +102,33 @@ fn cutting_the_axis_among_threads_changes_no_bit() {
 }
 
 #[test]
+fn narrow_and_unsigned_integers_are_right_over_their_whole_range() {
+    fn each_operation<T>(limit: f64)
+    where
+        T: Number<Total: Element, Mean: Element> + Element,
+    {
+        let configs = ["isa=portable", "threads=3,block=1"].map(|text| text.parse().unwrap());
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+        for shape in [[9, 3, 2], [2, 300, 1], [1, 130, 70], [1, 600, 3]] {
+            // Half of the values are saturated, and few have enough digits to be rounded in a sum.
+            let values: Vec<_> =
+                (0..shape.iter().product()).map(|_| rng.random_range(-256..256) as f64 / 128.0 * limit).collect();
+            check::<_, T>(op::Min, shape, false, &configs, &values);
+            check::<_, T>(op::Max, shape, false, &configs, &values);
+            let values: Vec<_> = values.iter().map(|value| value.clamp(-1e10, 1e10)).collect();
+            check::<_, T>(op::Sum, shape, false, &configs, &values);
+            check::<_, T>(op::Mean, shape, false, &configs, &values);
+        }
+    }
+    each_operation::<u8>(256.0);
+    each_operation::<i8>(128.0);
+    each_operation::<u16>(65_536.0);
+    each_operation::<i16>(32_768.0);
+    each_operation::<u32>(u32::MAX.into());
+    each_operation::<u64>(u64::MAX as f64);
+}
+
+#[test]
 fn a_long_column_keeps_its_accuracy() {
     let (len, tenth) = (1 << 19, f64::from(0.1_f32));
     let sums = reduced::<_, f32>(op::Sum, [1, len, 2], false, &Config::default(), &vec![tenth; 2 * len]);

@@ -18,7 +18,7 @@ use crate::engine::measure::{Floor, Responder, responder};
 use crate::kernels::builtin::array::{ArrayHarness, ArrayKernel, Plan, file};
 use crate::kernels::builtin::settings::{Tunable, given};
 use crate::kernels::builtin::{BuiltIn, Info, ProblemFacts, Registration};
-use crate::kernels::reduce::{self, DTYPES};
+use crate::kernels::reduce;
 use crate::kernels::volume::shape_text;
 use crate::runtime::device::DeviceKind;
 use crate::runtime::machine::{Allowance, memory};
@@ -46,7 +46,7 @@ const FIELDS: &[Field] = &[
         |text| dtype(text).map(drop),
         "The type of the values [default: the input's, else f32]",
     )
-    .offering(|| Dtype::names(DTYPES)),
+    .offering(|| Dtype::names(Dtype::NUMBERS)),
     Field::text(
         "shape",
         "AxB...",
@@ -73,7 +73,7 @@ fn operation(text: &str) -> Result<(Op, bool)> {
 }
 
 fn dtype(text: &str) -> Result<Dtype> {
-    Dtype::among(DTYPES, text)
+    Dtype::among(Dtype::NUMBERS, text)
 }
 
 /// A problem and the data to run it on.
@@ -90,7 +90,8 @@ fn array(values: &NamedValues) -> Result<(Vec<usize>, Dtype)> {
     values.check_not_both("shape", "input")?;
     let chosen = values.read("dtype", dtype)?;
     if let Some(path) = values.path("input") {
-        return reduce::tuning::inspect(&path, chosen).map(|(header, dtype)| (header.shape, dtype));
+        let (header, dtype) = reduce::tuning::inspect(&path, chosen)?;
+        return Ok((header.shape, if dtype == Dtype::F16 { Dtype::F32 } else { dtype }));
     }
     let missing = || Error::input("name an array with --input, or its size with --shape");
     Ok((values.read("shape", typed::shape)?.ok_or_else(missing)?, chosen.unwrap_or(Dtype::F32)))
@@ -105,8 +106,9 @@ impl AxisInput {
 
     fn result_dtype(&self) -> Dtype {
         match (self.problem.op, self.problem.dtype) {
-            (Op::Sum, Dtype::I32) => Dtype::I64,
-            (Op::Mean, Dtype::I32 | Dtype::I64) => Dtype::F64,
+            (Op::Sum, dtype) if dtype.is_unsigned() => Dtype::U64,
+            (Op::Sum, dtype) if !dtype.is_float() => Dtype::I64,
+            (Op::Mean, dtype) if !dtype.is_float() => Dtype::F64,
             (_, dtype) => dtype,
         }
     }
@@ -125,7 +127,7 @@ impl BuiltIn for AxisInput {
         fields: FIELDS,
         space: include_str!("../../../search-spaces/reduce-axis.toml"),
         self_tests: || {
-            let problems = [("sum", "f32"), ("nanmean", "f64"), ("max", "i32")];
+            let problems = [("sum", "f32"), ("nanmean", "f64"), ("max", "i32"), ("mean", "u8")];
             problems
                 .map(|(op, dtype)| {
                     [("op", op), ("dtype", dtype), ("shape", "70x300"), ("axis", "0")].into_iter().collect()
@@ -238,20 +240,25 @@ impl BuiltIn for AxisInput {
         let engine = Engine::new(&problem, &given(&problem, config, &allowance)?.0, &allowance);
         let plan = Plan::new(move |values, results| {
             engine.run(values, results);
-            let wraps =
-                (problem.op, dtype) == (Op::Sum, Dtype::I64) && overflows(&problem, bytemuck::cast_slice(values));
-            if wraps { Err(Error::input("a sum does not fit in i64; --dtype f64 gives it rounded")) } else { Ok(()) }
+            let wraps = match (problem.op, dtype) {
+                (Op::Sum, Dtype::I64) => overflows::<i64>(&problem, bytemuck::cast_slice(values)),
+                (Op::Sum, Dtype::U64) => overflows::<u64>(&problem, bytemuck::cast_slice(values)),
+                _ => false,
+            };
+            let refusal =
+                || Error::input(format!("a sum does not fit in {}; --dtype f64 gives it rounded", dtype.name()));
+            if wraps { Err(refusal()) } else { Ok(()) }
         });
         file::apply(self, dtype, &plan, path)
     }
 }
 
 /// Whether any sum of `values` lies beyond 64 bits.
-fn overflows(problem: &Problem, values: &[i64]) -> bool {
+fn overflows<T: Copy + Into<i128> + TryFrom<i128>>(problem: &Problem, values: &[T]) -> bool {
     values.chunks((problem.len * problem.inner).max(1)).any(|slab| {
         let mut sums = vec![0_i128; problem.inner];
-        slab.iter().zip((0..problem.inner).cycle()).for_each(|(&value, column)| sums[column] += i128::from(value));
-        sums.into_iter().any(|sum| i64::try_from(sum).is_err())
+        slab.iter().zip((0..problem.inner).cycle()).for_each(|(&value, column)| sums[column] += value.into());
+        sums.into_iter().any(|sum| T::try_from(sum).is_err())
     })
 }
 
@@ -302,6 +309,6 @@ impl ArrayKernel for AxisInput {
 
     fn floor(&self, input: &[u8], _: &mut [u8]) -> Option<Floor> {
         let whole = reduce::Problem { op: reduce::Op::Sum, dtype: self.problem.dtype, len: self.problem.values() };
-        reduce::tuning::floor::measure(&whole, &[bytemuck::cast_slice(input)], &Allowance::current(None))
+        reduce::tuning::floor::measure(&whole, &[input], &Allowance::current(None))
     }
 }

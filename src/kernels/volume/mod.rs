@@ -2,11 +2,13 @@
 
 mod boundary;
 mod element;
+mod format;
 mod per_axis;
 mod rows;
 mod scale;
 mod scratch;
 mod shape;
+mod transpose;
 
 pub use boundary::Mode;
 pub use element::Element;
@@ -14,6 +16,7 @@ pub use element::Element;
 pub(crate) use element::Sealed;
 #[cfg(feature = "cli")]
 pub(crate) use element::with_element;
+pub(crate) use format::Format;
 pub use per_axis::PerAxis;
 pub(crate) use per_axis::of_axis;
 pub(crate) use rows::Rows;

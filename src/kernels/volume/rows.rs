@@ -1,158 +1,187 @@
 //! The input and output volumes as rows, with their element types erased so that a task is compiled only once.
 
-use std::any::TypeId;
-use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 
-use super::element::Element;
-use crate::runtime::machine::Isa;
-use crate::runtime::simd::{LINE, Real, Simd, WithSimd};
+use super::format::Format;
+use super::scale::Scale;
+use super::transpose::{SIDE, transpose};
+use crate::base::strides::Strides;
+use crate::runtime::simd::{Real, prefetch};
 
-/// Converts a number of values. The buffers must meet the contract of [`convert`].
-type Convert<From, To> = unsafe fn(*const From, *mut To, usize);
+/// A row that is not contiguous is converted through a buffer of this many elements.
+const PIECE: usize = 512;
+/// How many bytes before their use the blocks of a transposed array are prefetched.
+const AHEAD: usize = 2048;
 
-/// How a volume's elements are laid out, and turned into or from `T`.
-pub(crate) struct Format<T> {
-    pub element_bytes: usize,
-    /// The elements are `T` already.
-    pub is_real: bool,
-    pub is_float: bool,
-    pub load: Convert<u8, T>,
-    pub store: Convert<T, u8>,
-    /// Like `store`, but past the caches if the elements are `T`. The caller ends with `finish_streaming`.
-    stream: Convert<T, u8>,
-}
-
-impl<T: Real> Format<T> {
-    pub(crate) fn of<E: Element>(isa: Isa) -> Self {
-        struct Choose<E>(PhantomData<E>);
-        impl<T: Real, E: Element> WithSimd<T> for Choose<E> {
-            type Output = Format<T>;
-
-            fn with<S: Simd<T>>(self) -> Format<T> {
-                let is_real = TypeId::of::<E>() == TypeId::of::<T>();
-                // SAFETY: a `Convert` has the contract of `convert`, and `to` points into a volume of `E`.
-                let store =
-                    |from, to: *mut u8, count| unsafe { convert::<T, S, _, _>(from, to.cast(), count, E::from_real) };
-                Format {
-                    element_bytes: size_of::<E>(),
-                    is_real,
-                    is_float: E::IS_FLOAT,
-                    // SAFETY: a `Convert` has the contract of `convert`, and `from` points into a volume of `E`.
-                    load: |from, to, count| unsafe { convert::<T, S, _, _>(from.cast(), to, count, E::to_real) },
-                    store,
-                    stream: if is_real { stream::<T, S> } else { store },
-                }
-            }
+/// Evaluates `$body` with `$Bits` as the unsigned integer of this many `$bytes`.
+macro_rules! with_bits {
+    ($bytes:expr, $Bits:ident => $body:expr) => {
+        with_bits!($bytes, $Bits => $body; 1 u8, 2 u16, 4 u32, 8 u64)
+    };
+    ($bytes:expr, $Bits:ident => $body:expr; $($size:literal $type:ty),*) => {
+        match $bytes {
+            $($size => {
+                type $Bits = $type;
+                $body
+            })*
+            _ => unreachable!("no element has another size"),
         }
-        T::dispatch(isa, Choose::<E>(PhantomData))
-    }
+    };
 }
 
-/// # Safety
-/// `from` and `to` are aligned, each points to `count` initialised values, and the two do not overlap. Nothing else
-/// writes `from` or touches `to` during the call.
-#[inline(always)]
-unsafe fn convert<T, S: Simd<T>, A: Copy, B>(from: *const A, to: *mut B, count: usize, one: impl Fn(A) -> B) {
-    // SAFETY: both hold `count` values, and they do not overlap.
-    let (from, to) = unsafe { (std::slice::from_raw_parts(from, count), std::slice::from_raw_parts_mut(to, count)) };
-    S::enter(
-        #[inline(always)]
-        |_| {
-            for (to, &from) in to.iter_mut().zip(from) {
-                *to = one(from);
-            }
-        },
-    );
-}
-
-/// Copies `count` values, and writes the whole cache lines among them past the caches.
-///
-/// # Safety
-/// As for [`convert`], and `finish_streaming` comes before any other access to `to`.
-unsafe fn stream<T: Real, S: Simd<T>>(from: *const T, to: *mut u8, count: usize) {
-    let (to, per_line) = (to.cast::<T>(), LINE / size_of::<T>());
-    let start = to.align_offset(LINE).min(count);
-    let end = start + (count - start) / per_line * per_line;
-    S::enter(
-        #[inline(always)]
-        // SAFETY: all three parts lie within the `count` values, and the middle one is whole, aligned vectors.
-        |simd| unsafe {
-            for rest in [0..start, end..count].into_iter().filter(|rest| !rest.is_empty()) {
-                to.add(rest.start).copy_from_nonoverlapping(from.add(rest.start), rest.len());
-            }
-            for at in (start..end).step_by(S::LANES) {
-                simd.stream(to.add(at), simd.load(from.add(at)));
-            }
-        },
-    );
-}
-
-/// The addresses of a volume's rows. They are integers, so that a task can add the z and y parts in either order.
+/// The addresses of a volume's rows. They are integers that wrap, so that a task can add their parts in any order.
+#[derive(Clone, Copy)]
 pub(crate) struct Rows<'a, T> {
     pub format: Format<T>,
-    start: usize,
-    row_bytes: usize,
-    plane_bytes: usize,
-    /// Planes that are to be read from a copy, because the volume is being overwritten.
-    copies: &'a [Option<usize>],
+    /// The address of the first element.
+    pub start: usize,
+    /// The two axes that count the rows, and the axis along them.
+    pub strides: &'a [Strides; 3],
 }
 
-impl<'a, T: Real> Rows<'a, T> {
-    pub(crate) fn new<E: Element>(start: *mut E, [_, height, width]: [usize; 3], isa: Isa) -> Self {
-        let (start, row_bytes) = (start.expose_provenance(), width * size_of::<E>());
-        Self { format: Format::of::<E>(isa), start, row_bytes, plane_bytes: height * row_bytes, copies: &[] }
+impl<T: Real> Rows<'_, T> {
+    /// The bytes from the start of `axis` to `index`.
+    #[inline]
+    pub(crate) fn offset(&self, axis: usize, index: usize) -> usize {
+        (self.strides[axis].offset(index) as usize).wrapping_mul(self.format.element_bytes)
     }
 
-    pub(crate) fn with_copies(self, copies: &'a [Option<usize>]) -> Self {
-        Self { copies, ..self }
+    /// The address of the start of a row.
+    #[inline]
+    pub(crate) fn row(&self, outer: usize, inner: usize) -> usize {
+        self.start.wrapping_add(self.offset(0, outer)).wrapping_add(self.offset(1, inner))
     }
 
-    pub(crate) fn z_address(&self, z: usize) -> usize {
-        self.copies.get(z).copied().flatten().unwrap_or(self.start + z * self.plane_bytes)
+    /// Whether the arithmetic can use the rows as they are.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.format.is_real && self.strides[2].is_contiguous()
     }
 
-    pub(crate) fn y_offset(&self, y: usize) -> usize {
-        y * self.row_bytes
-    }
-
-    pub(crate) fn x_offset(&self, x: usize) -> usize {
-        x * self.format.element_bytes
-    }
-
-    pub(crate) fn address(&self, [z, y, x]: [usize; 3]) -> usize {
-        self.z_address(z) + self.y_offset(y) + self.x_offset(x)
-    }
-
-    /// The flat index of the voxel at `address`, which must not be in a copy.
-    pub(crate) fn index_of(&self, address: usize) -> usize {
-        (address - self.start) / self.format.element_bytes
-    }
-
-    /// Converts `results` into the voxels from `address` on. With `stream`, the caller ends with `finish_streaming`.
+    /// Fills `values` from the `row` at that address, starting with column `x`.
     ///
     /// # Safety
-    /// Those voxels lie in one row of this volume, which is writable, and nothing else touches them.
-    pub(crate) unsafe fn store(&self, results: &[T], address: usize, stream: bool) {
-        let store = if stream { self.format.stream } else { self.format.store };
-        // SAFETY: the voxels are writable, and the borrow keeps `results` apart from them.
-        unsafe { store(results.as_ptr(), address as *mut u8, results.len()) };
+    /// Those elements are in the volume, and nothing writes them during the call.
+    #[inline]
+    pub(crate) unsafe fn load(&self, row: usize, x: usize, values: &mut [T]) {
+        let (Format { load, element_bytes, .. }, along) = (self.format, &self.strides[2]);
+        // SAFETY: the elements are readable, `values` is as long, and the buffer has room for a piece of any type.
+        unsafe {
+            if along.is_contiguous() {
+                return load((row + x * element_bytes) as *const u8, values.as_mut_ptr(), values.len());
+            } else if self.format.is_real {
+                return along.gather(row as *const T, x, values);
+            }
+            let mut buffer = [MaybeUninit::<u64>::uninit(); PIECE];
+            for (x, piece) in (x..).step_by(PIECE).zip(values.chunks_mut(PIECE)) {
+                let buffer = buffer.as_mut_ptr();
+                with_bits!(element_bytes, Bits => {
+                    along.gather(row as *const MaybeUninit<Bits>, x, std::slice::from_raw_parts_mut(buffer.cast(), piece.len()));
+                });
+                load(buffer.cast(), piece.as_mut_ptr(), piece.len());
+            }
+        }
     }
 
-    /// Puts the finite voxels from `address` on back into `results`, after a task ran again with [`Scale::Down`].
-    /// Scaling down costs tiny values digits, and the result must not depend on which task overflowed.
-    ///
-    /// [`Scale::Down`]: super::Scale::Down
+    /// Converts `results` into the `row` at that address, starting with column `x`. With `stream`, the caller ends
+    /// with `finish_streaming`.
     ///
     /// # Safety
-    /// As for [`store`](Self::store), and the task's first run has written the voxels.
-    pub(crate) unsafe fn keep_finite(&self, results: &mut [T], address: usize) {
-        if self.format.is_float {
+    /// Those elements are in the volume, which is writable, and nothing else touches them.
+    #[inline]
+    pub(crate) unsafe fn store(&self, results: &[T], row: usize, x: usize, stream: bool) {
+        let (Format { store, element_bytes, .. }, along) = (self.format, &self.strides[2]);
+        // SAFETY: the elements are writable, the borrow keeps `results` apart from them, and the buffer has room for a
+        // piece of any type.
+        unsafe {
+            if along.is_contiguous() {
+                let store = if stream { self.format.stream } else { store };
+                return store(results.as_ptr(), (row + x * element_bytes) as *mut u8, results.len());
+            } else if self.format.is_real {
+                return along.scatter(row as *mut T, x, results);
+            }
+            let mut buffer = [MaybeUninit::<u64>::uninit(); PIECE];
+            for (x, piece) in (x..).step_by(PIECE).zip(results.chunks(PIECE)) {
+                let buffer = buffer.as_mut_ptr();
+                store(piece.as_ptr(), buffer.cast(), piece.len());
+                with_bits!(element_bytes, Bits => {
+                    along.scatter(row as *mut Bits, x, std::slice::from_raw_parts(buffer.cast(), piece.len()));
+                });
+            }
+        }
+    }
+
+    /// Loads the `columns` of the first few `rows` into their `lines`, and returns how many it did. Those are the rows
+    /// that lie side by side in memory, as a transposed array's do, and so can be moved in blocks.
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load), for each row. Each line is writable for the columns.
+    pub(crate) unsafe fn load_side_by_side(&self, rows: &[usize], columns: &Range<usize>, lines: &[*mut T]) -> usize {
+        // SAFETY: the blocks are within those rows and lines.
+        self.for_each_block(rows, columns, lines, |array, lines| unsafe { transpose(array, lines) })
+    }
+
+    /// The reverse of [`load_side_by_side`](Self::load_side_by_side).
+    ///
+    /// # Safety
+    /// As for [`store`](Self::store), for each row. Each line is readable for the columns.
+    pub(crate) unsafe fn store_side_by_side(&self, lines: &[*mut T], rows: &[usize], columns: &Range<usize>) -> usize {
+        // SAFETY: the blocks are within those rows and lines.
+        self.for_each_block(rows, columns, lines, |array, lines| unsafe { transpose(lines, array) })
+    }
+
+    /// Covers the rows with square blocks, of which the last step back to end with the rest. `visit` gets each block's
+    /// runs in the array and in the lines.
+    #[inline(always)]
+    fn for_each_block(
+        &self,
+        rows: &[usize],
+        columns: &Range<usize>,
+        lines: &[*mut T],
+        visit: impl Fn([*mut T; SIDE], [*mut T; SIDE]),
+    ) -> usize {
+        let count = 1 + rows.windows(2).take_while(|pair| pair[1].wrapping_sub(pair[0]) == size_of::<T>()).count();
+        let step = self.strides[2].step().filter(|_| self.format.is_real && count.min(columns.len()) >= SIDE);
+        let Some(step) = step else { return 0 };
+        let starts = |len: usize| (0..len.div_ceil(SIDE)).map(move |block| (block * SIDE).min(len - SIDE));
+        let (first, lines) = ((rows[0] as *mut T).wrapping_offset(columns.start as isize * step), &lines[..count]);
+        for x in starts(columns.len()) {
+            let runs: [*mut T; SIDE] = std::array::from_fn(|index| first.wrapping_offset((x + index) as isize * step));
+            for row in starts(count) {
+                prefetch(runs[0].wrapping_add(SIDE * row).cast::<u8>().wrapping_add(AHEAD));
+                let lines = lines[row..].first_chunk().expect("a block ends within the rows");
+                visit(runs.map(|run| run.wrapping_add(row)), lines.map(|line| line.wrapping_add(x)));
+            }
+        }
+        count
+    }
+
+    /// Undoes `scale` on `results`, whose error is within `bound`, and stores them.
+    ///
+    /// After [`Scale::Down`] it replaces only the elements that are not finite. Scaling down costs tiny values digits,
+    /// and the result must not depend on which task overflowed.
+    ///
+    /// # Safety
+    /// As for [`store`](Self::store). With `Scale::Down`, the task's first run has written the elements.
+    #[inline]
+    pub(crate) unsafe fn finish(
+        &self,
+        results: &mut [T],
+        [row, x]: [usize; 2],
+        scale: Scale,
+        bound: f64,
+        stream: bool,
+    ) {
+        scale.undo(results, bound);
+        if scale == Scale::Down && self.format.is_float {
             let mut earlier = results.to_vec();
-            // SAFETY: the voxels were written, and `earlier` has room for them.
-            unsafe { (self.format.load)(address as *const u8, earlier.as_mut_ptr(), earlier.len()) };
+            // SAFETY: the elements were written, and nothing else touches them.
+            unsafe { self.load(row, x, &mut earlier) };
             for (result, earlier) in results.iter_mut().zip(earlier) {
                 *result = if earlier.into().is_finite() { earlier } else { *result };
             }
         }
+        // SAFETY: the contract is this function's own.
+        unsafe { self.store(results, row, x, stream && scale != Scale::Down) };
     }
 }

@@ -5,6 +5,7 @@
 
 use super::element::Element;
 use crate::base::error::Result;
+use crate::base::strides::Strides;
 use crate::runtime::simd::{Real, overflows};
 
 /// The error of a separable filter, as a share of the largest input, if its weights sum to 1 in size.
@@ -37,15 +38,20 @@ pub(crate) enum Scale {
 impl Scale {
     /// The scale for arithmetic in `T`. It follows from the input alone, so that no configuration changes a bit.
     /// Tiny values that the sample misses are too few to cost much time or accuracy.
-    pub(crate) fn of<T: Real, E: Element>(input: &[E]) -> Self {
+    pub(crate) fn of<T: Real, E: Element>(input: &[E], strides: &Strides) -> Self {
         let (tiny, zero) = (T::from_f64(TINY * T::SMALLEST_NORMAL.into()), T::from_f64(0.0));
         let is_tiny = |value: T| (value != zero) & (value < tiny) & (value > T::from_f64(-tiny.into()));
-        // Golden-ratio steps spread the samples evenly over rows and columns, whatever the shape.
-        let start = |run: u64| (u128::from(run.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * input.len() as u128) >> 64;
-        let runs = (0..input.len().div_ceil(SPACING).min(MAX_RUNS)).map(|run| &input[start(run as u64) as usize..]);
-        let has_tiny =
-            |run: &[E]| run[..RUN.min(run.len())].iter().fold(false, |found, value| found | is_tiny(value.to_real()));
-        if E::IS_FLOAT && runs.into_iter().any(has_tiny) { Self::Up } else { Self::One }
+        let (len, origin) = (strides.len(), strides.origin());
+        assert!(len == 0 || strides.span() <= input.len());
+        let has_tiny = |run: u64| {
+            // Golden-ratio steps spread the samples evenly over rows and columns, whatever the shape.
+            let start = ((u128::from(run.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * len as u128) >> 64) as usize;
+            let mut values = [E::zeroed(); RUN];
+            // SAFETY: the slice spans the array, and the run ends within it.
+            unsafe { strides.gather(input.as_ptr().add(origin), start, &mut values[..RUN.min(len - start)]) };
+            values.iter().fold(false, |found, value| found | is_tiny(value.to_real()))
+        };
+        if E::IS_FLOAT && (0..len.div_ceil(SPACING).min(MAX_RUNS) as u64).any(has_tiny) { Self::Up } else { Self::One }
     }
 
     /// Calls `task` with this scale, and again with [`Scale::Down`] if its arithmetic overflowed. `task` must not be

@@ -3,13 +3,12 @@
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 
-/// `shape` as z, y and x, with length 1 for the axes that it lacks.
-pub(crate) fn checked_shape(kernel: &str, shape: &[usize]) -> Result<[usize; 3]> {
-    if !(1..=3).contains(&shape.len()) {
-        return Err(Error::input(format!("the shape has {} axes, and {kernel} takes 1, 2 or 3", shape.len())));
+/// `shape` with at least three axes: z, y and x have length 1 if it lacks them. It may have up to `most`.
+pub(crate) fn checked_shape(kernel: &str, shape: &[usize], most: usize) -> Result<Vec<usize>> {
+    if !(1..=most).contains(&shape.len()) {
+        return Err(Error::input(format!("the shape has {} axes, and {kernel} takes 1 to {most}", shape.len())));
     }
-    let mut sides = [1; 3];
-    sides[3 - shape.len()..].copy_from_slice(shape);
+    let sides = [&[1; 3][shape.len().min(3)..], shape].concat();
     if !is_addressable(&sides) {
         return Err(Error::input(format!("shape {} has more voxels than memory can address", shape_text(&sides))));
     }
@@ -45,12 +44,12 @@ pub(crate) fn shape_text(shape: &[usize]) -> String {
 }
 
 /// A property of each axis as "1,3,3", or once if all agree.
-pub(crate) fn per_axis_text([z, y, x]: [String; 3]) -> String {
-    if z == y && y == x { z } else { format!("{z},{y},{x}") }
+pub(crate) fn per_axis_text(texts: &[String]) -> String {
+    if texts.iter().all(|text| *text == texts[0]) { texts[0].clone() } else { texts.join(",") }
 }
 
-/// The three numbers that a stored `key` has under `name`.
-pub(crate) fn stored_sides(key: &Config, name: &str) -> Option<[usize; 3]> {
+/// The number for each axis that a stored `key` has under `name`.
+pub(crate) fn stored_sides<Sides: TryFrom<Vec<usize>>>(key: &Config, name: &str) -> Option<Sides> {
     let text = key.get(name)?.to_string();
     text.split(['x', ',']).map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
 }

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._arrays import Array, is_sequence, named_axes
+from .._arrays import Array, is_fortran, is_sequence, named_axes
 from .._choice import Options
 from .arguments import Axes, Wholes, array_of, centre, mode_name, per_axis, remembered, weights_of, with_scipys_errors
-from .recipe import NATIVE_AXES, Recipe, prepared, with_weights
+from .recipe import NATIVE_AXES, Recipe, Strides, prepared, with_weights
 
 Method = Literal["direct", "separable", "fft"] | None
 
@@ -91,7 +91,7 @@ class Stencil(Recipe):
         super().__init__(shape, cval, options, widened, is_identity=False)
 
     def apply(self, source: Array, output: Any) -> Any:
-        if _view(self.sides[::-1] if source.flags.fnc else self.sides):
+        if _view(self.sides[::-1] if is_fortran(source) else self.sides):
             return super().apply(source, output)
         # The axes that are left alone become a batch, at the price of a copy.
         order = sorted(range(source.ndim), key=lambda axis: self.sides[axis].taps > 1)
@@ -101,7 +101,7 @@ class Stencil(Recipe):
         moved.apply(source.transpose(order).copy(), target.transpose(order))
         return output
 
-    def plan(self, cval: float, double: bool, reverse: bool) -> list[_native.Filter]:
+    def plan(self, cval: float, double: bool, reverse: bool, strides: Strides | None) -> list[_native.Filter]:
         sides, weights = (self.sides[::-1], self.weights.T) if reverse else (self.sides, self.weights)
         flat = np.ascontiguousarray(weights).ravel()
         return [_native.Filter.convolution(_view(sides), flat, self.reverses, cval, self.method, double, self.options)]

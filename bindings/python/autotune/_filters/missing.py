@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, plain
+from .._arrays import Array, is_fortran, plain
 from .passes import Separable
 from .recipe import arithmetic, as_native, prepared
 
@@ -17,10 +17,10 @@ def smooth(recipe: Separable, source: Array, mask: Array | None, omits_nan: bool
     # A result that no value reaches is NaN, which integers cannot hold.
     usual = source.dtype if source.dtype.kind in "fc" else arithmetic(source.dtype)
     output, source, target = prepared(source, output, usual)
-    is_fortran, work = source.flags.fnc, arithmetic(source.dtype, target.dtype)
-    passes = recipe.passes(source.dtype, target.dtype, is_fortran)
+    reverse, work = is_fortran(source), arithmetic(source.dtype, target.dtype)
+    passes = recipe.passes(source.dtype, target.dtype, reverse)
     if len(passes) == 1 and source.dtype.kind != "c":
-        flipped = np.transpose if is_fortran else np.asarray
+        flipped = np.transpose if reverse else np.asarray
         flags = None if mask is None else plain(flipped(mask), np.dtype(bool)).view(np.uint8)
         if passes[0].run_omitting(as_native(flipped(source), work), flags, omits_nan, flipped(target)):
             return output

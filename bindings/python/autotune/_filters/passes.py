@@ -1,14 +1,12 @@
-"""A separable filter as passes of the native engine, which takes up to three axes at a time."""
+"""A separable filter as calls of the native engine. There is one, unless the axes need an order of their own."""
 
-import math
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from .. import _native
 from .._choice import Options
 from .arguments import mode_name
-from .recipe import NATIVE_AXES, Recipe
+from .recipe import NATIVE_AXES, Recipe, Strides
 
 # SciPy leaves an axis alone up to this sigma.
 NEGLIGIBLE_SIGMA = 1e-15
@@ -27,6 +25,8 @@ class Axis(NamedTuple):
 class Separable(Recipe):
     """The ``filters`` of some axes, in the order in which SciPy applies them."""
 
+    takes_views = True
+
     def __init__(
         self, shape: tuple[int, ...], filters: dict[int, Axis], mode: Any, cval: complex, options: Options
     ) -> None:
@@ -40,33 +40,22 @@ class Separable(Recipe):
         widened = "biu" if self.is_derivative else "bu" if has_negative_taps else ""
         super().__init__(shape, cval, options, widened, is_identity=not self.filtered)
 
-    def plan(self, cval: float, double: bool, reverse: bool) -> list[_native.Filter]:
+    def plan(self, cval: float, double: bool, reverse: bool, strides: Strides | None) -> list[_native.Filter]:
         axes = self.axes[::-1] if reverse else self.axes
         sequence = [len(axes) - 1 - index if reverse else index for index in self.filtered]
         # SciPy pads each pass with the constant, so the order matters once a pass changes constants.
         filters = [axes[index] for index in sequence]
         is_padded = self.cval and any(axis.mode == "constant" for axis in filters)
-        # Between two calls of the engine, another order than SciPy's could also overflow where that does not.
-        if not ((is_padded or len(axes) > NATIVE_AXES) and any(axis.order or axis.taps for axis in filters)):
+        # Between two trips through the array, another order than SciPy's could also overflow where that does not.
+        if not ((is_padded or len(filters) > NATIVE_AXES) and any(axis.order or axis.taps for axis in filters)):
             sequence.sort()
         groups: list[list[int]] = [[]]
         for index in sequence:
-            joined = [*groups[-1], index]
-            if joined == sorted(joined) and _view(axes, joined):
-                groups[-1] = joined
-            else:
-                groups.append([index])
-        return [_native.Filter.separable(_view(axes, group), cval, double, self.options) for group in groups]
+            if groups[-1] and index < groups[-1][-1]:
+                groups.append([])
+            groups[-1].append(index)
+        return [_native.Filter.separable(_only(axes, group), cval, double, self.options, strides) for group in groups]
 
 
-def _view(axes: list[Axis], group: list[int]) -> list[Axis]:
-    """The array as a run of volumes in which the axes of ``group`` are filtered, or nothing if it has too many."""
-    if len(axes) <= NATIVE_AXES:
-        return [axis if index in group else Axis(axis.length, axis.mode) for index, axis in enumerate(axes)]
-    view: list[Axis] = []
-    for is_filtered, indices in groupby(range(len(axes)), lambda index: index in group):
-        run = [axes[index] for index in indices]
-        view += run if is_filtered else [Axis(math.prod(axis.length for axis in run), run[0].mode)]
-    if len(view) > NATIVE_AXES and 0 not in group:
-        del view[0]
-    return view if len(view) <= NATIVE_AXES else []
+def _only(axes: list[Axis], group: list[int]) -> list[Axis]:
+    return [axis if index in group else Axis(axis.length, axis.mode) for index, axis in enumerate(axes)]

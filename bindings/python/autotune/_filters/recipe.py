@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._arrays import Array, are_two_maps_of_a_file, native, plain, writable
+from .._arrays import Array, are_two_maps_of_a_file, is_fortran, native, plain, writable
 from .._choice import Options
 
 Dtype = np.dtype[Any]
 
+# Those of an input and an output, in elements.
+Strides = tuple[tuple[int, ...], tuple[int, ...]]
+
+# The native kernels filter this many axes in one trip through an array.
 NATIVE_AXES = 3
+KEPT_PLANS = 64
 NAMES_A_DTYPE = (str, type, np.dtype)
 
 
@@ -22,6 +27,9 @@ class Recipe(abc.ABC):
 
     Input of one of the ``widened`` kinds of type gives a float result, unless the caller names another.
     """
+
+    takes_views = False
+    """Whether `plan` takes strides."""
 
     def __init__(
         self, shape: tuple[int, ...], cval: complex, options: Options, widened: str, is_identity: bool
@@ -35,18 +43,22 @@ class Recipe(abc.ABC):
         return {**vars(self), "_planned": {}}
 
     @abc.abstractmethod
-    def plan(self, cval: float, double: bool, reverse: bool) -> list[_native.Filter]:
+    def plan(self, cval: float, double: bool, reverse: bool, strides: Strides | None) -> list[_native.Filter]:
         """The native passes, for arrays whose axes may be in ``reverse``."""
 
-    def passes(self, source: Dtype, target: Dtype, reverse: bool, imaginary: bool = False) -> list[_native.Filter]:
+    def passes(
+        self, source: Dtype, target: Dtype, reverse: bool, imaginary: bool = False, strides: Strides | None = None
+    ) -> list[_native.Filter]:
         """The passes between arrays of these types."""
-        key = (source, target, reverse, imaginary)
+        key = (source, target, reverse, imaginary, strides)
         passes = self._planned.get(key)
         if passes is None:
             if self.cval.imag and source.kind != "c":
                 raise ValueError(f"cval is {self.cval}, and the input is not complex")
             cval = self.cval.imag if imaginary else self.cval.real
-            passes = self._planned[key] = self.plan(cval, arithmetic(source, target) == np.float64, reverse)
+            if len(self._planned) >= KEPT_PLANS:
+                self._planned.clear()
+            passes = self._planned[key] = self.plan(cval, arithmetic(source, target) == np.float64, reverse, strides)
         return passes
 
     def usual(self, source: Dtype) -> Dtype:
@@ -55,15 +67,15 @@ class Recipe(abc.ABC):
 
     def apply(self, source: Array, output: Any) -> Any:
         output, source, target = prepared(source, output, self.usual(source.dtype))
-        is_fortran = source.flags.fnc
-        if is_fortran:
+        reverse = is_fortran(source)
+        if reverse:
             source, target = source.T, target.T
 
-        passes = self.passes(source.dtype, target.dtype, is_fortran)
+        passes = self.passes(source.dtype, target.dtype, reverse)
         if self.is_identity and np.can_cast(source.dtype, target.dtype):
             # The arithmetic would round the largest integers.
             np.copyto(target, source)
-        elif len(passes) == 1 and passes[0].run(source, target):
+        elif len(passes) == 1 and (passes[0].run(source, target) or self._on_views(source, target, reverse)):
             pass
         elif source.dtype.kind != "c":
             _run(passes, source, target, arithmetic(source.dtype, target.dtype))
@@ -72,22 +84,37 @@ class Recipe(abc.ABC):
             work = arithmetic(source.dtype, target.dtype)
             parts = [np.array(part, work, order="C") for part in (source.real, source.imag)]
             _run(passes, parts[0], parts[0], work)
-            _run(self.passes(source.dtype, target.dtype, is_fortran, imaginary=True), parts[1], parts[1], work)
+            _run(self.passes(source.dtype, target.dtype, reverse, imaginary=True), parts[1], parts[1], work)
             target.real, target.imag = parts
         return output
+
+    def _on_views(self, source: Array, target: Array, reverse: bool) -> bool:
+        """Filters cropped, stepped or transposed arrays where they are, if their types allow it."""
+        if not self.takes_views or not source.size or source.flags.c_contiguous and target.flags.c_contiguous:
+            return False
+        try:
+            [only] = self.passes(source.dtype, target.dtype, reverse, strides=(_strides(source), _strides(target)))
+        except ValueError:
+            # The elements of the output overlap.
+            return False
+        return only.run(source, target)
+
+
+def _strides(array: Array) -> tuple[int, ...]:
+    return tuple(stride // array.itemsize if length > 1 else 0 for length, stride in zip(array.shape, array.strides))
 
 
 def prepared(source: Array, output: Any, usual: Dtype) -> tuple[Any, Array, Array]:
     """What to return, what to read and what to write, given an array, a type or else the ``usual`` type."""
     if output is None:
-        output = np.empty(source.shape, native(usual), "F" if source.flags.fnc else "C")
+        output = np.empty(source.shape, native(usual), "F" if is_fortran(source) else "C")
         return output, source, output
     if type(output) is not np.ndarray and isinstance(output, NAMES_A_DTYPE):
         if usual.kind == "c" != np.dtype(output).kind:
             # Callers may already filter this warning by SciPy's words.
             warnings.warn("the result is complex, so promoting specified output dtype to complex", stacklevel=5)
             output = np.promote_types(output, np.complex64)
-        output = np.empty(source.shape, output, "F" if source.flags.fnc else "C")
+        output = np.empty(source.shape, output, "F" if is_fortran(source) else "C")
         return output, source, output
     target = writable(output, source.shape)
     if usual.kind == "c" != target.dtype.kind:

@@ -51,7 +51,7 @@ impl<K: ArrayKernel> ArrayHarness<K> {
         let reference = self.reference.take().map_or_else(|| self.make_reference(), Ok).map_err(Failure::wrong)?;
         let (tolerance, reference) = (self.tolerance_of_reference(), self.reference.insert(reference).values());
         let expected = (0..reference.len()).map(|index| (index, reference.real(index)));
-        compare::<K>(expected, self.output.values(), tolerance).map_err(Failure::wrong)
+        compare(expected, self.output.values(), tolerance).map_err(Failure::wrong)
     }
 
     /// How far two right results may be apart. Whole numbers may each have been rounded the other way.
@@ -76,13 +76,13 @@ impl<K: ArrayKernel> ArrayHarness<K> {
 fn check_with_oracle<K: ArrayKernel>(kernel: &K, input: Values, output: Values, most_steps: f64) -> Result<()> {
     let ([steps_of_one, steps_of_all], tolerance) = (kernel.oracle_steps(), kernel.tolerance(input.largest()));
     if steps_of_all <= most_steps {
-        return compare::<K>(kernel.all_exact(&input.reals()).into_iter().enumerate(), output, tolerance);
+        return compare(kernel.all_exact(&input.reals()).into_iter().enumerate(), output, tolerance);
     }
     // Steps of the golden ratio spread the spots over many different rows and columns.
     let spots = (0..((SPOT_STEPS / steps_of_one) as usize).clamp(2, SPOTS))
         .map(|spot| ((spot as f64 * 0.618_033_988_75).fract() * output.len() as f64) as usize);
     let spots: Vec<_> = spots.chain([output.len() - 1]).collect();
-    compare::<K>(spots.iter().copied().zip(kernel.exact(&|index| input.real(index), &spots)), output, tolerance)
+    compare(spots.iter().copied().zip(kernel.exact(&|index| input.real(index), &spots)), output, tolerance)
 }
 
 impl<K: ArrayKernel> Kernel for ArrayHarness<K> {
@@ -155,12 +155,8 @@ fn is_computed_nan(values: Values, index: usize) -> bool {
     values.real(index).is_nan() && values.element(index).iter().any(|&byte| byte != NAN_POISON)
 }
 
-fn compare<K: ArrayKernel>(
-    mut expected: impl Iterator<Item = (usize, f64)>,
-    output: Values,
-    tolerance: f64,
-) -> Result<()> {
-    let wrong = expected.find(|&(index, expected)| !output.agrees::<K>(index, expected, tolerance));
+fn compare(mut expected: impl Iterator<Item = (usize, f64)>, output: Values, tolerance: f64) -> Result<()> {
+    let wrong = expected.find(|&(index, expected)| !output.agrees(index, expected, tolerance));
     wrong.map_or(Ok(()), |(index, expected)| Err(mismatch(output, index, expected)))
 }
 

@@ -22,9 +22,6 @@ use crate::runtime::machine::Allowance;
 
 /// One problem of such a kernel.
 pub(crate) trait ArrayKernel: Sized + 'static {
-    /// Whether a result may be NaN where the oracle's is infinite, or the reverse.
-    const MAY_SWAP_NAN_AND_INFINITY: bool = false;
-
     fn problem(&self) -> &impl Tunable;
 
     /// The shape and the type of the input, and of the output.

@@ -57,8 +57,7 @@ impl Expected {
             let plan = harness.plan(&own.clone().overlaid(&execution.config())).map_err(Failure::build)?;
             // Integers have no NaN, so alternate two poisons. An unwritten output then differs between runs.
             let poison = if run % 2 == 0 { NAN_POISON } else { 0x5a };
-            let outcome =
-                self.check_run::<K>([&mut harness.input, &mut harness.output], &plan, poison, first.as_deref());
+            let outcome = self.check_run([&mut harness.input, &mut harness.output], &plan, poison, first.as_deref());
             outcome.map_err(|failure| if run == 0 { failure } else { failure.within(words) })?;
             first.get_or_insert_with(|| harness.output.bytes().to_vec());
         }
@@ -66,7 +65,7 @@ impl Expected {
     }
 
     /// Checks one run. If the `first` run's output is given, this run must produce the same bits.
-    fn check_run<K: ArrayKernel>(
+    fn check_run(
         &mut self,
         [input, output]: [&mut Array; 2],
         plan: &Plan,
@@ -98,7 +97,7 @@ impl Expected {
         check_elements(
             "output",
             output.shape,
-            |at| is_poison(at) || !output.agrees::<K>(at, self.output[at], self.tolerance),
+            |at| is_poison(at) || !output.agrees(at, self.output[at], self.tolerance),
             fault,
         )
     }
@@ -138,10 +137,7 @@ fn a_wrong_filter_and_a_changed_bit_are_both_named() {
     let mut first = harness.output.bytes().to_vec();
     first[8 * size_of::<f32>()] ^= 1;
     let mut fault = |plan, first| {
-        expected
-            .check_run::<FilterInput>([&mut harness.input, &mut harness.output], plan, NAN_POISON, first)
-            .unwrap_err()
-            .detail
+        expected.check_run([&mut harness.input, &mut harness.output], plan, NAN_POISON, first).unwrap_err().detail
     };
     let (changed, wrong) = (fault(&right, Some(&first)), fault(&wrong, None));
     assert!(changed.starts_with("output[1, 2] is") && changed.ends_with("(1 element of 30)"), "{changed}");

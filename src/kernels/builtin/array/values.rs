@@ -90,13 +90,10 @@ impl<'a> Values<'a> {
 
     /// Whether the element at `index` is what an `exact` result may become, which for whole numbers includes rounding
     /// and saturating.
-    pub(super) fn agrees<K: ArrayKernel>(self, index: usize, exact: f64, tolerance: f64) -> bool {
+    pub(super) fn agrees(self, index: usize, exact: f64, tolerance: f64) -> bool {
         let stored = |value: f64| with_element!(self.dtype, T, R => T::from_real(value).to_real::<f64>());
         let actual = self.real(index);
-        let is_other_special = K::MAY_SWAP_NAN_AND_INFINITY && !exact.is_finite() && !actual.is_finite();
-        (stored(exact - tolerance)..=stored(exact + tolerance)).contains(&actual)
-            || exact.is_nan() && actual.is_nan()
-            || is_other_special
+        (stored(exact - tolerance)..=stored(exact + tolerance)).contains(&actual) || exact.is_nan() && actual.is_nan()
     }
 
     pub(super) fn write(self, path: &Path) -> Result<()> {

@@ -52,9 +52,10 @@ impl<T: Real> Direct<T> {
         let len = slots * plane + self.program.levels * band_rows * sums_pitch;
         let stream = self.settings.stream && scale != Scale::Down;
         // Whole vectors that need no conversion go straight from the registers to the output.
-        let is_aligned = (output.address([0, 0, tile[2].start]) | output.y_offset(1)).is_multiple_of(LINE);
+        let width_in_bytes = output.offset(2, self.geometry.shape[2]);
+        let is_aligned = ((output.start + output.offset(2, tile[2].start)) | width_in_bytes).is_multiple_of(LINE);
         let is_plain =
-            output.format.is_real && scale == Scale::One && width.is_multiple_of(lanes) && (is_aligned || !stream);
+            output.is_plain() && scale == Scale::One && width.is_multiple_of(lanes) && (is_aligned || !stream);
 
         with_scratch(len, |scratch: &mut [T]| {
             let mut timer = PassTimer::start();
@@ -74,15 +75,9 @@ impl<T: Real> Direct<T> {
             let copy_out = |sums: &mut [T], band: Option<[usize; 2]>| {
                 let Some([z, y]) = band else { return };
                 for (y, results) in (y..height).zip(sums.chunks_mut(sums_pitch).take(band_rows)) {
-                    let address = output.address([tile[0].start + z, tile[1].start + y, tile[2].start]);
-                    scale.undo(&mut results[..width], error_bound(size_of::<T>()));
+                    let place = [output.row(tile[0].start + z, tile[1].start + y), tile[2].start];
                     // SAFETY: the row is in the tile, which an earlier sweep has written if this one scales down.
-                    unsafe {
-                        if scale == Scale::Down {
-                            output.keep_finite(&mut results[..width], address);
-                        }
-                        output.store(&results[..width], address, stream);
-                    }
+                    unsafe { output.finish(&mut results[..width], place, scale, error_bound(size_of::<T>()), stream) };
                 }
             };
             let (mut offsets, mut finished) = (Vec::new(), None);
@@ -90,7 +85,7 @@ impl<T: Real> Direct<T> {
                 self.program.offsets(|tap| (z + tap) % slots * plane, pitch, &mut offsets);
                 let (newest, mut copied) = (z + slots - 1, 0);
                 let mut prefetcher =
-                    self.prefetcher(&padded, newest, input.y_offset(2 * band_rows + reach_y), bands * vectors);
+                    self.prefetcher(&padded, newest, input.offset(1, 2 * band_rows + reach_y), bands * vectors);
                 for y in (0..height).step_by(band_rows) {
                     // Rows are copied just before their first use, so that they are still in the first-level cache.
                     let needed = padded.shape[1].min(y + band_rows + reach_y - 1);
@@ -99,7 +94,8 @@ impl<T: Real> Direct<T> {
                     // The previous band is stored only now, so that its slow stores overlap the arithmetic below.
                     copy_out(sums, finished);
                     timer.lap("copy out");
-                    let start = output.address([tile[0].start + z, tile[1].start + y, tile[2].start]) as *mut T;
+                    let start =
+                        (output.row(tile[0].start + z, tile[1].start + y) as *mut T).wrapping_add(tile[2].start);
                     let target = Some(Target { start, pitch: self.geometry.shape[2], stream });
                     let target = target.filter(|_| is_plain && y + band_rows <= height);
                     let (input, sums_start) = (ring[y * pitch..].as_ptr(), sums.as_mut_ptr());

@@ -95,9 +95,7 @@ impl<T: Real + FftNum> Fft<T> {
                 row.iter_mut().for_each(|value| *value = if value.abs() < noise { T::zero() } else { *value });
             }
             // SAFETY: the row is in the tile, and `finish_streaming` follows.
-            unsafe {
-                output.store(row, output.address([tile[0].start + z, tile[1].start + y, tile[2].start]), self.stream)
-            };
+            unsafe { output.store(row, output.row(tile[0].start + z, tile[1].start + y), tile[2].start, self.stream) };
         });
         finish_streaming();
         timer.lap("inverse");

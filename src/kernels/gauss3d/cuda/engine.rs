@@ -51,7 +51,7 @@ fn launchable(problem: &Problem) -> Problem {
 impl Layout {
     fn new(problem: &Problem, config: &Config) -> Result<Self> {
         let problem = launchable(problem);
-        let (mut settings, [depth, height, width]) = (config.read::<Settings>()?, problem.shape());
+        let (mut settings, [depth, height, width]) = (config.read::<Settings>()?, problem.volume("a GPU")?);
         let halo = 2 * problem.axes[2].reach();
         settings.planes = settings.planes.min(depth);
         settings.rows = settings.rows.min(height);
@@ -98,7 +98,7 @@ impl GpuTunable for Problem {
     /// Each thread computes about as many outputs as there are taps, so only about half of its loads are repeats.
     fn default_config(&self) -> Config {
         let axes = launchable(self).axes;
-        let [z, y, x] = axes.each_ref().map(|axis| axis.reach());
+        let [z, y, x] = [0, 1, 2].map(|index| axes[index].reach());
         let (width, is_small) = (axes[2].len, self.voxels() < 4 << 20);
         let items = |reach: usize| if is_small { 8 } else { (2 * reach).next_power_of_two().clamp(8, 32) };
         // Choose the block width whose y pass needs the fewest threads, counting idle threads and those for the halo.

@@ -40,6 +40,7 @@ impl Gauss3dBuilder {
 
 impl Gauss3d {
     pub(crate) fn new(device: &Device, problem: &Problem, plan_options: &PlanOptions) -> Result<Self> {
+        problem.volume("a GPU")?;
         let (core, image) = Core::new(device, problem, plan_options, engine::scratch_bytes(problem))?;
         Ok(Self { engine: engine::Engine::new(device, problem, &core.config, &image)?, core })
     }

@@ -28,6 +28,7 @@ impl GpuBuiltIn for FilterInput {
                 self.volume.dtype.name()
             )));
         }
+        self.problem.volume("a GPU")?;
         let bytes = 2 * size_of::<f32>() * self.problem.voxels() + scratch_bytes(&self.problem);
         Ok(GpuFacts { usage: text::usage(self, cache, "build_on(&gpu)"), bytes, stateful: false })
     }

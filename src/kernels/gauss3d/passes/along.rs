@@ -1,8 +1,8 @@
 //! The x pass: each tap is an unaligned load, and loads are what limit it.
 //!
-//! So taps go in pairs that read the same vectors, a slot apart: distances `d` and `d + 8`, or in a narrow filter
-//! `d` and `8 - d`. The pairs are the same on every instruction set, since they fix the order of the sum.
-//! With 16 lanes a pair shares no tap, so AVX-512 shuffles all the taps out of whole vectors.
+//! So taps go in groups that read the same vectors, a slot or two apart: distances `d`, `8 - d`, `8 + d` and `16 - d`,
+//! or in a narrow filter the first two. The groups are the same on every instruction set, since they fix the order of
+//! the sum. With AVX-512 the taps are shuffled out of whole vectors, and a group shares those shuffles.
 
 use std::ops::Range;
 
@@ -10,13 +10,14 @@ use super::{ANY_RADIUS, Prefetcher, SEGMENT, TapWeights, carry};
 use crate::kernels::gauss3d::taps::Taps;
 use crate::runtime::simd::{LINE, Real, Simd, keep_loads_apart, prefetch, unrolled};
 
-/// Output `x` of a row is the filter over inputs `x - radius` to `x + radius` of the same row.
+/// Output `x` of a row is the filter over the inputs of the same row that are up to `radius` times `channels` away.
 ///
 /// A pass may be called only if each input is readable that far, and for [`Along::SLACK`] values more at each end,
 /// and if each output is writable for `width` values and overlaps no input.
 pub(in super::super) struct Along<'a, T> {
     pub taps: &'a Taps<T>,
     pub order: &'a [usize],
+    pub channels: usize,
     pub inputs: &'a [*mut T],
     pub offset: usize,
     pub outputs: &'a [*mut T],
@@ -30,39 +31,29 @@ impl<T> Along<'_, T> {
     pub(in super::super) const SLACK: usize = 9 * LINE / size_of::<T>();
 }
 
-const STEPS: usize = SEGMENT / 2;
+/// The distances of each group, counted from the start of a segment.
+const GROUPS: [[usize; 4]; 4] = [[16, 8, 12, 4], [13, 5, 11, 3], [14, 6, 10, 2], [15, 7, 9, 1]];
+/// The same for a narrow filter, where 0 stands for none.
+const PAIRS: [[usize; 2]; 5] = [[0, 8], [0, 4], [5, 3], [6, 2], [7, 1]];
 
 pub(super) const fn is_narrow(radius: usize) -> bool {
-    radius <= STEPS
-}
-
-/// The two distances of a step, counted from the start of its segment; 0 where there is none.
-#[inline(always)]
-const fn distances(narrow: bool, step: usize) -> [usize; 2] {
-    match STEPS - step {
-        near if !narrow => [near + STEPS, near],
-        near @ (4 | 8) => [0, near],
-        near @ ..4 => [STEPS - near, near],
-        _ => [0, 0],
-    }
+    radius <= SEGMENT / 2
 }
 
 /// Whether several neighbouring distances have no pair, and there are enough registers for them to share loads.
 const fn has_unpaired_taps(accumulators: usize, radius: usize) -> bool {
-    accumulators <= 4 && matches!(radius, 2..=5 | 9..=13)
+    accumulators <= 4 && matches!(radius, 2..=5)
 }
 
 pub(super) fn order(radius: usize) -> Vec<usize> {
-    let segment = |base: usize| {
-        let listed = (0..STEPS).flat_map(move |step| distances(is_narrow(radius), step));
-        listed.filter(|&distance| distance > 0).map(move |distance| base + distance)
-    };
+    let distances = if is_narrow(radius) { PAIRS.as_flattened() } else { GROUPS.as_flattened() };
+    let segment = |base: usize| distances.iter().filter(|&&distance| distance > 0).map(move |distance| base + distance);
     (0..radius).step_by(SEGMENT).rev().flat_map(segment).filter(|&distance| distance <= radius).collect()
 }
 
 /// # Safety
 /// `rows` meets the conditions on [`Along`], and its `order` is `order(radius)`. The radius equals `R` unless `R` is
-/// `ANY_RADIUS`. In that case, a narrow radius needs `U` below `SEGMENT`.
+/// `ANY_RADIUS`. In that case, a narrow radius needs `U` below `SEGMENT`. Several channels always do.
 pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, const R: usize, const SYMMETRY: u8>(
     rows: &Along<'_, T>,
     prefetcher: &mut Prefetcher,
@@ -70,8 +61,9 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
     S::enter(
         #[inline(always)]
         |simd| {
-            let &Along { taps, order, inputs, offset, outputs, width, stream } = rows;
+            let &Along { taps, order, channels, inputs, offset, outputs, width, stream } = rows;
             let radius = if R == ANY_RADIUS { taps.radius() } else { R };
+            let channels = if const { U == SEGMENT } { 1 } else { channels };
             let tap_weights = TapWeights::<T, S, SYMMETRY>::new(simd, taps);
             let mut local_prefetcher = *prefetcher;
             let (width, block) = (width as isize, (A * S::LANES) as isize);
@@ -88,7 +80,7 @@ pub(super) unsafe fn run<T: Real, S: Simd<T>, const A: usize, const U: usize, co
                     local_prefetcher.advance(A * size_of::<S::Vector>() * 3 / 2);
                     // SAFETY: `x` is less than a block outside the row, and only what is inside is stored.
                     unsafe {
-                        let sums = Block { tap_weights, at: input.offset(x) }.sum::<A, U, R>(radius, order);
+                        let sums = Block { tap_weights, at: input.offset(x), channels }.sum::<A, U, R>(radius, order);
                         let to = output.wrapping_offset(x);
                         if x as usize >= whole {
                             store_inside::<T, S>(&Aligned(sums).0, output, x..width, stream);
@@ -167,11 +159,12 @@ unsafe fn store_inside<T, S: Simd<T>>(block: &[S::Vector], row: *mut T, span: Ra
 }
 
 /// `A` neighbouring output vectors, whose inputs start at `at`. A block is readable if those `A` vectors are, along
-/// with the radius of the weights and one more vector on each side.
+/// with the reach of the taps and one more vector on each side.
 #[derive(Clone, Copy)]
 struct Block<T, S, const SYMMETRY: u8> {
     tap_weights: TapWeights<T, S, SYMMETRY>,
     at: *const T,
+    channels: usize,
 }
 
 impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
@@ -191,21 +184,24 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
         // SAFETY: no distance is above the radius, and `order` has one entry for each.
         unsafe {
             loop {
-                if const { U == SEGMENT } {
-                    unrolled!(step < STEPS => {
-                        let [far, near] = distances(R != ANY_RADIUS && is_narrow(R), step);
-                        if far > 0 && base + far <= radius {
-                            self.add_pair(&mut sums, base + near, far - near);
-                        } else if const { has_unpaired_taps(A, R) } && near > 0 && near <= R {
+                if const { R != ANY_RADIUS && is_narrow(R) } {
+                    unrolled!(step < PAIRS.len() => {
+                        let [far, near] = PAIRS[step];
+                        if far > 0 && far <= R {
+                            self.add_group::<A, R, 2>(&mut sums, 0, [far, near]);
+                        } else if const { has_unpaired_taps(A, R) } && near <= R {
                             self.add_shuffled(&mut sums, near);
-                        } else if near > 0 && base + near <= radius {
-                            self.add_one(&mut sums, base + near);
+                        } else if near <= R {
+                            self.add_one(&mut sums, near);
                         }
-                    });
+                    } 0 1 2 3 4);
+                } else if const { U == SEGMENT } && (R != ANY_RADIUS || base + SEGMENT <= radius) {
+                    unrolled!(step < GROUPS.len() => { self.add_group::<A, R, 4>(&mut sums, base, GROUPS[step]) } 0 1 2 3);
                 } else {
+                    // With whole segments unrolled, this loop takes the outermost one if that is not whole.
                     let (mut index, end) = (radius.saturating_sub(base + SEGMENT), radius - base);
                     'segment: loop {
-                        unrolled!(_step < U => {
+                        unrolled!(_step < if U == SEGMENT { 1 } else { U } => {
                             if index == end {
                                 break 'segment;
                             }
@@ -237,12 +233,12 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
     /// The block is readable, and `distance` is at most the radius.
     #[inline(always)]
     unsafe fn add_one<const A: usize>(self, sums: &mut [S::Vector; A], distance: usize) {
-        let Self { tap_weights, at } = self;
+        let Self { tap_weights, at, channels } = self;
         let simd = tap_weights.simd;
         keep_loads_apart();
-        // SAFETY: `distance` has a weight, and the loads reach at most a vector past the radius.
+        // SAFETY: `distance` has a weight, and the loads reach at most a vector past the last tap.
         unsafe {
-            let (weights, distance) = (tap_weights.at(distance), distance as isize);
+            let (weights, distance) = (tap_weights.at(distance), (distance * channels) as isize);
             for (slot, sum) in sums.iter_mut().enumerate() {
                 let at = at.add(slot * S::LANES);
                 *sum = tap_weights.add(*sum, weights, simd.load_near(at, -distance), simd.load_near(at, distance));
@@ -256,7 +252,7 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
     /// The block is readable, and `distance` is at most the radius.
     #[inline(always)]
     unsafe fn add_shuffled<const A: usize>(self, sums: &mut [S::Vector; A], distance: usize) {
-        let Self { tap_weights, at } = self;
+        let Self { tap_weights, at, .. } = self;
         let simd = tap_weights.simd;
         if distance.is_multiple_of(4) {
             keep_loads_apart();
@@ -276,24 +272,32 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> Block<T, S, SYMMETRY> {
         }
     }
 
-    /// Adds the taps at `near + gap` and then at `near`. The compiler merges the loads that they share.
+    /// Adds the taps at those `distances` past `base` that are within `R`. The compiler merges the loads and shuffles
+    /// that they share.
     ///
     /// # Safety
-    /// The block is readable, and `near + gap` is at most the radius.
+    /// The block is readable. `R` is the radius, or it is `ANY_RADIUS` and all distances are within the radius.
     #[inline(always)]
-    unsafe fn add_pair<const A: usize>(self, sums: &mut [S::Vector; A], near: usize, gap: usize) {
-        let Self { tap_weights, at } = self;
+    unsafe fn add_group<const A: usize, const R: usize, const N: usize>(
+        self,
+        sums: &mut [S::Vector; A],
+        base: usize,
+        distances: [usize; N],
+    ) {
+        let Self { tap_weights, at, .. } = self;
         let simd = tap_weights.simd;
         keep_loads_apart();
-        // SAFETY: both distances have weights, and the loads reach at most a vector past the radius.
-        unsafe {
-            let (far_weights, near_weights) = (tap_weights.at(near + gap), tap_weights.at(near));
-            let (far, near) = ((near + gap) as isize, near as isize);
-            for (slot, sum) in sums.iter_mut().enumerate() {
-                let at = at.add(slot * S::LANES);
-                *sum = tap_weights.add(*sum, far_weights, simd.load_near(at, -far), simd.load_near(at, far));
-                *sum = tap_weights.add(*sum, near_weights, simd.load_near(at, -near), simd.load_near(at, near));
-            }
+        for (slot, sum) in sums.iter_mut().enumerate() {
+            unrolled!(index < N => {
+                if R == ANY_RADIUS || distances[index] <= R {
+                    let (at, distance) = (at.wrapping_add(slot * S::LANES), distances[index] as isize);
+                    // SAFETY: the distance has a weight, and the loads reach at most a vector past the radius.
+                    unsafe {
+                        let (before, after) = (simd.load_near(at.sub(base), -distance), simd.load_near(at.add(base), distance));
+                        *sum = tap_weights.add(*sum, tap_weights.at(base + distances[index]), before, after);
+                    }
+                }
+            } 0 1 2 3);
         }
     }
 }

@@ -27,6 +27,7 @@ const WIDEST: usize = 256;
 const EVEN: u8 = 0;
 const ODD: u8 = 1;
 const UNEVEN: u8 = 2;
+const MIXED: u8 = 3;
 /// The value of `R` in a variant that reads its radius at run time.
 const ANY_RADIUS: usize = 0;
 
@@ -42,15 +43,16 @@ pub(super) struct Pipeline<T> {
     pub extents: [(usize, Mode); 3],
     /// What a profile calls each pass.
     pub names: [&'static str; 3],
-    pub z_first: bool,
+    pub is_transposed: bool,
     pub cval: T,
     pub settings: Settings,
     pub buffers: BufferOptions,
 }
 
 impl<T: Real> Pipeline<T> {
+    /// How many rows, planes and columns the taps reach.
     pub(super) fn radii(&self) -> [usize; 3] {
-        [&self.first.taps, &self.second.taps, &self.third.taps].map(|taps| taps.radius())
+        [self.first.taps.radius(), self.second.taps.radius(), self.third.taps.radius() * self.third.channels]
     }
 }
 
@@ -68,6 +70,8 @@ pub(super) struct AlongPass<T> {
     pub run: AlongFn<T>,
     /// The distances of the taps, in the order in which they are summed.
     pub order: Vec<usize>,
+    /// The values in a pixel, which is how far apart the taps are.
+    pub channels: usize,
     /// How many vectors are computed at once.
     pub vectors: usize,
 }
@@ -80,9 +84,9 @@ impl<T: Real> AcrossPass<T> {
 }
 
 impl<T: Real> AlongPass<T> {
-    pub(super) fn new(taps: Taps<T>, settings: &Settings) -> Self {
-        let (run, vectors) = T::dispatch(settings.execution.isa, ChooseAlong(&taps, settings));
-        Self { order: along::order(taps.radius()), taps, run, vectors }
+    pub(super) fn new(taps: Taps<T>, channels: usize, settings: &Settings) -> Self {
+        let (run, vectors) = T::dispatch(settings.execution.isa, ChooseAlong(&taps, channels, settings));
+        Self { order: along::order(taps.radius()), taps, run, channels, vectors }
     }
 }
 
@@ -135,6 +139,7 @@ impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
             _ if taps.radius() > WIDEST || taps.radius() == 0 => (wide::across::<T, S>, 1),
             Symmetry::Odd => (across::run::<T, S, 4, 8, ANY_RADIUS, ODD>, 4),
             Symmetry::None => (across::run::<T, S, 4, 8, ANY_RADIUS, UNEVEN>, 4),
+            Symmetry::Mixed => (across::run::<T, S, 4, 1, ANY_RADIUS, MIXED>, 4),
             Symmetry::Even => with_constant!(A = settings.accumulators, [2 4 5; 8] => {
                 let straight = straight_line!(
                     R = taps.radius(),
@@ -148,17 +153,18 @@ impl<T: Real> WithSimd<T> for ChooseAcross<'_, T> {
     }
 }
 
-struct ChooseAlong<'a, T>(&'a Taps<T>, &'a Settings);
+struct ChooseAlong<'a, T>(&'a Taps<T>, usize, &'a Settings);
 
 impl<T: Real> WithSimd<T> for ChooseAlong<'_, T> {
     type Output = (AlongFn<T>, usize);
 
     fn with<S: Simd<T>>(self) -> Self::Output {
-        let Self(taps, settings) = self;
+        let Self(taps, channels, settings) = self;
         match taps.symmetry {
             _ if taps.radius() > WIDEST => (wide::along::<T, S>, 1),
             Symmetry::Odd => (along::run::<T, S, 4, 4, ANY_RADIUS, ODD>, 4),
             Symmetry::None => (along::run::<T, S, 4, 4, ANY_RADIUS, UNEVEN>, 4),
+            Symmetry::Mixed => (along::run::<T, S, 4, 1, ANY_RADIUS, MIXED>, 4),
             Symmetry::Even => with_constant!(A = settings.x_accumulators, [2 4 6; 8] => {
                 let straight = straight_line!(
                     R = taps.radius(),
@@ -166,9 +172,11 @@ impl<T: Real> WithSimd<T> for ChooseAlong<'_, T> {
                         => along::run::<T, S, A, SEGMENT, R, EVEN> as AlongFn<T>
                 );
                 // The loop that is unrolled by a whole segment cannot sum the taps of a narrow filter in their order.
-                let unroll = if along::is_narrow(taps.radius()) { settings.unroll.min(8) } else { settings.unroll };
+                // Like the straight-line code, it also has the distances of the taps compiled in.
+                let by_segments = channels == 1 && !along::is_narrow(taps.radius());
+                let unroll = if by_segments { settings.unroll } else { settings.unroll.min(8) };
                 let looped = looped!(U = unroll => along::run::<T, S, A, U, ANY_RADIUS, EVEN> as AlongFn<T>);
-                (straight.filter(|_| settings.unroll >= taps.radius()).unwrap_or(looped), A)
+                (straight.filter(|_| channels == 1 && settings.unroll >= taps.radius()).unwrap_or(looped), A)
             }),
         }
     }
@@ -181,6 +189,8 @@ struct Weights<V> {
     after: V,
     /// Whether each is a gap. Only taps without a symmetry have gaps beside the centre.
     gaps: [bool; 2],
+    /// As in [`Taps::mixed`].
+    mixed: [bool; 2],
 }
 
 /// A filter's weights as the inner loops read them.
@@ -189,12 +199,13 @@ struct TapWeights<T, S, const SYMMETRY: u8> {
     simd: S,
     before: *const T,
     after: *const T,
+    mixed: *const [bool; 2],
 }
 
 impl<T: Real, S: Simd<T>, const SYMMETRY: u8> TapWeights<T, S, SYMMETRY> {
     #[inline(always)]
     fn new(simd: S, taps: &Taps<T>) -> Self {
-        Self { simd, before: taps.before.as_ptr(), after: taps.after.as_ptr() }
+        Self { simd, before: taps.before.as_ptr(), after: taps.after.as_ptr(), mixed: taps.mixed.as_ptr() }
     }
 
     /// # Safety
@@ -207,6 +218,8 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> TapWeights<T, S, SYMMETRY> {
             before: self.simd.splat(before),
             after: self.simd.splat(after),
             gaps: [is_gap(before), is_gap(after)],
+            // SAFETY: this list is as long as the others.
+            mixed: if const { SYMMETRY == MIXED } { unsafe { *self.mixed.add(distance) } } else { [false; 2] },
         }
     }
 
@@ -218,8 +231,8 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> TapWeights<T, S, SYMMETRY> {
             EVEN => simd.mul_add(simd.add(after, before), weights.after, sum),
             ODD => simd.mul_add(simd.sub(after, before), weights.after, sum),
             _ => {
-                let sum = if weights.gaps[0] { sum } else { simd.mul_add(before, weights.before, sum) };
-                if weights.gaps[1] { sum } else { simd.mul_add(after, weights.after, sum) }
+                let sum = self.add_uneven(sum, weights, 0, before);
+                self.add_uneven(sum, weights, 1, after)
             }
         }
     }
@@ -227,7 +240,19 @@ impl<T: Real, S: Simd<T>, const SYMMETRY: u8> TapWeights<T, S, SYMMETRY> {
     /// `sum` with the centre's tap added.
     #[inline(always)]
     fn add_centre(self, sum: S::Vector, weights: Weights<S::Vector>, input: S::Vector) -> S::Vector {
-        if const { SYMMETRY != EVEN } && weights.gaps[1] { sum } else { self.simd.mul_add(input, weights.after, sum) }
+        if const { SYMMETRY == EVEN } {
+            self.simd.mul_add(input, weights.after, sum)
+        } else {
+            self.add_uneven(sum, weights, 1, input)
+        }
+    }
+
+    /// `sum` with the tap of one `side` added.
+    #[inline(always)]
+    fn add_uneven(self, sum: S::Vector, weights: Weights<S::Vector>, side: usize, input: S::Vector) -> S::Vector {
+        let simd = self.simd;
+        let sum = if weights.mixed[side] { simd.mul_add(input, simd.splat(T::NEUTRAL), sum) } else { sum };
+        if weights.gaps[side] { sum } else { simd.mul_add(input, [weights.before, weights.after][side], sum) }
     }
 }
 

@@ -20,9 +20,9 @@ pub(super) unsafe fn across<T: Real, S: Simd<T>>(panel: &Across<'_, T>, _: &mut 
 /// See [`Along`].
 pub(super) unsafe fn along<T: Real, S: Simd<T>>(rows: &Along<'_, T>, _: &mut Prefetcher) {
     for (input, &output) in rows.inputs.iter().zip(rows.outputs) {
-        let first = input.cast_const().wrapping_add(rows.offset).wrapping_sub(rows.taps.radius());
+        let first = input.cast_const().wrapping_add(rows.offset).wrapping_sub(rows.taps.radius() * rows.channels);
         // SAFETY: `Along` makes the input readable for a radius past both ends, and the output writable for `width`.
-        unsafe { filter_row::<T, S>(rows.taps, &|tap| first.wrapping_add(tap), output, rows.width) };
+        unsafe { filter_row::<T, S>(rows.taps, &|tap| first.wrapping_add(tap * rows.channels), output, rows.width) };
     }
 }
 
@@ -40,8 +40,11 @@ unsafe fn filter_row<T: Real, S: Simd<T>>(
             for start in (0..width).step_by(BLOCK) {
                 let mut sums = [-0.0_f64; BLOCK];
                 let sums = &mut sums[..BLOCK.min(width - start)];
-                let weights = taps.before[1..].iter().rev().chain(&taps.after).enumerate();
-                for (tap, &weight) in weights.filter(|(_, weight)| !is_gap(**weight)) {
+                let weights = taps.before[1..].iter().rev().chain(&taps.after).copied().enumerate();
+                let mixed =
+                    taps.mixed[1..].iter().rev().map(|sides| sides[0]).chain(taps.mixed.iter().map(|sides| sides[1]));
+                let zeros = mixed.enumerate().filter(|(_, is_mixed)| *is_mixed).map(|(tap, _)| (tap, T::NEUTRAL));
+                for (tap, weight) in weights.filter(|(_, weight)| !is_gap(*weight)).chain(zeros) {
                     // SAFETY: each tap's input has `width` values, and this block ends within them.
                     let values = unsafe { std::slice::from_raw_parts(input(tap).add(start), sums.len()) };
                     for (sum, &value) in sums.iter_mut().zip(values) {

@@ -67,7 +67,7 @@ impl Baseline {
         let mut planar = problem.clone();
         planar.axes[0].filter = Filter::Identity;
         let (settings, _) = given(problem, config, allowance)?;
-        let (oracle, [depth, height, width]) = (Oracle::new(problem), problem.shape());
+        let (oracle, [depth, height, width]) = (Oracle::new(problem), problem.volume("a simple algorithm")?);
         // `block` and the tiles are meant for the z pass, so y and x use the heuristic's values instead.
         let in_plane = planar.axes.iter().any(|axis| axis.filter != Filter::Identity);
         let plan = || {

@@ -1,8 +1,8 @@
 //! From named values to a problem with data.
 
 use crate::base::config::Named;
-use crate::base::error::Result;
-use crate::base::typed;
+use crate::base::error::{Error, Result};
+use crate::base::{npy, typed};
 use crate::engine::kernel::{Field, NamedValues};
 use crate::kernels::builtin::array::fields::{self, AWKWARD_SHAPES, Volume};
 use crate::kernels::gauss3d::Gauss3d;
@@ -44,7 +44,22 @@ pub(super) const FIELDS: &[Field] = &[
     fields::MODE,
     fields::CVAL,
     fields::DTYPE,
+    Field::text(
+        "layout",
+        "ORDER",
+        |text| is_fortran(text).map(drop),
+        "F for an array in Fortran order, whose first axis is contiguous [default: C]",
+    )
+    .offering(|| vec!["C", "F"]),
 ];
+
+fn is_fortran(text: &str) -> Result<bool> {
+    match text.trim().to_uppercase().as_str() {
+        "C" => Ok(false),
+        "F" => Ok(true),
+        _ => Err(Error::input(format!("the layout is C or F, not `{text}`"))),
+    }
+}
 
 /// A problem and the data to run it on.
 #[derive(Clone)]
@@ -57,7 +72,8 @@ pub(crate) struct FilterInput {
 
 impl FilterInput {
     pub(super) fn new(values: &NamedValues) -> Result<Self> {
-        let volume = Volume::read(values)?;
+        let mut volume = Volume::read(values)?;
+        values.check_not_both("layout", "input")?;
         values.check_not_both("radius", "truncate")?;
         let mut filter = Gauss3d::builder(&volume.shape)
             .sigma(&values.read("sigma", typed::reals)?.unwrap_or(vec![DEFAULT_SIGMA])[..])
@@ -70,8 +86,28 @@ impl FilterInput {
         if let Some(truncate) = values.read("truncate", typed::real)? {
             filter = filter.truncate(truncate);
         }
-        let problem = filter.problem(volume.real().size() == size_of::<f64>())?;
+        let mut problem = filter.problem(volume.real().size() == size_of::<f64>())?;
+        // The library filters a Fortran-order array as its transpose.
+        if values.read("layout", is_fortran)? == Some(true) {
+            let absent = problem.axes.len() - volume.shape.len();
+            problem.axes[absent..].reverse();
+            volume.shape.reverse();
+        }
         Ok(Self { problem, volume, has_sigma: values.has("sigma") })
+    }
+
+    /// The `values` of this problem and, for a Fortran-order file, those of its transpose. `run` reads such a file into C
+    /// order, and a program filters it as it is.
+    pub(super) fn with_transpose(&self, values: NamedValues, notes: &mut Vec<String>) -> Result<Vec<NamedValues>> {
+        let header = self.volume.input.as_deref().map(npy::inspect).transpose()?;
+        let transpose = Self::new(&self.values().with("layout", "F"))?;
+        if !header.is_some_and(|header| header.fortran_order) || transpose.problem == self.problem {
+            return Ok(vec![values]);
+        }
+        notes.push(
+            "the file is in Fortran order, so its transpose is tuned too, which is what a program filters".into(),
+        );
+        Ok(vec![values, transpose.values()])
     }
 
     /// The values that give this problem on random data.
@@ -97,13 +133,15 @@ impl FilterInput {
     pub(super) fn on_awkward_shapes(&self) -> [Self; 5] {
         AWKWARD_SHAPES.map(|shape| {
             let mut problem = self.problem.clone();
-            for (axis, len) in problem.axes.iter_mut().zip(shape) {
+            let leading = problem.axes[..problem.axes.len() - 3].iter().map(|axis| axis.len.min(2));
+            let shape: Vec<_> = leading.chain(shape).collect();
+            for (axis, &len) in problem.axes.iter_mut().zip(&shape) {
                 axis.len = len;
                 if let Filter::Gaussian { radius, .. } = &mut axis.filter {
                     *radius = AWKWARD_RADIUS.min(*radius);
                 }
             }
-            Self { problem, volume: Volume { shape: shape.into(), input: None, ..self.volume.clone() }, ..*self }
+            Self { problem, volume: Volume { shape, input: None, ..self.volume.clone() }, ..*self }
         })
     }
 

@@ -9,6 +9,7 @@ use std::path::Path;
 pub(crate) use input::FilterInput;
 
 use super::Gauss3d;
+use super::arrangement::Arrangement;
 use super::oracle::Oracle;
 use super::problem::{KERNEL, Problem};
 use crate::base::config::Config;
@@ -30,7 +31,8 @@ use crate::runtime::machine::Allowance;
 pub(crate) const REGISTRATION: Registration = Registration::with_gpu::<FilterInput>();
 
 /// Shapes and sigmas, chosen so that most problems are within 8 times the size and 2 times the taps of one of them.
-const SUITE: [(&str, &str); 8] = [
+/// The last four are an image, a colour image, a colour volume and a short axis.
+const SUITE: [(&str, &str); 12] = [
     ("32x32x32", "1"),
     ("64x64x64", "1.5"),
     ("96x96x96", "4"),
@@ -39,6 +41,10 @@ const SUITE: [(&str, &str); 8] = [
     ("256x256x256", "2"),
     ("64x1024x1024", "1,3,3"),
     ("457x432x432", "3.75"),
+    ("2048x2048", "2"),
+    ("1080x1920x3", "2,2,0"),
+    ("64x128x128x3", "2,2,2,0"),
+    ("64x64x40x20", "0,0,0,2"),
 ];
 
 impl BuiltIn for FilterInput {
@@ -64,10 +70,16 @@ impl BuiltIn for FilterInput {
     fn suite(values: &NamedValues, device: DeviceKind, notes: &mut Vec<String>) -> Result<Vec<NamedValues>> {
         let (values, has_size) = fields::for_tuning(values, device, notes)?;
         if has_size {
-            return Self::new(&values).and(Ok(vec![values]));
+            return Self::new(&values)?.with_transpose(values, notes);
         }
         let mut suite = Vec::new();
-        for (shape, sigma) in SUITE {
+        // A sigma, or a value for each axis, is meant for volumes.
+        let has_list = ["radius", "order", "mode"]
+            .iter()
+            .any(|name| values.read(name, |text| Ok(text.contains(','))) == Ok(Some(true)));
+        let is_volume = |(shape, sigma): &(&str, &str)| shape.matches('x').count() == 2 && !sigma.ends_with(",0");
+        let all_kinds = device == DeviceKind::Cpu && !has_list && !values.has("sigma");
+        for (shape, sigma) in SUITE.into_iter().filter(|problem| all_kinds || is_volume(problem)) {
             let sized = values.clone().with("shape", shape);
             let problem = if sized.has("sigma") { sized } else { sized.with("sigma", sigma) };
             suite.push((Self::new(&problem)?, problem));
@@ -81,7 +93,8 @@ impl BuiltIn for FilterInput {
     fn problem_of(key: &Config) -> Option<NamedValues> {
         let text = |name: &str| key.get(name).map(ToString::to_string);
         let (radii, symmetric) = (typed::counts(&text("radius")?).ok()?, text("symmetric").unwrap_or("yes".into()));
-        let orders: Vec<_> = symmetric.split(',').cycle().take(3).map(|each| usize::from(each != "yes")).collect();
+        let orders: Vec<_> =
+            symmetric.split(',').cycle().take(radii.len()).map(|each| usize::from(each != "yes")).collect();
         let sigmas = radii.iter().zip(&orders).map(|(&radius, &order)| radius.max(order) as f64 / 4.0);
         let stored = ["shape", "radius", "mode", "dtype"].into_iter().map(|name| Some((name, text(name)?)));
         Some(
@@ -109,12 +122,18 @@ impl BuiltIn for FilterInput {
     }
 
     fn facts(&self, purpose: Purpose) -> ProblemFacts {
-        let [z, y, x] = self.problem.shape();
+        let passes = Arrangement::main(&self.problem).passes;
+        let ([y, z, x], sweeps) = (passes.each_ref().map(|part| part.len()), passes[1].reach() > 0);
         let radius = self.problem.axes.iter().map(|axis| axis.reach()).max().unwrap_or(0);
         // Timing holds the input, the output and the reference. Verifying also holds the oracle's volumes.
         let volumes = if purpose == Purpose::Verifying { 7 } else { 3 };
         ProblemFacts {
-            variables: Variables::default().with("z", z).with("y", y).with("x", x).with("radius", radius),
+            variables: Variables::default()
+                .with("z", z)
+                .with("y", y)
+                .with("x", x)
+                .with("radius", radius)
+                .with("sweeps", sweeps),
             work: Work {
                 operations: Some(self.operations()).filter(|&operations| operations > 0.0),
                 bytes: Some(2.0 * (self.volume.dtype.size() * self.problem.voxels()) as f64),
@@ -148,9 +167,6 @@ impl FilterInput {
 }
 
 impl ArrayKernel for FilterInput {
-    /// Taps of both signs that reach past a whole axis are added up before they meet an infinity.
-    const MAY_SWAP_NAN_AND_INFINITY: bool = true;
-
     fn problem(&self) -> &impl Tunable {
         &self.problem
     }
@@ -185,8 +201,8 @@ impl ArrayKernel for FilterInput {
 
     fn oracle_steps(&self) -> [f64; 2] {
         let steps = |axis: &super::problem::Axis| [axis.len.min(2 * axis.reach() + 1), 2 * axis.filter.radius() + 1];
-        let [z, y, x] = self.problem.axes.each_ref().map(|axis| steps(axis).map(|count| count as f64));
-        [z[0] * y[0] * x[0], self.problem.voxels() as f64 * (z[1] + y[1] + x[1])]
+        let each = |part: usize| self.problem.axes.iter().map(move |axis| steps(axis)[part] as f64);
+        [each(0).product(), self.problem.voxels() as f64 * each(1).sum::<f64>()]
     }
 
     fn tolerance(&self, largest: f64) -> f64 {
@@ -220,7 +236,7 @@ mod tests {
             suite.iter().map(|problem| FilterInput::new(problem).unwrap().title()).collect()
         };
         let all = titles(NamedValues::default());
-        assert_eq!((all.len(), all[7].as_str()), (8, "457x432x432, sigma 3.75"));
+        assert_eq!((all.len(), all[11].as_str()), (12, "457x432x432, sigma 3.75"));
         assert_eq!(titles(NamedValues::default().with("sigma", "1")).len(), 7);
     }
 
@@ -230,6 +246,8 @@ mod tests {
             Gauss3d::builder([9]).sigma(1.0),
             Gauss3d::builder([9, 8]).sigma([0.0, 2.5]).order(2).mode([Mode::Wrap, Mode::Constant]),
             Gauss3d::builder([9, 8, 7]).sigma([0.1, 1.0, 30.0]).order(1),
+            Gauss3d::builder([3, 9, 80, 3]).sigma([1.0, 0.0, 2.0, 0.0]).order([1, 0, 0, 0]),
+            Gauss3d::builder([90, 5]).sigma([0.0, 1.0]),
             Gauss3d::builder([9, 8, 7]).taps(1, [1.0, 2.0, 3.0]),
         ];
         for (builder, double) in filters.iter().flat_map(|builder| [(builder, false), (builder, true)]) {

@@ -29,7 +29,7 @@ pub(crate) fn usage(workload: &FilterInput, cache: Option<&Path>, build: &str) -
 /// The builder's arguments that make this problem. Defaults are left out, and axes that agree have one value.
 pub(super) fn arguments(workload: &FilterInput) -> Vec<(&'static str, Vec<String>)> {
     let (mut sigmas, mut radii, mut orders, mut modes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for axis in &workload.problem.axes[3 - workload.volume.shape.len()..] {
+    for axis in &workload.problem.axes[3_usize.saturating_sub(workload.volume.shape.len())..] {
         let (sigma, order, radius) = match axis.filter {
             Filter::Gaussian { sigma, order, radius } => (sigma, order, radius),
             _ => (0.0, 0, 0),

@@ -23,6 +23,17 @@ struct Settings {
     waves: usize,
 }
 
+/// The kernel's name for the type of the values.
+pub(super) fn value_type(dtype: Dtype) -> Result<&'static str> {
+    match dtype {
+        Dtype::F32 => Ok("float"),
+        Dtype::F64 => Ok("double"),
+        Dtype::I32 => Ok("int"),
+        Dtype::I64 => Ok("Long"),
+        other => Err(Error::input(format!("a GPU reduces f32, f64, i32 and i64, not {}", other.name()))),
+    }
+}
+
 impl GpuTunable for Problem {
     fn name(&self) -> &'static str {
         KERNEL
@@ -55,13 +66,7 @@ impl GpuTunable for Problem {
 
     fn program(&self, config: &Config, gpu: &Gpu) -> Result<Program> {
         Geometry::linear(1, config.read::<Settings>()?.block).check(gpu)?;
-        let value = match self.dtype {
-            Dtype::F32 => "float",
-            Dtype::F64 => "double",
-            Dtype::I32 => "int",
-            Dtype::I64 => "Long",
-            other => return Err(Error::input(format!("{} is not reduced", other.name()))),
-        };
+        let value = value_type(self.dtype)?;
         let op = match self.op {
             Op::Sum | Op::WrappingSum => "SUM",
             Op::Dot => "DOT",

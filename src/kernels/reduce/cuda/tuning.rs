@@ -11,7 +11,7 @@ use super::Reduction;
 use super::engine::{Engine, WIDE_BYTES, fetch};
 use crate::base::config::{Config, Named};
 use crate::base::error::Result;
-use crate::engine::kernel::Computed;
+use crate::engine::kernel::{Computed, NamedValues};
 use crate::engine::measure::Failure;
 use crate::kernels::builtin::settings::PlanOptions;
 use crate::kernels::builtin::{GpuBuiltIn, GpuFacts};
@@ -30,7 +30,12 @@ const AWKWARD_OFFSETS: [[usize; 2]; 3] = [[0, 0], [1, 1], [3, 2]];
 impl GpuBuiltIn for ReduceInput {
     const GPU_SPACE: &str = include_str!("../../../../search-spaces/reduce-cuda.toml");
 
+    fn read_for_gpu(values: &NamedValues) -> Result<Self> {
+        Self::reading(values, true)
+    }
+
     fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts> {
+        super::engine::value_type(self.problem.dtype)?;
         let (builder, dtype) = (self.builder(cache), self.problem.dtype.name());
         let arguments = if self.problem.op == Op::Dot { "&a, &b" } else { "&values" };
         let usage = format!("let plan = {builder}.build_on::<{dtype}>(&gpu)?;\nlet result = plan.run({arguments})?;");
@@ -39,7 +44,8 @@ impl GpuBuiltIn for ReduceInput {
     }
 
     fn gpu_problem(self) -> Result<Box<dyn GpuProblem>> {
-        with_type!(self.problem.dtype, T => Ok(Box::new(GpuReduction::<T>::new(self.problem, [0, 0]))))
+        with_type!(self.problem.dtype, T => Ok(Box::new(GpuReduction::<T>::new(self.problem, [0, 0])));
+            F32 f32, F64 f64, I32 i32, I64 i64)
     }
 
     fn run_on_gpu(&self, config: &Config, output: Option<&Path>) -> Result<Computed> {
@@ -49,7 +55,7 @@ impl GpuBuiltIn for ReduceInput {
             let first = Buffer::from_slice(&device, a)?;
             let second = (self.problem.inputs() > 1).then(|| Buffer::from_slice(&device, b)).transpose()?;
             plan.wide(&first, second.as_ref().unwrap_or(&first))
-        }))
+        }); F32 f32, F64 f64, I32 i32, I64 i64)
     }
 }
 

@@ -10,12 +10,15 @@ use rand::{Rng, SeedableRng};
 use crate::base::config::Named;
 use crate::base::error::{Error, Result};
 use crate::base::npy;
+use crate::engine::measure::strict::Dump;
+use crate::kernels::reduce::F16;
 use crate::kernels::reduce::oracle::Oracle;
 
 /// Evaluates `$body` with `$T` as the type that `$dtype` names.
 macro_rules! with_type {
     ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::kernels::reduce::tuning::data::with_type!($dtype, $T => $body; F32 f32, F64 f64, I32 i32, I64 i64)
+        $crate::kernels::reduce::tuning::data::with_type!($dtype, $T => $body;
+            F32 f32, F64 f64, I32 i32, I64 i64, F16 $crate::F16, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, U64 u64)
     };
     ($dtype:expr, $T:ident => $body:expr; $($variant:ident $type:ty),*) => {
         match $dtype {
@@ -23,7 +26,7 @@ macro_rules! with_type {
                 type $T = $type;
                 $body
             })*
-            other => Err($crate::base::error::Error::input(format!("{other:?} is not reduced"))),
+            other => Err($crate::base::error::Error::input(format!("{} is not reduced", $crate::base::config::Named::name(other)))),
         }
     };
 }
@@ -43,7 +46,9 @@ pub(crate) trait Data: Oracle {
     /// Reads a file, and refuses a value that does not fit. If `unsigned` is set, `u64` values keep their bits.
     fn read(path: &Path, unsigned: bool, values: &mut [Self]) -> Result<()>;
 
-    /// The value, if it is an integer.
+    fn dump(values: &[Self], name: &str, dump: &mut Dump) -> Result<()>;
+
+    /// The value's 64 bits, if it is an integer.
     fn whole(_: Self::Wide) -> Option<i64> {
         None
     }
@@ -97,6 +102,10 @@ macro_rules! float {
                 read_fitting(path, values, |real: f64| Some(real as Self).filter(|value| value.is_finite() == real.is_finite()))
             }
 
+            fn dump(values: &[Self], name: &str, dump: &mut Dump) -> Result<()> {
+                dump.array(name, &[values.len()], values)
+            }
+
             /// JSON has no number for NaN or infinity.
             fn show(result: f64) -> (String, serde_json::Value) {
                 let (result, text) = (result as Self, format!("{:?}", result as Self));
@@ -107,6 +116,28 @@ macro_rules! float {
 }
 
 float!(f32 f64);
+
+impl Data for F16 {
+    const SPECIAL: &[Self] = &[Self::from_bits(0xfc00), Self::from_bits(0x7c00), Self::from_bits(0x7e00)];
+
+    fn from_random_bits(bits: u64) -> Self {
+        Self::nearest(f64::from_random_bits(bits))
+    }
+
+    fn read(path: &Path, _: bool, values: &mut [Self]) -> Result<()> {
+        let fit =
+            |real: f64| Some(Self::nearest(real)).filter(|&value| f32::from(value).is_finite() == real.is_finite());
+        read_fitting(path, values, fit)
+    }
+
+    fn dump(values: &[Self], name: &str, dump: &mut Dump) -> Result<()> {
+        f32::dump(&values.iter().copied().map(f32::from).collect::<Vec<_>>(), name, dump)
+    }
+
+    fn show(result: f64) -> (String, serde_json::Value) {
+        f32::show(result)
+    }
+}
 
 macro_rules! integer {
     ($($type:ident)*) => {$(
@@ -121,15 +152,19 @@ macro_rules! integer {
                 read_fitting(path, values, |whole: i128| if unsigned { Some(whole as Self) } else { whole.try_into().ok() })
             }
 
-            fn whole(value: i64) -> Option<i64> {
-                Some(value)
+            fn dump(values: &[Self], name: &str, dump: &mut Dump) -> Result<()> {
+                dump.array(name, &[values.len()], values)
             }
 
-            fn show(result: i64) -> (String, serde_json::Value) {
+            fn whole(value: Self::Wide) -> Option<i64> {
+                Some(value as i64)
+            }
+
+            fn show(result: Self::Wide) -> (String, serde_json::Value) {
                 (result.to_string(), result.into())
             }
         }
     )*};
 }
 
-integer!(i32 i64);
+integer!(i8 i16 i32 i64 u8 u16 u32 u64);

@@ -17,7 +17,8 @@ use crate::runtime::simd::LINE;
 const READ_BYTES: usize = 64 << 20;
 
 /// Each value costs one operation, and is read once.
-pub(crate) fn measure(problem: &Problem, inputs: &[&[i32]], allowance: &Allowance) -> Option<Floor> {
+pub(crate) fn measure(problem: &Problem, inputs: &[&[u8]], allowance: &Allowance) -> Option<Floor> {
+    let inputs = &inputs.iter().map(|bytes| bytemuck::pod_align_to::<u8, i32>(bytes).1).collect::<Vec<_>>();
     let words = problem.len * problem.dtype.size() / size_of::<f32>();
     Some(Floor {
         arithmetic_ms: words as f64 / ceilings::operations_per_ms::<f32>(),
@@ -35,9 +36,9 @@ fn read_ms(inputs: &[&[i32]], streams: usize, allowance: &Allowance) -> Option<f
     let share = len.div_ceil(threads).next_multiple_of(LINE).max(LINE);
     let repeats = (READ_BYTES / problem.bytes().max(1)).clamp(1, 1 << 16);
     let scheduler = Scheduler::new(threads, Schedule::Static, Pinning::None, allowance);
-    scheduler.run(threads, &|_| {});
+    scheduler.run_shared(threads, &|_| {});
     let start = Instant::now();
-    scheduler.run(threads, &|thread| {
+    scheduler.run_shared(threads, &|thread| {
         let parts: Vec<_> = inputs.iter().filter_map(|input| input.chunks(share).nth(thread)).collect();
         (0..repeats).for_each(|_| parts.iter().for_each(|part| _ = black_box(engine.run(part, part))));
     });

@@ -141,7 +141,7 @@ impl<T: Data> Kernel for ReduceHarness<T> {
     }
 }
 
-impl<T: Data<Wide: npyz::AutoSerialize> + npyz::AutoSerialize> Harness for ReduceHarness<T> {
+impl<T: Data<Wide: npyz::AutoSerialize>> Harness for ReduceHarness<T> {
     fn floor(&mut self) -> Option<Result<Floor, Failure>> {
         let (a, b) = self.inputs.values();
         floor::measure(&self.problem, &[cast_slice(a), cast_slice(b)][..self.problem.inputs()], &self.allowance).map(Ok)
@@ -165,7 +165,7 @@ impl<T: Data<Wide: npyz::AutoSerialize> + npyz::AutoSerialize> Harness for Reduc
     }
 
     fn dump(&mut self, dump: &mut Dump) -> Result<()> {
-        self.pristine.iter().zip(INPUTS).try_for_each(|(values, name)| dump.array(name, &[values.len()], values))?;
+        self.pristine.iter().zip(INPUTS).try_for_each(|(values, name)| T::dump(values, name, dump))?;
         for (name, result) in [("expected", self.expected()), ("actual", self.output)] {
             result.map_or(Ok(()), |result| dump.array(name, &[1], &[result]))?;
         }

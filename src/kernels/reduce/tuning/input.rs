@@ -44,7 +44,7 @@ pub(crate) struct ReduceInput {
     pub problem: Problem,
     /// The input files. If there are none, the data is random. A dot product of one file uses it twice.
     pub(super) files: Vec<PathBuf>,
-    /// Whether each input holds `u64`s, whose bits the kernel takes as `i64`s.
+    /// Whether each input holds `u64`s, whose bits the kernel may take as `i64`s.
     unsigned: [bool; 2],
 }
 
@@ -58,6 +58,11 @@ fn dtype(text: &str) -> Result<Dtype> {
 
 impl ReduceInput {
     pub(super) fn new(values: &NamedValues) -> Result<Self> {
+        Self::reading(values, false)
+    }
+
+    /// With `widens`, a file of a narrow or unsigned type is read as one of the four types that a GPU reduces.
+    pub(crate) fn reading(values: &NamedValues, widens: bool) -> Result<Self> {
         if values.has("other") && !values.has("input") {
             return Err(Error::input("--other is the second input of dot; name the first with --input"));
         }
@@ -68,7 +73,11 @@ impl ReduceInput {
         }
         let chosen = values.read("dtype", dtype)?;
         let files: Vec<_> = INPUTS.iter().map_while(|input| values.path(input)).collect();
-        let arrays: Vec<_> = files.iter().map(|path| inspect(path, chosen)).collect::<Result<_>>()?;
+        let mut arrays: Vec<_> = files.iter().map(|path| inspect(path, chosen)).collect::<Result<_>>()?;
+        let are_mixed = arrays.iter().any(|(_, dtype)| *dtype != arrays[0].1);
+        if chosen.is_none() && (widens || are_mixed || op == Op::WrappingSum) {
+            arrays.iter_mut().for_each(|(_, dtype)| *dtype = widened(*dtype));
+        }
         let (len, dtype) = match &arrays[..] {
             [(header, dtype)] => (header.shape.iter().product(), *dtype),
             [(first, one), (second, other)] => (paired_len(&first.shape, &second.shape)?, common(*one, *other)),
@@ -78,7 +87,7 @@ impl ReduceInput {
                 (values.read("len", typed::length)?.ok_or_else(missing)?, chosen.unwrap_or(usual))
             }
         };
-        let is_unsigned = |(header, _): &(npy::Header, Dtype)| header.dtype == Dtype::U64 && chosen.is_none();
+        let is_unsigned = |(header, _): &(npy::Header, Dtype)| chosen.unwrap_or(header.dtype) == Dtype::U64;
         let unsigned = [arrays.first(), arrays.last()].map(|array| array.is_some_and(is_unsigned));
         Ok(Self { problem: Problem::new(op, dtype, len)?, files, unsigned })
     }
@@ -100,7 +109,7 @@ impl ReduceInput {
         let load = |input: usize| {
             let mut array = Storage::new(&format!("the {}", INPUTS[input]), self.problem.len, guard)?;
             match self.files.get(input).or(self.files.first()) {
-                Some(path) => T::read(path, self.unsigned[input], array.values())?,
+                Some(path) => T::read(path, self.unsigned[input] && T::DTYPE == Dtype::I64, array.values())?,
                 None => T::fill_randomly(array.values(), input as u64),
             }
             Ok(array)
@@ -124,11 +133,10 @@ impl ReduceInput {
         let (a, b) = inputs.values();
         let result = reduce(a, b)?.unwrap_or_default();
         let wholes = [a, b].map(|values| values.iter().filter_map(|&value| T::whole(value.into())));
-        let exact = match T::whole(result) {
+        let (text, json) = match T::whole(result) {
             Some(wrapped) if !self.files.is_empty() => corrected(op, wholes, self.unsigned, wrapped)?,
-            _ => None,
+            _ => T::show(result),
         };
-        let (text, json) = exact.unwrap_or_else(|| T::show(result));
         Ok(Computed::Value { text, json })
     }
 
@@ -142,17 +150,21 @@ impl ReduceInput {
 /// A file's header, and the type to read its values as.
 pub(crate) fn inspect(path: &Path, chosen: Option<Dtype>) -> Result<(npy::Header, Dtype)> {
     let header = npy::inspect(path)?;
-    let own = match header.dtype {
-        Dtype::F16 | Dtype::F32 => Dtype::F32,
-        Dtype::F64 => Dtype::F64,
-        Dtype::U32 | Dtype::U64 | Dtype::I64 => Dtype::I64,
-        Dtype::Bool | Dtype::U8 | Dtype::U16 | Dtype::I8 | Dtype::I16 | Dtype::I32 => Dtype::I32,
-    };
+    let own = if header.dtype == Dtype::Bool { Dtype::U8 } else { header.dtype };
     let dtype = chosen.unwrap_or(own);
     if own.is_float() && !dtype.is_float() {
         return Err(Error::input(format!("{} holds floats, so it is not read as {}", path.display(), dtype.name())));
     }
     Ok((header, dtype))
+}
+
+fn widened(dtype: Dtype) -> Dtype {
+    match dtype {
+        Dtype::F16 | Dtype::F32 => Dtype::F32,
+        Dtype::F64 => Dtype::F64,
+        Dtype::U32 | Dtype::U64 | Dtype::I64 => Dtype::I64,
+        Dtype::Bool | Dtype::U8 | Dtype::U16 | Dtype::I8 | Dtype::I16 | Dtype::I32 => Dtype::I32,
+    }
 }
 
 /// The number of pairs in a dot product. Axes of length 1 do not change which values are paired.

@@ -16,6 +16,7 @@ pub(crate) use input::{ReduceInput, inspect};
 use super::engine::Engine;
 use super::problem::{DTYPES, KERNEL, Op, Problem};
 use crate::base::config::{Config, Named};
+use crate::base::dtype::Dtype;
 use crate::base::error::Result;
 use crate::base::expression::Variables;
 use crate::base::text::{count, joined};
@@ -62,8 +63,7 @@ impl BuiltIn for ReduceInput {
         let (tuned, other_ops): (Vec<Op>, Vec<Op>) = Op::NAMES.iter().map(|(op, _)| *op).partition(is_tuned);
 
         let other_ops = other_ops.iter().map(|op| format!("--op {}", op.name()));
-        let other_types =
-            DTYPES.iter().filter(|other| **other != dtype).map(|other| format!("--dtype {}", other.name()));
+        let other_types = ["any other --dtype".to_owned()];
         notes.push(format!(
             "the suite is {} of {}; not tuned by this run: {}",
             joined(tuned.iter().map(|op| op.name()), ", "),
@@ -106,14 +106,14 @@ impl BuiltIn for ReduceInput {
         format!(
             "let plan = {}.build_for::<{}>()?;\nlet result = plan.run{arguments};",
             self.builder(cache),
-            dtype.name()
+            if dtype == Dtype::F16 { "autotune::F16" } else { dtype.name() }
         )
     }
 
     fn facts(&self, _: Purpose) -> ProblemFacts {
         let (len, bytes) = (self.problem.len, self.problem.bytes() as f64);
         ProblemFacts {
-            variables: Variables::default().with("length", len),
+            variables: Variables::default().with("length", len).with("one_loop", self.problem.has_one_loop()),
             work: Work { operations: Some(len as f64), bytes: Some(bytes) },
             cost: bytes,
             obstacle: self.check_timeable().err(),
@@ -151,5 +151,5 @@ fn an_operation_or_a_type_narrows_the_suite_and_the_note_names_the_rest() {
     assert_eq!((all.len(), all[0].as_str(), all[23].as_str()), (24, "sum of 4 Ki f32", "dot of 64 Mi f32"));
     assert_eq!(titles(&[("dtype", "i64")]).len(), 30);
     assert_eq!(titles(&[("op", "wrapping-sum")])[5], "wrapping-sum of 64 Mi i32");
-    assert!(notes[2].ends_with("--op max, --dtype f32, --dtype f64, --dtype i64"));
+    assert!(notes[2].ends_with("--op max, any other --dtype"));
 }

@@ -3,13 +3,13 @@
 use crate::base::error::{Error, Result};
 use crate::kernels::reduce::Op;
 
-/// The exact result, if it differs from the kernel's `wrapped` result. An `unsigned` input holds the bits of `u64`s.
+/// The exact result, given the bits of the kernel's `wrapped` one. An `unsigned` input holds the bits of `u64`s.
 pub(crate) fn corrected(
     op: Op,
     [a, b]: [impl Iterator<Item = i64>; 2],
     unsigned: [bool; 2],
     wrapped: i64,
-) -> Result<Option<(String, serde_json::Value)>> {
+) -> Result<(String, serde_json::Value)> {
     let widened = |value: i64, input: usize| if unsigned[input] { i128::from(value as u64) } else { i128::from(value) };
     let values = a.map(|value| widened(value, 0));
     let exact = match op {
@@ -24,5 +24,5 @@ pub(crate) fn corrected(
     };
     // Readers of JSON take no integers of more than 64 bits.
     let json = serde_json::Number::from_i128(exact).map_or_else(|| exact.to_string().into(), Into::into);
-    Ok((exact != i128::from(wrapped)).then(|| (exact.to_string(), json)))
+    Ok((exact.to_string(), json))
 }
