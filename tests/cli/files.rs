@@ -57,6 +57,9 @@ fn a_fortran_order_array_has_the_entry_of_its_transpose() {
     for problem in ["--input in.npy --sigma 1,2", "--shape 2x3 --sigma 1,2 --layout F", "--shape 3x2 --sigma 2,1"] {
         assert_eq!(sandbox.json(&format!("cache show gauss3d {problem}"))["source"], "tuned", "{problem}");
     }
+    sandbox.write("space.toml", "[parameters]\nthreads = [1]\n");
+    sandbox.json("reduce-axis --input in.npy --axis 0 --op max --space space.toml --budget 20s");
+    assert_eq!(sandbox.json("cache show reduce-axis --shape 3x2 --dtype u8 --axis 1 --op max")["source"], "tuned");
 }
 
 #[test]

@@ -134,7 +134,8 @@ typedef struct autotune_gauss3d_axis {
     double sigma;
     size_t order;
     autotune_mode mode;
-    // The distance between neighbours, in values, which may be negative. An array whose strides are all 0 is in C order.
+    // The distance between neighbours, in values, which may be negative. Give an array a stride on every axis, or
+    // leave all of them 0 for C order.
     ptrdiff_t input_stride;
     ptrdiff_t output_stride;
 } autotune_gauss3d_axis;
@@ -286,7 +287,8 @@ autotune_status autotune_gauss3d_create(const struct autotune_gauss3d_problem *p
                                         struct autotune_gauss3d **plan);
 
 // Filters `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order or
-// with the plan's strides, and that must be the number in its shape.
+// with the plan's strides, and that must be the number in its shape. An array with strides counts as all the memory
+// from its lowest element to its highest, so two crops that lie side by side overlap.
 autotune_status autotune_gauss3d_run(const struct autotune_gauss3d *plan, const void *input, void *output, size_t len);
 
 // Filters `volume` where it is, with the same result.

@@ -18,7 +18,8 @@ pub struct autotune_gauss3d_axis {
     pub sigma: f64,
     pub order: usize,
     pub mode: autotune_mode,
-    /// The distance between neighbours, in values, which may be negative. An array whose strides are all 0 is in C order.
+    /// The distance between neighbours, in values, which may be negative. Give an array a stride on every axis, or
+    /// leave all of them 0 for C order.
     pub input_stride: isize,
     pub output_stride: isize,
 }
@@ -62,8 +63,14 @@ trait InPlace: Untyped {
 impl<T: Element> Untyped for Gauss3d<T> {
     unsafe fn filter(&self, input: *const c_void, output: *mut c_void, extents: [Extent; 2]) -> Result {
         // SAFETY: the caller vouches for the arrays.
-        let (input, output) =
-            unsafe { apart(input, output, extents, "; for one array, use autotune_gauss3d_run_in_place")? };
+        let (input, output) = unsafe {
+            apart(
+                input,
+                output,
+                extents,
+                "; for one array, use autotune_gauss3d_run_in_place, and for two crops of one, copy the input",
+            )?
+        };
         Ok(self.run(input, output)?)
     }
 }
@@ -102,10 +109,23 @@ unsafe fn axes(problem: &autotune_gauss3d_problem) -> Result<Vec<autotune_gauss3
             mode: mode[at],
             ..Default::default()
         };
+        if ndim > shape.len() {
+            return Err(bad_input(format!("`ndim` is {ndim}, and more than 3 axes need `axes`")));
+        }
         return Ok((0..dimensions(ndim)?).map(axis).collect());
     }
+    if (shape, sigma, order, mode) != Default::default() {
+        return Err(bad_input("with `axes`, the problem's own `shape`, `sigma`, `order` and `mode` must be zero"));
+    }
     // SAFETY: the caller vouches for that many axes.
-    Ok(unsafe { pointer::array("axes", axes.cast(), pointer::axes(ndim)?)?.as_ref() }.to_vec())
+    let axes: &[autotune_gauss3d_axis] = unsafe { pointer::array("axes", axes.cast(), pointer::axes(ndim)?)?.as_ref() };
+    let has_strides = axes.iter().any(|axis| axis.input_stride != 0);
+    match axes.iter().position(|axis| has_strides && axis.len > 1 && axis.input_stride == 0) {
+        Some(index) => {
+            Err(bad_input(format!("axis {index} has no `input_stride`; give one to every axis, or to none")))
+        }
+        None => Ok(axes.to_vec()),
+    }
 }
 
 unsafe fn builder(problem: &autotune_gauss3d_problem, axes: &[autotune_gauss3d_axis]) -> Result<Gauss3dBuilder> {
@@ -161,7 +181,8 @@ pub unsafe extern "C" fn autotune_gauss3d_create(
 }
 
 /// Filters `input` into `output`, which must not overlap. Each has `len` values of the plan's type, in C order or
-/// with the plan's strides, and that must be the number in its shape.
+/// with the plan's strides, and that must be the number in its shape. An array with strides counts as all the memory
+/// from its lowest element to its highest, so two crops that lie side by side overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn autotune_gauss3d_run(
     plan: *const autotune_gauss3d,

@@ -88,7 +88,11 @@ static void filters_take_more_axes_and_strides(void) {
     EXPECT(stored[2] == smoothed[0] && stored[4] == smoothed[5] && stored[3] == -1);
     axes[1].output_stride = 1;
     REFUSED(autotune_gauss3d_create(&problem, NULL, &plan), "overlap");
-    problem.ndim = 65;
+    axes[1].input_stride = 0;
+    REFUSED(autotune_gauss3d_create(&problem, NULL, &plan), "axis 1 has no `input_stride`");
+    problem.sigma[0] = 2;
+    REFUSED(autotune_gauss3d_create(&problem, NULL, &plan), "must be zero");
+    problem.sigma[0] = 0, problem.ndim = 65;
     REFUSED(autotune_gauss3d_create(&problem, NULL, &plan), "the limit is 64");
 }
 

@@ -171,10 +171,9 @@ impl Filter {
         if self.strides.is_none() && !are_whole {
             return Err(PyValueError::new_err("the arrays do not hold the same number of whole volumes"));
         }
-        let are_alike = self.strides.as_ref().is_none_or(|[input, output]| input == output);
         py.detach(|| match &self.plan {
-            Arithmetic::Single(plan) => plan.run(self.voxels.max(1), are_alike, input, missing, output),
-            Arithmetic::Double(plan) => plan.run(self.voxels.max(1), are_alike, input, missing, output),
+            Arithmetic::Single(plan) => plan.run(self, input, missing, output),
+            Arithmetic::Double(plan) => plan.run(self, input, missing, output),
         })
     }
 }
@@ -187,19 +186,16 @@ impl<T: Element + Plain> Plan<T> {
         }
     }
 
-    /// A convolution takes one volume of this many `voxels` at a time. `alike` says that the arrays have the same strides.
-    fn run(
-        &self,
-        voxels: usize,
-        alike: bool,
-        mut input: Memory,
-        missing: Missing,
-        mut output: Memory,
-    ) -> PyResult<bool> {
+    fn run(&self, filter: &Filter, mut input: Memory, missing: Missing, mut output: Memory) -> PyResult<bool> {
+        let (voxels, alike) = (filter.voxels.max(1), filter.strides.as_ref().is_none_or(|[from, to]| from == to));
         if let (Self::Separable(plan), None, true, Some(volume)) =
             (self, missing, alike, output.shared_with(&mut input))
         {
             return plan.run_in_place(volume).map(|()| true).map_err(raised);
+        }
+        // A copy of all that a view spans could be far larger than one of its elements, which the caller then makes.
+        if filter.strides.is_some() && output.overlaps(&input) {
+            return Ok(false);
         }
         macro_rules! with_element {
             ($dtype:expr, $name:ident => $body:expr) => {

@@ -1,4 +1,6 @@
+import ctypes
 import math
+import mmap
 import pickle
 import tracemalloc
 
@@ -139,6 +141,17 @@ def test_views_are_not_copied_and_their_gaps_are_kept(dtype, order, cut):
     assert peak < 0.2 * volume[cut].nbytes and np.array_equal(output, expected)
     autotune.gaussian_filter(volume[cut], (1, 1, 0), output=volume[cut])
     np.testing.assert_array_equal(volume, expected)
+
+
+def test_an_overlapping_view_costs_a_copy_of_its_elements_and_not_of_its_span():
+    # Reading the gap between these two rows would crash.
+    pages = mmap.mmap(-1, 3 * mmap.PAGESIZE)
+    rows = np.frombuffer(pages, np.uint8).reshape(3, -1)[::2, :40]
+    rows[:] = noise(rows.shape, "u1")
+    expected = autotune.gaussian_filter(rows.copy(), 1)
+    gap = ctypes.c_void_p(rows.ctypes.data + mmap.PAGESIZE)
+    assert ctypes.CDLL(None).mprotect(gap, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    np.testing.assert_array_equal(autotune.gaussian_filter(rows, 1, output=rows), expected)
 
 
 def test_an_infinity_under_a_derivative_wider_than_its_axis_gives_scipys_nan():

@@ -86,3 +86,8 @@ def test_nan_and_empty_arrays():
 def test_bad_arguments_are_named(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_broadcast_array_far_larger_than_memory_is_refused():
+    with pytest.raises(ValueError, match="repeats its values"):
+        autotune.max(np.broadcast_to(np.float32(1), (2**25, 2**25)))

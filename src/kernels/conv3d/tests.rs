@@ -280,7 +280,7 @@ fn an_entry_of_another_method_is_not_near() {
     use crate::runtime::cache::Subject;
 
     let cube = |taps: usize| {
-        let weights: Vec<_> = (0..taps.pow(3)).map(|index| 1.0 + (index * index % 7) as f64).collect();
+        let weights: Vec<_> = (0..taps.pow(3)).map(|index| 1.0 + (index * index % 101) as f64).collect();
         Conv3d::builder([200; 3], [taps; 3], &weights).problem(false).unwrap()
     };
     let mut reasons = (7..20).filter_map(|taps| cube(taps).distance(&cube(taps + 1).key()).err());

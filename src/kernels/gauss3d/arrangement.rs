@@ -23,6 +23,8 @@ const LONG_ROW: usize = 128;
 const MANY_CHANNELS: usize = 64;
 /// With up to this many, taps a pixel apart are still quicker than another trip through memory.
 const MOST_CHANNELS: usize = 128;
+/// Taps that reach past this many values make a task's columns, and so its ring of planes, too wide.
+const WIDEST_REACH: usize = 2048;
 
 /// Some of the problem's axes, counted through as one. Only the first may be filtered.
 #[derive(Clone, Debug)]
@@ -163,7 +165,13 @@ fn row_of(problem: &Problem, filtered: &[usize]) -> (Vec<usize>, bool) {
     let values = |axes: &[usize]| axes.iter().map(|&index| problem.axes[index].len).product::<usize>();
     let trailing: Vec<usize> = (last + 1..all.end).collect();
     let with_channels = |axis: usize| [&[axis], &trailing[..]].concat();
-    if values(&trailing) >= if filtered.len() > 2 { MOST_CHANNELS + 1 } else { MANY_CHANNELS } {
+    let is_wide = problem.axes[last].reach().saturating_mul(values(&trailing)) > WIDEST_REACH;
+    let enough = match filtered.len() {
+        3.. => MOST_CHANNELS + 1,
+        _ if is_wide => SHORT_ROW,
+        _ => MANY_CHANNELS,
+    };
+    if values(&trailing) >= enough {
         return (trailing, false);
     }
     if values(&with_channels(last)) < SHORT_ROW {
@@ -192,6 +200,7 @@ mod tests {
         assert_eq!(sweeps(&[40, 50, 60], &[1.0]), [([50, 40, 60], 1, None)]);
         assert_eq!(sweeps(&[9, 40, 50, 60], &[0.0, 1.0, 1.0, 1.0]), [([50, 40, 60], 9, None)]);
         assert_eq!(sweeps(&[40, 50, 3], &[1.0, 1.0, 0.0]), [([40, 1, 150], 1, Some("channels"))]);
+        assert_eq!(sweeps(&[40, 500, 60], &[1.0, 20.0, 0.0]), [([500, 40, 60], 1, None)]);
         assert_eq!(sweeps(&[40, 50, 60], &[1.0, 0.0, 0.0]), [([40, 1, 3000], 1, None)]);
         assert_eq!(sweeps(&[40, 50, 200], &[1.0, 0.0, 0.0]), [([50, 40, 200], 1, None)]);
         assert_eq!(sweeps(&[40, 50, 5], &[0.0, 0.0, 1.0]), [([5, 1, 2000], 1, Some("transposed"))]);

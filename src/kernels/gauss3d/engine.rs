@@ -97,7 +97,7 @@ impl<T: Real> Engine<T> {
         let [plane, depth] = stage.arrangement.planes();
         let starts_a_volume = |element: usize| element.is_multiple_of(plane * depth);
 
-        // All buffers are allocated first, so that running out of memory leaves the volume as it was.
+        // These buffers are the largest, so they are allocated before any of the volume is changed.
         let held = if starts_a_volume(slabs[0].end) { 1 } else { 2 + usize::from(mode == Mode::Wrap) };
         let mut free =
             (0..held.min(slabs.len())).map(|_| Buffer::new::<E>(slabs[0].len())).collect::<Result<Vec<_>>>()?;

@@ -134,11 +134,7 @@ fn tilings<T: Real>(pipeline: &Pipeline<T>, arrangement: &Arrangement, elements:
 /// What a profile calls a pass.
 fn name(part: &Part, dimensions: usize) -> &'static str {
     let is_filtered = part.axis.is_filtered();
-    let names = if is_filtered {
-        ["x", "y", "z", "an outer axis"]
-    } else {
-        ["x (a copy)", "y (a copy)", "z (a copy)", "a copy"]
-    };
+    let names = if is_filtered { ["x", "y", "z", "w"] } else { ["x (a copy)", "y (a copy)", "z (a copy)", "a copy"] };
     let axis = if is_filtered { part.axes.first() } else { part.axes.last() };
     names[axis.map_or(3, |index| (dimensions - 1 - index).min(3))]
 }

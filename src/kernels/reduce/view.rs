@@ -7,6 +7,9 @@ use crate::base::error::{Error, Result};
 use crate::base::strides::{Strides, check_span, checked_span};
 use crate::kernels::volume::is_addressable;
 
+/// Working memory grows with the number of elements, which strides of 0 could make far larger than any array.
+const MOST_REPEATED: u64 = 1 << 36;
+
 /// The elements of a cropped, stepped or transposed array. Each result has the bits of the same call on a C-order copy,
 /// but no such copy is made.
 ///
@@ -39,7 +42,11 @@ impl<'a, T: Number> View<'a, T> {
         if !is_addressable(shape) {
             return Err(Error::input(format!("shape {shape:?} has more values than memory can address")));
         }
-        Ok(Self { values, strides: Strides::of(shape, strides) })
+        let strides = Strides::of(shape, strides);
+        if strides.len() as u64 > MOST_REPEATED.max(values.len() as u64) {
+            return Err(Error::input(format!("a view that repeats its values has at most {MOST_REPEATED} elements")));
+        }
+        Ok(Self { values, strides })
     }
 
     /// As [`sum`](crate::sum).

@@ -10,7 +10,7 @@ use crate::base::config::{Config, Named};
 use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
-use crate::base::typed;
+use crate::base::{npy, typed};
 use crate::engine::journal::Work;
 use crate::engine::kernel::{Computed, Field, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
@@ -170,6 +170,17 @@ impl BuiltIn for AxisInput {
                 problems.push(sized)
             } else {
                 problems.extend(axes.map(|axis| sized.clone().with("axis", axis.to_string())))
+            }
+        }
+        // A program reduces a Fortran-order array as its transpose, whereas `run` reads it into C order.
+        if values.path("input").map(|path| npy::inspect(&path)).transpose()?.is_some_and(|file| file.fortran_order) {
+            for values in problems.clone() {
+                let Self { problem, mut shape, axis, .. } = Self::read(&values)?;
+                shape.reverse();
+                let transpose =
+                    NamedValues::default().with("shape", shape_text(&shape)).with("dtype", problem.dtype.name());
+                let op = values.read("op", |text| Ok(text.to_owned()))?.unwrap_or("sum".into());
+                problems.push(transpose.with("op", op).with("axis", (shape.len() - 1 - axis).to_string()));
             }
         }
         // Axes of length 1 can give the same problem twice.

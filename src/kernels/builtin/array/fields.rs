@@ -18,7 +18,7 @@ pub(crate) const SHAPE: Field = Field::text(
     "shape",
     "ZxYxX",
     |text| typed::shape(text).map(drop),
-    "The size of a volume of random data, in C order; YxX and X also work",
+    "The size of a volume of random data, with the slowest axis first; YxX and X also work",
 );
 pub(crate) const INPUT: Field = Field::path("input", "IN.npy", "A .npy file of any real type");
 pub(crate) const MODE: Field = Field::text(

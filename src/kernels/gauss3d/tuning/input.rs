@@ -68,12 +68,16 @@ pub(crate) struct FilterInput {
     pub volume: Volume,
     /// Whether the user chose the sigma. Timing can use a default sigma, but `run` requires one.
     pub has_sigma: bool,
+    /// Whether the axes are the reverse of the user's.
+    pub is_transpose: bool,
 }
 
 impl FilterInput {
     pub(super) fn new(values: &NamedValues) -> Result<Self> {
         let mut volume = Volume::read(values)?;
-        values.check_not_both("layout", "input")?;
+        values.check_not_both("layout", "input").map_err(|error| {
+            Error::input(format!("{error}; for the array as a program holds it, give its shape with --shape"))
+        })?;
         values.check_not_both("radius", "truncate")?;
         let mut filter = Gauss3d::builder(&volume.shape)
             .sigma(&values.read("sigma", typed::reals)?.unwrap_or(vec![DEFAULT_SIGMA])[..])
@@ -88,20 +92,28 @@ impl FilterInput {
         }
         let mut problem = filter.problem(volume.real().size() == size_of::<f64>())?;
         // The library filters a Fortran-order array as its transpose.
-        if values.read("layout", is_fortran)? == Some(true) {
+        let all_axes: Vec<_> = (0..problem.axes.len()).collect();
+        let is_transpose = values.read("layout", is_fortran)? == Some(true) && !problem.needs_order(&all_axes);
+        if is_transpose {
             let absent = problem.axes.len() - volume.shape.len();
             problem.axes[absent..].reverse();
             volume.shape.reverse();
         }
-        Ok(Self { problem, volume, has_sigma: values.has("sigma") })
+        Ok(Self { problem, volume, has_sigma: values.has("sigma"), is_transpose })
     }
 
     /// The `values` of this problem and, for a Fortran-order file, those of its transpose. `run` reads such a file into C
     /// order, and a program filters it as it is.
     pub(super) fn with_transpose(&self, values: NamedValues, notes: &mut Vec<String>) -> Result<Vec<NamedValues>> {
+        if self.is_transpose {
+            notes.push("a Fortran-order array is filtered as its transpose, so its axes are shown in reverse".into());
+        }
         let header = self.volume.input.as_deref().map(npy::inspect).transpose()?;
+        if !header.is_some_and(|header| header.fortran_order) || self.problem.voxels() == 0 {
+            return Ok(vec![values]);
+        }
         let transpose = Self::new(&self.values().with("layout", "F"))?;
-        if !header.is_some_and(|header| header.fortran_order) || transpose.problem == self.problem {
+        if transpose.problem == self.problem {
             return Ok(vec![values]);
         }
         notes.push(

@@ -162,6 +162,9 @@ impl FilterInput {
         if output.is_some() && !self.has_sigma {
             return Err(Error::input("say how much to smooth with --sigma"));
         }
+        if self.is_transpose {
+            return Err(Error::input("`run` writes C order, so leave out --layout"));
+        }
         file::checked(output)
     }
 }

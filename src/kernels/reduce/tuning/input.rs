@@ -75,7 +75,8 @@ impl ReduceInput {
         let files: Vec<_> = INPUTS.iter().map_while(|input| values.path(input)).collect();
         let mut arrays: Vec<_> = files.iter().map(|path| inspect(path, chosen)).collect::<Result<_>>()?;
         let are_mixed = arrays.iter().any(|(_, dtype)| *dtype != arrays[0].1);
-        if chosen.is_none() && (widens || are_mixed || op == Op::WrappingSum) {
+        let wraps = op == Op::WrappingSum && arrays.iter().all(|(_, dtype)| !dtype.is_float());
+        if chosen.is_none() && (widens || are_mixed || wraps) {
             arrays.iter_mut().for_each(|(_, dtype)| *dtype = widened(*dtype));
         }
         let (len, dtype) = match &arrays[..] {
