@@ -78,13 +78,14 @@ mod cli;
 /// # Ok::<(), autotune::Error>(())
 /// ```
 ///
-/// Every call works on the default stream, and returns when its result is complete.
+/// These calls work on the default stream, and return when their result is complete. `enqueue` takes a stream of the
+/// caller's, and does not wait.
 #[cfg(feature = "cuda")]
 pub mod cuda {
-    pub use crate::kernels::gauss3d::cuda::Gauss3d;
     pub use crate::kernels::gpu::Buffer;
+    pub use crate::kernels::gpu::filter::Filter;
     pub use crate::kernels::reduce::cuda::Reduction;
-    pub use crate::runtime::device::Device;
+    pub use crate::runtime::device::{Device, Stream};
 }
 
 /// For this crate's own command and its Python package. It is no part of the API, and any release may change it.

@@ -8,21 +8,41 @@ from dataclasses import dataclass
 from typing import Any
 
 CALLS = 5
-SAMPLES = 5
+SAMPLES = 3
+
+Call = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    """gauss3d, conv3d, sum or copy."""
+    shape: tuple[int, ...]
+    size: float = 0
+    """The sigma, or the side of the weights."""
+
+    def words(self) -> str:
+        """The problem as autotune's commands take it."""
+        shape, taps = ("x".join(map(str, sides)) for sides in (self.shape, [self.size] * 3))
+        return {
+            "gauss3d": f"gauss3d --device cuda --shape {shape} --sigma {self.size}",
+            "conv3d": f"conv3d --device cuda --shape {shape} --taps {taps} --mode constant",
+            "sum": f"reduce --device cuda --op sum --len {shape}",
+        }[self.kind]
 
 
 @dataclass(frozen=True)
 class Peer:
     event: Callable[[], Any]
     elapsed_ms: Callable[[Any, Any], float]
-    # "gauss3d", "sum" and "copy", on data that is already on the GPU.
-    calls: dict[str, Callable[[], object]]
-    # The filter from one NumPy array to another, to check that it computes what ours does.
-    smooth: Callable[[Any], Any]
+    prepare: Callable[[Problem], Call]
+    """Puts a problem's data on the GPU."""
+    smooth: Callable[[Any, float], Any]
+    """The filter from one NumPy array to another, to check that it computes what ours does."""
 
-    def time_ms(self, problem: str) -> float:
+    def time_ms(self, problem: Problem) -> float:
         """An untimed call leads each batch, so that the host queues the batch while the GPU is busy."""
-        call, samples = self.calls[problem], []
+        call, samples = self.prepare(problem), []
         for _ in range(SAMPLES):
             start, end = self.event(), self.event()
             call()
@@ -35,53 +55,71 @@ class Peer:
         return statistics.median(samples)
 
 
-def with_cupy(shape: tuple[int, ...], sigma: float, length: int) -> Peer:
+def with_cupy() -> Peer:
     import cupy
-    import numpy
-    from cupyx.scipy.ndimage import gaussian_filter
+    from cupyx.scipy import ndimage
 
-    # CuPy's own random numbers need cuRAND, which may not be installed.
-    random = numpy.random.default_rng(0).random
-    volume, values = (cupy.asarray(random(size, dtype=numpy.float32)) for size in (shape, (length,)))
-    smoothed, copy = cupy.empty_like(volume), cupy.empty_like(values)
-    calls = {
-        "gauss3d": lambda: gaussian_filter(volume, sigma, output=smoothed),
-        "sum": values.sum,
-        "copy": lambda: cupy.copyto(copy, values),
-    }
-    return Peer(
-        cupy.cuda.Event,
-        cupy.cuda.get_elapsed_time,
-        calls,
-        lambda host: gaussian_filter(cupy.asarray(host), sigma).get(),
-    )
+    def varied(shape: tuple[int, ...]) -> Any:
+        # CuPy's own random numbers need cuRAND, which may not be installed.
+        values = cupy.empty(shape, cupy.float32)
+        return 1.5 + cupy.sin(cupy.arange(values.size, dtype=cupy.float32), out=values.ravel()).reshape(shape)
+
+    def prepare(problem: Problem) -> Call:
+        values, weights = varied(problem.shape), varied((int(problem.size),) * 3)
+        output = cupy.empty_like(values)
+        calls: dict[str, Call] = {
+            "gauss3d": lambda: ndimage.gaussian_filter(values, problem.size, output=output),
+            "conv3d": lambda: ndimage.convolve(values, weights, output, mode="constant"),
+            "sum": values.sum,
+            "copy": lambda: cupy.copyto(output, values),
+        }
+        return calls[problem.kind]
+
+    def smooth(host: Any, sigma: float) -> Any:
+        return ndimage.gaussian_filter(cupy.asarray(host), sigma).get()
+
+    return Peer(cupy.cuda.Event, cupy.cuda.get_elapsed_time, prepare, smooth)
 
 
-def with_pytorch(shape: tuple[int, ...], sigma: float, length: int) -> Peer:
+def with_pytorch() -> Peer:
     import torch
+    from torch.nn.functional import conv3d
 
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
-    radius = int(4 * sigma + 0.5)
-    weights = torch.exp(-0.5 * (torch.arange(-radius, radius + 1, device="cuda") / sigma) ** 2)
-    weights /= weights.sum()
 
-    def smooth(data: Any) -> Any:
+    def smoother(sigma: float) -> Callable[[Any], Any]:
         """PyTorch has no such filter, so this is three convolutions, padded as SciPy's `reflect` is."""
-        for axis in range(3):
-            before, after = (data.narrow(axis, start, radius).flip(axis) for start in (0, data.shape[axis] - radius))
-            kernel = weights.view(1, 1, *(-1 if other == axis else 1 for other in range(3)))
-            data = torch.nn.functional.conv3d(torch.cat([before, data, after], axis)[None, None], kernel)[0, 0]
-        return data
+        radius = int(4 * sigma + 0.5)
+        weights = torch.exp(-0.5 * (torch.arange(-radius, radius + 1, device="cuda") / sigma) ** 2)
+        weights /= weights.sum()
 
-    volume, values = torch.rand(shape, device="cuda"), torch.rand(length, device="cuda")
-    copy = torch.empty_like(values)
-    calls = {"gauss3d": lambda: smooth(volume), "sum": values.sum, "copy": lambda: copy.copy_(values)}
+        def smooth(data: Any) -> Any:
+            for axis in range(3):
+                ends = (data.narrow(axis, start, radius).flip(axis) for start in (0, data.shape[axis] - radius))
+                kernel = weights.view(1, 1, *(-1 if other == axis else 1 for other in range(3)))
+                data = conv3d(torch.cat([next(ends), data, next(ends)], axis)[None, None], kernel)[0, 0]
+            return data
+
+        return smooth
+
+    def prepare(problem: Problem) -> Call:
+        values, side = torch.rand(problem.shape, device="cuda"), int(problem.size)
+        output, weights = torch.empty_like(values), torch.rand((1, 1, side, side, side), device="cuda")
+        smooth = smoother(problem.size or 1)
+        calls: dict[str, Call] = {
+            "gauss3d": lambda: smooth(values),
+            "conv3d": lambda: conv3d(values[None, None], weights, padding=side // 2),
+            "sum": values.sum,
+            "copy": lambda: output.copy_(values),
+        }
+        return calls[problem.kind]
+
     return Peer(
         lambda: torch.cuda.Event(enable_timing=True),
         lambda start, end: start.elapsed_time(end),
-        calls,
-        lambda host: smooth(torch.from_numpy(host).cuda()).cpu().numpy(),
+        prepare,
+        lambda host, sigma: smoother(sigma)(torch.from_numpy(host).cuda()).cpu().numpy(),
     )
 
 

@@ -15,6 +15,7 @@ pub(crate) enum Dtype {
     U64,
     I64,
     F16,
+    Bf16,
     Bool,
 }
 
@@ -31,13 +32,14 @@ impl Named for Dtype {
         (Self::U64, "u64"),
         (Self::I64, "i64"),
         (Self::F16, "f16"),
+        (Self::Bf16, "bf16"),
         (Self::Bool, "bool"),
     ];
 }
 
 impl Dtype {
     pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
     pub(crate) fn is_unsigned(self) -> bool {
@@ -48,7 +50,7 @@ impl Dtype {
     pub(crate) fn size(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 | Self::F16 => 2,
+            Self::U16 | Self::I16 | Self::F16 | Self::Bf16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
         }
@@ -57,7 +59,7 @@ impl Dtype {
 
 #[cfg(feature = "cli")]
 impl Dtype {
-    /// The types that Rust and C compute in. `F16` and `Bool` are only ever read from files.
+    /// The types that Rust and C compute in.
     pub(crate) const NUMBERS: &[Self] =
         &[Self::F32, Self::F64, Self::U8, Self::I8, Self::U16, Self::I16, Self::U32, Self::I32, Self::U64, Self::I64];
 

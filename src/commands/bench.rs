@@ -55,6 +55,7 @@ pub(crate) fn run(prepared: &Prepared, wanted: Option<&str>, options: &WorkerOpt
         Some(Reply::OnDevice(facts)) => Some(facts),
         _ => None,
     };
+    notes.extend(client.clock_rates.note());
     prepared.check_timed(&mut client, config, median(&samples))?;
     let timing = Timing {
         median_ms: median(&samples),

@@ -37,6 +37,7 @@ pub(super) struct Client {
     spec: WorkerSpec,
     options: WorkerOptions,
     worker: Option<Running>,
+    pub clock_rates: crate::engine::measure::ClockRates,
 }
 
 enum Running {
@@ -47,7 +48,7 @@ enum Running {
 
 impl Client {
     pub(super) fn new(spec: &WorkerSpec, options: &WorkerOptions) -> Self {
-        Self { spec: spec.clone(), options: options.clone(), worker: None }
+        Self { spec: spec.clone(), options: options.clone(), worker: None, clock_rates: Default::default() }
     }
 
     /// Sends `request`. The inner error is a failure of the variant, and the outer error is any other trouble.
@@ -103,7 +104,10 @@ impl Client {
 
     pub(super) fn sample_with_wall_time(&mut self, config: &Config, batch: Batch) -> Result<[f64; 2]> {
         match self.require(Request::Sample(config.clone(), batch))? {
-            Reply::Measured { measurement, wall_ms } => Ok([measurement.ms, wall_ms]),
+            Reply::Measured { measurement, wall_ms, rates } => {
+                self.clock_rates.add(rates);
+                Ok([measurement.ms, wall_ms])
+            }
             other => Err(Error::failed(format!("a worker answered {other:?} in place of a time"))),
         }
     }

@@ -17,7 +17,7 @@ from unittest import mock
 import gpu_machine
 import run
 
-TIMED = {"source": "tuned", "median_ms": 0.5, "floor": {"memory_ms": 0.5}}
+TIMED = {"source": "tuned", "median_ms": 0.5, "floor": {"memory_ms": 0.5, "arithmetic_ms": 0.4}}
 
 
 def peer(*times: float | Exception) -> mock.Mock:
@@ -42,25 +42,34 @@ class Script(unittest.TestCase):
 
     def test_a_target_that_is_not_judged_fails(self) -> None:
         status, report = self.main("compare", CuPy=peer())
-        self.assertEqual((status, report.count("| met |")), (0, 3))
+        self.assertEqual((status, report.count("| met |"), report.count("| **not measured** |")), (1, 6, 4))
+        self.assertEqual(self.main("compare", CuPy=peer(), PyTorch=peer())[0], 0)
+        self.assertIn(
+            "| 0.800 | **missed** |", self.main("compare", CuPy=peer(), PyTorch=peer(3.0, 3.0, *[0.4] * 19))[1]
+        )
         status, report = self.main("compare", CuPy=mock.Mock(side_effect=ImportError("absent")))
-        self.assertEqual((status, report.count("| **not measured** |"), "absent" in report), (1, 1, True))
+        self.assertEqual((status, report.count("| **not measured** |"), "absent" in report), (1, 6, True))
 
     def test_our_own_failure_is_not_a_skip(self) -> None:
         self.check_peer.side_effect = run.Failed("it differs")
         status, report = self.main("compare --small", CuPy=peer())
         self.assertEqual((status, "**Failed:**" in report), (1, True))
 
-    def test_a_peer_that_raises_is_dropped_with_its_times(self) -> None:
-        status, report = self.main("compare", CuPy=peer(), PyTorch=peer(1.0, 1.0, 0.1, MemoryError("full")))
-        self.assertEqual((status, "MemoryError('full')" in report, "| PyTorch |" in report), (0, True, False))
+    def test_a_failure_costs_only_its_own_figure(self) -> None:
+        status, report = self.main("compare", CuPy=peer(), PyTorch=peer(3.0, 3.0, MemoryError("full")))
+        self.assertEqual((status, report.count("MemoryError('full')"), report.count("| met |")), (1, 1, 9))
 
     def test_a_missing_floor_is_explained(self) -> None:
         status, report = self.main("compare", {**TIMED, "floor": None})
-        self.assertEqual((status, report.count("warning: why"), report.count("| **not measured** |")), (1, 1, 2))
+        self.assertEqual((status, "warning: why" in report, report.count("| **not measured** |")), (1, True, 10))
+
+    def test_a_command_is_ended_when_the_time_is_up(self) -> None:
+        options = mock.Mock(out=self.folder, minutes=0.001)
+        with self.assertRaisesRegex(run.Failed, "the time was up"):
+            run.Benchmark(Path("autotune"), options).execute("sleep", "60")
 
     def test_stages_from_other_sizes_or_another_gpu_are_dropped(self) -> None:
-        for words, model, not_run in [("", "Stand-in", 3), ("--small", "Stand-in", 4), ("", "Other", 4)]:
+        for words, model, not_run in [("", "Stand-in", 5), ("--small", "Stand-in", 6), ("", "Other", 6)]:
             self.main("experiment")
             with mock.patch.dict(os.environ, STAND_IN_MODEL=model):
                 report = self.main(f"compare {words}")[1]

@@ -181,3 +181,33 @@ fn a_built_in_is_verified_and_profiled_on_the_gpu() {
     let profiled = sandbox.json("profile gauss3d --device cuda --shape 5x9x20 --sigma 0.5 --time 100ms --out out");
     assert!(profiled["results"][0]["median_ms"].as_f64() > Some(0.0), "{profiled}");
 }
+
+#[test]
+fn a_convolution_is_tuned_and_found() {
+    let (sandbox, problem) = (Sandbox::new(), "conv3d --device cuda --shape 5x9x20 --taps 3x2x3");
+    sandbox.put("space.toml", "[parameters]\nx_items = [4, 8]");
+    sandbox.json(&format!("{problem} --space space.toml --budget 5m --out out"));
+    assert!(sandbox.trials().iter().all(|trial| trial["status"] == "ok"));
+    assert_eq!(sandbox.json(&format!("cache show {problem}"))["source"], "tuned");
+}
+
+#[test]
+fn throttled_calls_are_repeated_and_reported() {
+    let sandbox = Sandbox::new();
+    let notes = ["0", "2", "1000000"].map(|readings| {
+        let mut bench = sandbox.command("bench reduce --device cuda --len 8Ki");
+        lines_with(String::from_utf8_lossy(&bench.env("STAND_IN_HOT", readings).output().unwrap().stderr), "MHz")
+    });
+    assert_text(
+        notes.join("\n"),
+        str![[r#"
+note: the GPU's clock ran at 1980 MHz, and was not throttled
+note: the GPU's clock ran at 900 to 1980 MHz, and was throttled by its temperature, so the tuner repeated 2 calls
+note: the GPU's clock ran at 900 MHz, and was throttled by its temperature; the tuner repeated 3 calls, and kept [..] calls when that did not help
+"#]],
+    );
+    sandbox.put("space.toml", "[parameters]\nblock = [64]");
+    let mut run = sandbox.command("reduce --device cuda --len 8Ki --space space.toml --budget 5m --out out");
+    json(run.env("STAND_IN_HOT", "1"));
+    assert!(lines_with(sandbox.text("out/report.md"), "MHz").contains("throttled by its temperature"));
+}

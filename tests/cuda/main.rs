@@ -4,6 +4,7 @@
 
 mod built_ins;
 mod missing;
+mod others;
 mod own;
 mod plans;
 #[path = "../cli/sandbox.rs"]

@@ -41,6 +41,9 @@ inline float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
 inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 
+inline int min(int a, int b) { return a < b ? a : b; }
+inline float __ldg(const float* address) { return *address; }
+
 inline long long clock64() {
     static long long cycles;
     return cycles += 10000;

@@ -1,7 +1,7 @@
 //! The library's plans, beside the CPU's.
 
 use autotune::cuda::{Buffer, Device};
-use autotune::{Config, ErrorKind, Gauss3d, Gauss3dBuilder, Mode, Reduction, Source, op};
+use autotune::{Config, Conv3d, ErrorKind, Gauss3d, Gauss3dBuilder, Mode, Reduction, Source, op};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -16,10 +16,12 @@ fn random(len: usize) -> Vec<f32> {
     Vec::from_iter((0..len).map(|_| rng.random()))
 }
 
-/// Configurations that together have every value of a built-in space. Its lists start out of step with each other.
+/// Configurations that together have every value of a built-in space, but for the filter's `launches`, which has a test
+/// of its own. The lists start out of step with each other.
 fn covering(space: &str) -> Vec<Config> {
     let file = toml::de::DeTable::parse(space).unwrap().into_inner();
-    let lists = Vec::from_iter(file["parameters"].get_ref().as_table().unwrap().iter().map(|(name, values)| {
+    let parameters = file["parameters"].get_ref().as_table().unwrap().iter();
+    let lists = Vec::from_iter(parameters.filter(|(name, _)| name.get_ref() != "launches").map(|(name, values)| {
         let values = values.get_ref().as_array().unwrap().iter();
         let number = |value: &toml::de::DeValue| value.as_integer().unwrap().as_str().parse::<usize>().unwrap();
         (name.get_ref().as_ref(), Vec::from_iter(values.map(|value| number(value.get_ref()))))
@@ -59,6 +61,71 @@ fn every_value_of_the_filters_space_compiles_and_gives_the_same_right_bits() {
             }
         }
     }
+}
+
+#[test]
+fn one_launch_gives_the_bits_of_two() {
+    let modes = [Mode::Constant, Mode::Reflect, Mode::Wrap, Mode::Mirror, Mode::Nearest];
+    let tiles = [[32, 2, 4, 1], [32, 1, 8, 2], [64, 4, 4, 1], [96, 1, 4, 1], [32, 4, 8, 1]];
+    let shapes = [[37, 19, 70], [3, 2, 5], [34, 9, 12], [1, 30, 100], [5, 1, 1]];
+    for ((mode, [block_x, block_y, rows, columns]), shape) in modes.into_iter().zip(tiles).zip(shapes) {
+        let filter = Gauss3d::builder(shape).sigma([1.0, 0.7, 1.2]).order([0, 1, 0]).mode(mode).cval(3.0);
+        let mut input = random(shape.iter().product());
+        input[4] = if mode == Mode::Constant { f32::NAN } else { 0.5 };
+        let fused = [("launches", 1), ("planes", 4), ("block_x", block_x), ("block_y", block_y), ("rows", rows)];
+        let [one, two] = [Config::from(fused).with("columns", columns), Config::default()]
+            .map(|config| format!("{:?}", filtered(filter.clone(), config, &input, 3.0)));
+        assert!(one == two, "{mode}");
+    }
+    // The sums along z, and then those along y, pass the largest number on their way.
+    let cancelling = Gauss3d::builder([6, 10, 24]).taps(0, [-0.75, 0.75, 0.75]).taps(1, [-1.0, 1.0, 1.0]);
+    filtered(cancelling, Config::from([("launches", 1)]), &[f32::MIN; 1440], 7.0 * f64::from(f32::MAX));
+    let wide = Gauss3d::builder([99, 40, 40]).sigma(9.0).config(Config::from([("launches", 1)])).build_on(&gpu());
+    assert!(wide.unwrap_err().to_string().contains("too large for one launch"));
+}
+
+/// The GPU's convolution, which is within the promised error of the result in `f64`.
+fn convolved(shape: [usize; 3], taps: [usize; 3], mode: Mode, config: Config, input: &[f32]) -> Vec<f32> {
+    let weights = random(taps.iter().product());
+    let weights =
+        Vec::from_iter(weights.iter().map(|&weight| if weight < 0.1 { 0.0 } else { f64::from(weight) - 0.4 }));
+    let filter =
+        Conv3d::builder(shape, taps, &weights).mode(mode).cval(0.5).origin(taps.map(|taps| -(taps as isize) / 3));
+    let (mut expected, mut actual) = (vec![0.0_f64; input.len()], vec![f32::NAN; input.len()]);
+    let exact = filter.clone().config(Config::from([("method", "direct")])).build_for::<f64>().unwrap();
+    exact.run_converting(input, &mut expected).unwrap();
+    filter.config(config.clone()).build_on(&gpu()).unwrap().run(input, &mut actual).unwrap();
+    let bound = 1e-5 * weights.iter().map(|weight| weight.abs()).sum::<f64>();
+    for (index, (&actual, expected)) in actual.iter().zip(expected).enumerate() {
+        let agrees = (f64::from(actual) - expected).abs() <= bound || actual.is_nan() && expected.is_nan();
+        assert!(agrees, "voxel {index} is {actual}, not {expected}, for {shape:?}, {taps:?}, {mode} and {config}");
+    }
+    actual
+}
+
+#[test]
+fn every_value_of_the_convolutions_space_gives_the_same_right_bits() {
+    let (shape, input) = ([19, 11, 44], random(19 * 11 * 44));
+    let usual = convolved(shape, [3, 4, 6], Mode::Reflect, Config::default(), &input);
+    for config in covering(include_str!("../../search-spaces/conv3d-cuda.toml")) {
+        // The largest block along x would have too many threads.
+        let config = if config.get("block_x") == Some(&128.into()) { config.with("block_y", 2) } else { config };
+        assert_eq!(convolved(shape, [3, 4, 6], Mode::Reflect, config.clone(), &input), usual, "{config}");
+    }
+}
+
+#[test]
+fn weights_may_be_many_or_longer_than_the_axes_and_their_zeros_keep_a_nan_out() {
+    for mode in [Mode::Reflect, Mode::Mirror, Mode::Nearest, Mode::Wrap, Mode::Constant] {
+        convolved([2, 1, 3], [7, 2, 9], mode, Config::default(), &random(6));
+    }
+    let mut input = random(6 * 9 * 13);
+    convolved([6, 9, 13], [9, 13, 11], Mode::Mirror, Config::default(), &input);
+    convolved([1, 1, 702], [1, 1, 125], Mode::Wrap, Config::default(), &input);
+    convolved([3, 0, 2], [3, 3, 3], Mode::Wrap, Config::default(), &[]);
+    input[300] = f32::NAN;
+    let spoilt = convolved([6, 9, 13], [3, 3, 5], Mode::Constant, Config::default(), &input);
+    assert!((1..45).contains(&spoilt.iter().filter(|value| value.is_nan()).count()));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 // or of speed. It is compiled against the real cuda.h, and is strict where that is:
 //
 // - A call needs a current context, and a copy must lie within one allocation.
-// - Launches, fills and events are queued, and run only when something waits for them.
+// - Launches, fills and events are queued, and run only when something waits for their own stream.
 // - A launch beyond a limit is refused. A bad access is an error from the wait, and from every call after it.
 //
 // STAND_IN_GPUS, STAND_IN_MODEL, STAND_IN_DRIVER and STAND_IN_CAPABILITY change what it says of itself. With
@@ -55,7 +55,8 @@ bool started;
 CUresult lost;
 thread_local int contexts;
 std::map<CUdeviceptr, size_t> allocations;
-std::vector<std::function<void()>> queue;
+std::map<CUstream, std::vector<std::function<void()>>> queues;
+auto& queue = queues[nullptr];
 
 Place place;
 ucontext_t scheduler, *running;
@@ -83,11 +84,11 @@ bool is_allocated(CUdeviceptr address, size_t bytes) {
     return after != allocations.begin() && address + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
-CUresult drain() {
-    for (auto& work : queue) {
+CUresult drain(CUstream stream = nullptr) {
+    for (auto& work : queues[stream]) {
         if (!lost) work();
     }
-    queue.clear();
+    queues[stream].clear();
     return lost;
 }
 
@@ -194,6 +195,11 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetPCIBusId(char* address, int length, CUdevice device) {
+    snprintf(address, length, "0000:%02x:00.0", device + 1);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) { return give(bytes, MEMORY); }
 
 // The limits are an H100's. The cache and the number of multiprocessors are small, to keep the tests quick.
@@ -269,10 +275,10 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes) {
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstream stream) {
     IN_CONTEXT();
     REQUIRE(is_allocated(to, bytes), CUDA_ERROR_INVALID_VALUE);
-    queue.push_back([=] {
+    queues[stream].push_back([=] {
         if (is_allocated(to, bytes)) memset(reinterpret_cast<void*>(to), byte, bytes);
     });
     return CUDA_SUCCESS;
@@ -302,6 +308,15 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     const std::string line = module->report.substr(used, module->report.find('\n', used) - used);
     const int shared = number_before(line, " bytes smem");
     return give(function, &(module->functions[name] = {name, entry(), number_before(line, " registers"), shared, USUAL_SHARED - shared}));
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+    IN_CONTEXT();
+    const auto find = reinterpret_cast<void* (*)(size_t*)>(dlsym(module->library, (std::string("variable_") + name).c_str()));
+    REQUIRE(find, CUDA_ERROR_NOT_FOUND);
+    *address = reinterpret_cast<CUdeviceptr>(find(bytes));
+    allocations[*address] = *bytes;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
@@ -338,7 +353,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, in
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                        unsigned bz, unsigned shared, CUstream, void** arguments, void** extra) {
+                        unsigned bz, unsigned shared, CUstream stream, void** arguments, void** extra) {
     IN_CONTEXT();
     const size_t threads = size_t(bx) * by * bz;
     REQUIRE(gx && gy && gz && gx < 1u << 31 && gy < 65536 && gz < 65536 && threads && threads <= 1024 && bz <= 64, CUDA_ERROR_INVALID_VALUE);
@@ -350,7 +365,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
         fprintf(trace, "%s %lu\n", function->name.c_str(), words.at(0));
         fclose(trace);
     }
-    queue.push_back([=, entry = function->entry]() mutable {
+    queues[stream].push_back([=, entry = function->entry]() mutable {
         std::vector<void*> pointers;
         for (unsigned long& word : words) pointers.push_back(&word);
         run_grid(entry, {gx, gy, gz}, {bx, by, bz}, shared, pointers.data());
@@ -358,9 +373,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamSynchronize(CUstream) {
+CUresult cuStreamSynchronize(CUstream stream) {
     IN_CONTEXT();
-    return drain();
+    return drain(stream);
+}
+
+CUresult cuCtxSynchronize() {
+    IN_CONTEXT();
+    for (auto& [stream, _] : queues) drain(stream);
+    return lost;
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {

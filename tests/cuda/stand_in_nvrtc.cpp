@@ -14,6 +14,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,7 @@
 namespace {
 struct Program {
     std::string source, image;
-    std::vector<std::string> kernels;
+    std::set<std::string> kernels;
     bool is_hit;
 };
 
@@ -71,7 +72,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* handle, const char* source, const c
 }
 
 nvrtcResult nvrtcAddNameExpression(nvrtcProgram handle, const char* kernel) {
-    of(handle).kernels.push_back(kernel);
+    of(handle).kernels.insert(kernel);
     return REAL(nvrtcAddNameExpression)(handle, kernel);
 }
 
@@ -82,6 +83,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* cons
     for (const std::string& kernel : program.kernels) {
         const char* symbol;
         nvrtcGetLoweredName(handle, kernel.c_str(), &symbol);
+        if (kernel.starts_with("&")) {
+            source += std::string("\nextern \"C\" void* variable_") + symbol + "(unsigned long* bytes) { *bytes = sizeof(*" + kernel + "); return " + kernel + "; }";
+            continue;
+        }
         source += std::string("\nextern \"C\" Entry entry_") + symbol + "() { return entry_of<&" + kernel + ">(&" + kernel + "); }";
     }
     bool is_cached = version() >= 129;

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.ma import MaskedArray, is_masked
 from numpy.typing import NDArray
 
-from . import _native
+from . import _gpu, _native
 from ._choice import whole
 
 Array = NDArray[Any]
@@ -36,6 +36,8 @@ def with_mask(given: Any, remedy: str) -> tuple[Array, Array | None]:
     """As `readable`, with the mask if that hides any value."""
     if type(given) is np.ndarray:
         return given, None
+    if _gpu.holds(given):
+        raise TypeError("this call does not take an array on a GPU; copy it to the host, with .get() or .cpu()")
     # Some objects, such as a netCDF variable, show their mask only once they are converted.
     array = np.from_dlpack(given) if _has_only_dlpack(given) else np.asanyarray(given)
     if isinstance(array, MaskedArray) and is_masked(array):

@@ -14,7 +14,9 @@ from ._worker import Portable
 
 __all__ = [
     "AxisReducer",
+    "DeviceArray",
     "Filter",
+    "GpuReducer",
     "Lock",
     "Reducer",
     "Signer",
@@ -67,7 +69,12 @@ class Signer:
 class Filter:
     @staticmethod
     def separable(
-        axes: Sequence[Axis], cval: float, double: bool, options: Options, strides: Strides | None = None
+        axes: Sequence[Axis],
+        cval: float,
+        double: bool,
+        options: Options,
+        strides: Strides | None = None,
+        gpu: int | None = None,
     ) -> Filter: ...
     @staticmethod
     def convolution(
@@ -78,10 +85,31 @@ class Filter:
         method: str | None,
         double: bool,
         options: Options,
+        gpu: int | None,
     ) -> Filter: ...
+    @property
+    def scratch_bytes(self) -> int: ...
+    def enqueue(self, handle: int, input: DeviceArray, output: DeviceArray, scratch: DeviceArray) -> None: ...
     def choice(self) -> tuple[dict[str, Value], str, str]: ...
     def run(self, input: NDArray[Any], output: NDArray[Any]) -> bool: ...
     def run_omitting(self, input: NDArray[Any], mask: NDArray[Any] | None, nan: bool, output: NDArray[Any]) -> bool: ...
+
+@final
+class DeviceArray:
+    def __new__(cls, capsule: object) -> DeviceArray: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+
+@final
+class GpuReducer:
+    def __new__(cls, name: str, values: DeviceArray, len: int) -> GpuReducer: ...
+    @property
+    def scratch_bytes(self) -> int: ...
+    def enqueue(
+        self, handle: int, a: DeviceArray, b: DeviceArray, result: DeviceArray, scratch: DeviceArray
+    ) -> None: ...
 
 @final
 class AxisReducer:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _axes, _native
+from . import _axes, _gpu, _native
 from ._arrays import Array, named_axes, native, plain, unmasked, writable
 from ._choice import Config, Folder, Options, Value, whole
 
@@ -35,7 +35,7 @@ def sum(
     >>> sum([[1, 2], [3, 4]], axis=0)
     array([4, 6])
     """
-    return _any("sum", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("sum", values, axis, dtype, out, keepdims, max_threads)
 
 
 def dot(a: ArrayLike, b: ArrayLike, *, max_threads: int | None = None) -> Any:
@@ -44,6 +44,9 @@ def dot(a: ArrayLike, b: ArrayLike, *, max_threads: int | None = None) -> Any:
     >>> print(dot([1.0, 2.0], [3.0, 4.0]))
     11.0
     """
+    if type(a) is not np.ndarray and _gpu.holds(a):
+        _check_vectors(*(tuple(getattr(each, "shape", ())) for each in (a, b)))
+        return _gpu.reduced("dot", a, b)
     return _reduce("dot", max_threads, *_vectors(a, b))
 
 
@@ -61,7 +64,7 @@ def min(
     >>> print(min([3, -1, 2]))
     -1
     """
-    return _any("min", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("min", values, axis, dtype, out, keepdims, max_threads)
 
 
 def max(
@@ -78,7 +81,7 @@ def max(
     >>> print(max([3.0, np.nan]))
     nan
     """
-    return _any("max", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("max", values, axis, dtype, out, keepdims, max_threads)
 
 
 def mean(
@@ -95,7 +98,7 @@ def mean(
     >>> mean([[1, 2], [3, 5]], axis=1)
     array([1.5, 4. ])
     """
-    return _any("mean", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("mean", values, axis, dtype, out, keepdims, max_threads)
 
 
 def nansum(
@@ -108,7 +111,7 @@ def nansum(
     max_threads: int | None = None,
 ) -> Any:
     """Like `sum`, without the values that are NaN."""
-    return _any("nansum", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("nansum", values, axis, dtype, out, keepdims, max_threads)
 
 
 def nanmean(
@@ -125,7 +128,7 @@ def nanmean(
     >>> print(nanmean([1.0, np.nan, 2.0]))
     1.5
     """
-    return _any("nanmean", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("nanmean", values, axis, dtype, out, keepdims, max_threads)
 
 
 def nanmin(
@@ -138,7 +141,7 @@ def nanmin(
     max_threads: int | None = None,
 ) -> Any:
     """Like `min`, without the values that are NaN. If all are, the result is NaN."""
-    return _any("nanmin", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("nanmin", values, axis, dtype, out, keepdims, max_threads)
 
 
 def nanmax(
@@ -151,7 +154,7 @@ def nanmax(
     max_threads: int | None = None,
 ) -> Any:
     """Like `max`, without the values that are NaN. If all are, the result is NaN."""
-    return _any("nanmax", _array(values), axis, dtype, out, keepdims, max_threads)
+    return _any("nanmax", values, axis, dtype, out, keepdims, max_threads)
 
 
 class Reduction:
@@ -219,8 +222,16 @@ class _Kernel:
         return self.result(answer)
 
 
-def _any(op: str, array: Array, axis: Axis, dtype: Any, out: Any, keepdims: bool, max_threads: int | None) -> Any:
-    if axis is None and dtype is None and out is None and not keepdims and op in WHOLE:
+def _any(op: str, array: Any, axis: Axis, dtype: Any, out: Any, keepdims: bool, max_threads: int | None) -> Any:
+    is_whole = axis is None and dtype is None and out is None and not keepdims
+    if type(array) is not np.ndarray:
+        if not _gpu.holds(array):
+            array = _array(array)
+        elif is_whole:
+            return _gpu.reduced(op, array)
+        else:
+            raise ValueError("a GPU reduces only whole arrays, so leave out axis, dtype, out and keepdims")
+    if is_whole and op in WHOLE:
         return _reduce(op, max_threads, array)
     if type(axis) is int and dtype is None and out is None and array.ndim > 1 and array.flags.carray:
         if prepared := _along(op, array.dtype, array.shape, axis, bool(keepdims), max_threads):
@@ -309,10 +320,14 @@ def _array(values: Any) -> Array:
     )
 
 
+def _check_vectors(a: tuple[int, ...], b: tuple[int, ...]) -> None:
+    if len(a) != 1 or a != b:
+        raise ValueError(f"dot takes two vectors of one length, not shapes {a} and {b}")
+
+
 def _vectors(a: Any, b: Any) -> tuple[Array, Array]:
     a, b = _array(a), _array(b)
-    if a.ndim != 1 or a.shape != b.shape:
-        raise ValueError(f"dot takes two vectors of one length, not shapes {a.shape} and {b.shape}")
+    _check_vectors(a.shape, b.shape)
     if a.dtype == b.dtype:
         return a, b
     common = np.result_type(a.dtype, b.dtype)

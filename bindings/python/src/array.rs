@@ -1,4 +1,4 @@
-//! NumPy arrays as slices. Every `unsafe` of the package is here.
+//! NumPy arrays as slices. Every `unsafe` of the package is here, but for those of a GPU's arrays.
 //!
 //! As with NumPy's own functions, a Python thread that changes an array during a call gets an unspecified result.
 

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use crate::array::{Memory, Plain, with_type};
 use crate::choice::{Choice, Options, choice, with_options};
+use crate::gpu::{self, DeviceArray, Gpu};
 use crate::raised;
 
 #[derive(FromPyObject)]
@@ -35,6 +36,7 @@ enum Plan<T: Element> {
 enum Arithmetic {
     Single(Plan<f32>),
     Double(Plan<f64>),
+    OnGpu(Box<autotune::cuda::Filter>, Gpu),
 }
 
 /// Which values to leave out: those of a mask, and whether NaN too.
@@ -50,8 +52,10 @@ pub(crate) struct Filter {
 
 /// The filter of `$shape` that `$builder` describes, as this `$kind` of plan.
 macro_rules! built {
-    ($builder:expr, $kind:ident, $shape:expr, $double:expr, $strides:expr) => {{
-        let plan = if $double {
+    ($builder:expr, $kind:ident, $shape:expr, $double:expr, $strides:expr, $gpu:expr) => {{
+        let plan = if let Some(gpu) = $gpu.map(Gpu::open).transpose()? {
+            $builder.build_on(&gpu.device).map(|plan| Arithmetic::OnGpu(Box::new(plan), gpu))
+        } else if $double {
             $builder.build_for().map(|plan| Arithmetic::Double(Plan::$kind(Box::new(plan))))
         } else {
             $builder.build().map(|plan| Arithmetic::Single(Plan::$kind(Box::new(plan))))
@@ -71,13 +75,14 @@ fn modes<A>(axes: &[A], name: fn(&A) -> &str) -> PyResult<Vec<Mode>> {
 #[pymethods]
 impl Filter {
     #[staticmethod]
-    #[pyo3(signature = (axes, cval, double, options, strides=None))]
+    #[pyo3(signature = (axes, cval, double, options, strides=None, gpu=None))]
     fn separable(
         axes: Vec<Axis>,
         cval: f64,
         double: bool,
         options: Options,
         strides: Option<[Vec<isize>; 2]>,
+        gpu: Option<usize>,
     ) -> PyResult<Self> {
         let shape = each(&axes, |axis| axis.length);
         let mut builder = with_options!(Gauss3d::builder(&shape), options)
@@ -92,10 +97,11 @@ impl Filter {
         if let Some([input, output]) = &strides {
             builder = builder.strides(input, output);
         }
-        built!(builder, Separable, shape, double, strides)
+        built!(builder, Separable, shape, double, strides, gpu)
     }
 
     #[staticmethod]
+    #[expect(clippy::too_many_arguments, reason = "they are those of the builder")]
     fn convolution(
         sides: Vec<Side>,
         weights: &Bound<'_, PyUntypedArray>,
@@ -104,6 +110,7 @@ impl Filter {
         method: Option<&str>,
         double: bool,
         options: Options,
+        gpu: Option<usize>,
     ) -> PyResult<Self> {
         let (shape, weights) = (each(&sides, |side| side.length), Memory::of(weights));
         let weights = weights.as_ref().and_then(Memory::values::<f64>).unwrap_or_default();
@@ -117,14 +124,30 @@ impl Filter {
         if let Some(method) = method {
             builder = builder.method(method.parse().map_err(raised)?);
         }
-        built!(builder, Convolution, shape, double, None)
+        built!(builder, Convolution, shape, double, None, gpu)
     }
 
     fn choice(&self) -> Choice {
         match &self.plan {
             Arithmetic::Single(plan) => plan.choice(),
             Arithmetic::Double(plan) => plan.choice(),
+            Arithmetic::OnGpu(plan, _) => choice(&plan.config(), plan.origin()),
         }
+    }
+
+    #[getter]
+    fn scratch_bytes(&self) -> usize {
+        if let Arithmetic::OnGpu(plan, _) = &self.plan { plan.scratch_bytes() } else { 0 }
+    }
+
+    /// Queues a plan for a GPU on the stream with this `handle`. The arrays must not overlap.
+    fn enqueue(&self, handle: usize, input: &DeviceArray, output: &DeviceArray, scratch: &DeviceArray) -> PyResult<()> {
+        let Arithmetic::OnGpu(plan, gpu) = &self.plan else {
+            return Err(PyValueError::new_err("the plan is for the CPU"));
+        };
+        let (input, output, scratch) = (&gpu.buffer(input)?, &mut gpu.buffer(output)?, &mut gpu.buffer(scratch)?);
+        // SAFETY: the arrays' library keeps their memory for the stream.
+        unsafe { plan.enqueue(gpu::stream(handle), input, output, scratch) }.map_err(raised)
     }
 
     /// Filters each of the volumes that `input` holds. It does nothing, and says so, if an array does not suit the plan.
@@ -174,6 +197,7 @@ impl Filter {
         py.detach(|| match &self.plan {
             Arithmetic::Single(plan) => plan.run(self, input, missing, output),
             Arithmetic::Double(plan) => plan.run(self, input, missing, output),
+            Arithmetic::OnGpu(..) => Ok(false),
         })
     }
 }

@@ -6,6 +6,7 @@ mod axis;
 mod choice;
 mod decorator;
 mod filter;
+mod gpu;
 mod reduce;
 mod signature;
 mod table;
@@ -35,6 +36,7 @@ mod _native {
         choice::{entries, lookup},
         decorator::{Lock, allowed, budget_seconds, cache_folder, require_memory, usable_cpus},
         filter::Filter,
+        gpu::{DeviceArray, GpuReducer},
         reduce::Reducer,
         signature::Signer,
         table::Table,

@@ -53,16 +53,16 @@ impl Source {
 pub(crate) struct Item {
     pub source: Arc<Source>,
     pub span: Span,
-    kind: &'static str,
-    content: Content,
+    pub(super) content: Content,
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+pub(super) enum Content {
     Value(Value),
     Array(Vec<Item>),
     Table(Vec<(Quote, Item)>),
-    Date,
+    /// Something that no key takes, with its name.
+    Other(&'static str),
 }
 
 impl Item {
@@ -79,7 +79,7 @@ impl Item {
                 let finite = float.as_str().parse().ok().filter(|real: &f64| real.is_finite());
                 Content::Value(Value::Float(finite.ok_or_else(|| refusal("this is not a finite number"))?))
             }
-            DeValue::Datetime(_) => Content::Date,
+            DeValue::Datetime(_) => Content::Other("datetime"),
             DeValue::Array(items) => {
                 Content::Array(items.iter().map(|item| Self::new(source, item)).collect::<Result<_>>()?)
             }
@@ -90,7 +90,7 @@ impl Item {
                 Content::Table(entries.collect::<Result<_>>()?)
             }
         };
-        Ok(Self { source: source.clone(), span: item.span(), kind: item.get_ref().type_str(), content })
+        Ok(Self { source: source.clone(), span: item.span(), content })
     }
 
     pub(crate) fn error(&self, message: impl Display) -> Error {
@@ -98,7 +98,36 @@ impl Item {
     }
 
     pub(crate) fn expected(&self, wanted: &str) -> Error {
-        self.error(format!("expected {wanted}, found this {}", self.kind))
+        let kind = match self.content {
+            Content::Value(Value::Bool(_)) => "boolean",
+            Content::Value(Value::Int(_)) => "integer",
+            Content::Value(Value::Float(_)) => "float",
+            Content::Value(Value::Text(_)) => "string",
+            Content::Array(_) => "array",
+            Content::Table(_) => "table",
+            Content::Other(kind) => kind,
+        };
+        self.error(format!("expected {wanted}, found this {kind}"))
+    }
+
+    /// An item that another format's item stands for. Its mistakes are shown at that item.
+    pub(crate) fn as_if(&self, value: impl Into<Value>) -> Self {
+        self.with_content(Content::Value(value.into()))
+    }
+
+    /// Like [`Self::as_if`], for an array.
+    pub(crate) fn as_if_array(&self, items: impl IntoIterator<Item = Self>) -> Self {
+        self.with_content(Content::Array(items.into_iter().collect()))
+    }
+
+    /// Like [`Self::as_if`], for a table.
+    pub(crate) fn as_if_table<'a>(&self, entries: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        let entry = |(key, item): (&str, Self)| (Quote { text: key.into(), span: item.span.clone() }, item);
+        self.with_content(Content::Table(entries.into_iter().map(entry).collect()))
+    }
+
+    fn with_content(&self, content: Content) -> Self {
+        Self { source: self.source.clone(), span: self.span.clone(), content }
     }
 
     pub(crate) fn value(&self) -> Result<Value> {
@@ -200,7 +229,7 @@ impl Item {
                 parts.sort();
                 format!("{{{}}}", joined(parts))
             }
-            Content::Date => self.source.text[self.span.clone()].into(),
+            Content::Other(_) => self.source.text[self.span.clone()].into(),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 mod item;
+#[cfg(feature = "cli")]
+mod json;
 
 use std::fmt::Display;
 use std::ops::Range;

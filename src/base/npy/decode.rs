@@ -62,6 +62,7 @@ impl Dtype {
             Self::I16 => block.decode(|bytes| R::whole(i16::from_le_bytes(bytes).into())),
             Self::I32 => block.decode(|bytes| R::whole(i32::from_le_bytes(bytes).into())),
             Self::I64 => block.decode(|bytes| R::whole(i64::from_le_bytes(bytes).into())),
+            Self::Bf16 => block.decode(|bytes| R::real(half::bf16::from_le_bytes(bytes).to_f64_const())),
             Self::F16 => block.decode(|bytes| R::real(half::f16::from_le_bytes(bytes).to_f64_const())),
             Self::F32 => block.decode(|bytes| R::real(f32::from_le_bytes(bytes).into())),
             Self::F64 => block.decode(|bytes| R::real(f64::from_le_bytes(bytes))),

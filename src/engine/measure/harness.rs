@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::answer::Tolerance;
 #[cfg(feature = "cli")]
 use super::strict::{Dump, Strictness};
-use super::{Doubt, Failure, Floor, Kernel, Metrics, OnDevice};
+use super::{ClockRates, Doubt, Failure, Floor, Kernel, Metrics, OnDevice};
 use crate::base::config::Config;
 
 /// The code that builds, runs and checks the variants of one problem, for tuning and for `verify` alike.
@@ -65,6 +65,11 @@ pub trait Harness: Kernel {
     /// The GPU resources used by a variant that has already run.
     fn on_device(&mut self, _variant: &Self::Variant) -> Option<Result<OnDevice, Failure>> {
         None
+    }
+
+    /// How fast a GPU's clock ran since this was last called.
+    fn take_clock_rates(&mut self) -> ClockRates {
+        ClockRates::default()
     }
 
     /// Measures how fast this machine could possibly do the problem.

@@ -6,6 +6,7 @@ pub(crate) mod ceilings;
 #[cfg(feature = "cli")]
 pub(crate) mod child;
 mod clock;
+mod clock_rates;
 mod doubt;
 mod failure;
 #[cfg(feature = "cli")]
@@ -35,6 +36,7 @@ use std::time::Duration;
 #[cfg(feature = "cli")]
 pub(crate) use capture::Capture;
 pub(crate) use clock::Clock;
+pub(crate) use clock_rates::ClockRates;
 pub use doubt::Doubt;
 pub use failure::Failure;
 pub(crate) use failure::Status;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::observe::Observation;
-use super::{Doubt, Failure, Floor, Measurement, OnDevice};
+use super::{ClockRates, Doubt, Failure, Floor, Measurement, OnDevice};
 use crate::base::config::Config;
 
 /// A sample is at least this long, so that the clock's precision and one interrupt are small beside it.
@@ -101,6 +101,7 @@ pub(crate) enum Reply {
         measurement: Measurement,
         /// The milliseconds of a call as seen from outside, including what the kernel's own clock leaves out.
         wall_ms: f64,
+        rates: ClockRates,
     },
     /// A variant passed its check, in a call that was measured too.
     Verified {

@@ -64,7 +64,8 @@ impl<H: Harness> Runner<H> {
             Request::Verify(config) => self.verify(config),
             Request::VerifyFirst(config) => self.verify_first(config),
             Request::Sample(config, batch) => {
-                self.sample(config, batch).map(|(measurement, wall_ms)| Reply::Measured { measurement, wall_ms })
+                let (measurement, wall_ms) = self.sample(config, batch)?;
+                Ok(Reply::Measured { measurement, wall_ms, rates: self.harness.take_clock_rates() })
             }
             Request::Metered { request, judges_error, watches_memory } => {
                 if let Some(config) = request.config().filter(|_| watches_memory) {

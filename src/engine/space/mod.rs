@@ -9,6 +9,8 @@ mod explain;
 mod file;
 #[cfg(feature = "cli")]
 mod formula;
+#[cfg(feature = "cli")]
+mod inert;
 mod listing;
 #[cfg(feature = "cli")]
 mod quoted_size;
@@ -18,7 +20,7 @@ mod shard;
 #[cfg(test)]
 mod sparse_tests;
 #[cfg(feature = "cli")]
-mod t1;
+pub(crate) mod t1;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "cli")]

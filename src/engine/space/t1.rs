@@ -1,120 +1,51 @@
-//! The T1 form of a search space: the JSON that Kernel Tuner, KTT and BAT share. Only `ConfigurationSpace` is read.
+//! The T1 form of a search space: the JSON that Kernel Tuner, KTT and BAT share.
 //!
 //! Real files stray from the schema, so a condition's `Parameters` and a parameter's `Type` are not relied on. Nor is
 //! `Default`, which is often not among the values.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use crate::base::document::{Item, Source};
+use crate::base::error::Result;
 
-use super::file::{Declaration, MAX_CONSTRAINTS, MAX_PARAMETERS, SpaceFile, Values, claim_name};
-use crate::base::config::Value;
-use crate::base::document::{Quote, Source, Span};
-use crate::base::error::{Error, Result};
-use crate::base::python_json::json_fault;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase", expecting = "a T1 object")]
-struct Document<'a> {
-    #[serde(borrow)]
-    configuration_space: ConfigurationSpace<'a>,
-    #[serde(default)]
-    general: serde_json::Value,
+pub(crate) fn parse(source: Source) -> Result<Item> {
+    source.parse_json("a T1 file")
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase", expecting = "an object with TuningParameters")]
-struct ConfigurationSpace<'a> {
-    #[serde(borrow)]
-    tuning_parameters: Vec<TuningParameter<'a>>,
-    #[serde(borrow)]
-    conditions: Option<Vec<Condition<'a>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase", expecting = "an object with Name and Values")]
-struct TuningParameter<'a> {
-    #[serde(borrow)]
-    name: &'a RawValue,
-    #[serde(borrow)]
-    values: &'a RawValue,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase", expecting = "an object with an Expression")]
-struct Condition<'a> {
-    #[serde(borrow)]
-    expression: &'a RawValue,
-}
-
-/// No TOML file starts with a brace.
-pub(super) fn is_t1(text: &str) -> bool {
-    text.trim_start().starts_with('{')
-}
-
-pub(super) fn parse(source: Source) -> Result<SpaceFile> {
-    let source = Source { text: crate::base::python_json::standardised(&source.text).into(), ..source };
-    let Document { configuration_space: space, general } = serde_json::from_str(&source.text).map_err(|error| {
-        Error::input(format!("{} is not a T1 file: {}", source.origin, json_fault(&source.text, &error)))
-    })?;
-    let conditions = space.conditions.unwrap_or_default();
-    if !(1..=MAX_PARAMETERS).contains(&space.tuning_parameters.len()) || conditions.len() > MAX_CONSTRAINTS {
-        return Err(Error::input(format!(
-            "a space has 1 to {MAX_PARAMETERS} parameters and at most {MAX_CONSTRAINTS} constraints; {} has {} and {}",
-            source.origin,
-            space.tuning_parameters.len(),
-            conditions.len()
-        )));
-    }
-    let mut parameters: Vec<Declaration> = Vec::new();
-    for parameter in &space.tuning_parameters {
-        let name = quote(&source, parameter.name)?;
-        claim_name(&name.text, &mut Vec::new()).map_err(|why| source.error(&name.span, why))?;
-        if parameters.iter().any(|earlier| earlier.name == name.text) {
-            return Err(source.error(&name.span, "this parameter is declared twice"));
+/// Each parameter's name and declaration.
+pub(crate) fn parameters(file: &Item) -> Result<Vec<(&str, &Item)>> {
+    let mut parameters = Vec::new();
+    for parameter in file.require("ConfigurationSpace")?.require("TuningParameters")?.items() {
+        let name = parameter.require("Name")?;
+        let text = name.text()?;
+        super::claim_name(text, &mut Vec::new()).map_err(|why| name.error(why))?;
+        if parameters.iter().take(super::MAX_PARAMETERS).any(|&(earlier, _)| earlier == text) {
+            return Err(name.error("this parameter is declared twice"));
         }
-        let (values, span) = (values(&source, parameter.values)?, span(&source, parameter.values));
-        parameters.push(Declaration { name: name.text, values, span });
+        parameters.push((text, parameter));
     }
-    let constraints = conditions.iter().map(|condition| quote(&source, condition.expression)).collect::<Result<_>>()?;
-    let name = general["BenchmarkName"].as_str().map(String::from);
-    Ok(SpaceFile { name, source, parameters, constraints, default: None })
+    Ok(parameters)
 }
 
-/// An expression in a string, a bare array, or one bare value.
-fn values(source: &Source, raw: &RawValue) -> Result<Values> {
-    if raw.get().starts_with('"') {
-        return quote(source, raw).map(Values::Computed);
-    }
-    let located = |item: &RawValue| {
-        let is_whole = item.get().bytes().all(|byte| byte == b'-' || byte.is_ascii_digit());
-        match serde_json::from_str(item.get()) {
-            Ok(Value::Float(_)) if is_whole => Err("this does not fit in a 64-bit integer"),
-            Ok(value) => Ok((value, span(source, item))),
-            Err(_) => Err("expected a finite number, a boolean or a string"),
-        }
-        .map_err(|message| source.error(&span(source, item), message))
-    };
-    let items: Vec<&RawValue> = serde_json::from_str(raw.get()).unwrap_or(vec![raw]);
-    items.into_iter().map(located).collect::<Result<_>>().map(Values::Listed)
-}
-
-fn quote(source: &Source, raw: &RawValue) -> Result<Quote> {
-    let span = span(source, raw);
-    let text = serde_json::from_str(raw.get()).map_err(|_| source.error(&span, "expected a string"))?;
-    Ok(Quote { text, span })
-}
-
-/// A raw value is a slice of the file's text, so its address gives its place.
-fn span(source: &Source, raw: &RawValue) -> Span {
-    let start = raw.get().as_ptr().addr() - source.text.as_ptr().addr();
-    start..start + raw.get().len()
+/// The entries that a TOML file would have for the same space.
+pub(crate) fn space(file: &Item) -> Result<Vec<(&'static str, Item)>> {
+    let space = file.require("ConfigurationSpace")?;
+    let values =
+        parameters(file)?.into_iter().map(|(name, parameter)| Ok((name, parameter.require("Values")?.clone())));
+    let conditions = space.items_of("Conditions").iter().map(|condition| condition.require("Expression").cloned());
+    let mut entries = vec![
+        ("parameters", space.require("TuningParameters")?.as_if_table(values.collect::<Result<Vec<_>>>()?)),
+        ("constraints", space.as_if_array(conditions.collect::<Result<Vec<_>>>()?)),
+    ];
+    let name = file.get("General").and_then(|general| general.get("BenchmarkName"));
+    entries.extend(name.filter(|name| name.as_text().is_some()).map(|name| ("name", name.clone())));
+    Ok(entries)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::config::Value;
     use crate::base::expression::Variables;
-    use crate::engine::space::Space;
+    use crate::engine::space::{Space, SpaceFile};
 
     const TILES: &str = r#"{"General": {"BenchmarkName": "tiles"}, "ConfigurationSpace": {
         "TuningParameters": [
@@ -142,13 +73,18 @@ mod tests {
         for (right, wrong, place, message) in [
             ("(X / Y)", "(X / Z)", "t1.json:6:", "unknown parameter or variable `Z`"),
             ("== 0", "== 9", "t1.json:6:", "no configuration meets this constraint"),
-            ("[1, 2, 4]", "[1, null]", "t1.json:4:", "expected a finite number"),
-            ("[1, 2, 4]", "[9223372036854775808]", "t1.json:4:", "this does not fit in a 64-bit integer"),
+            ("[1, 2, 4]", "[1, null]", "t1.json:4:", "expected a number, a boolean or a string, found this null"),
+            (
+                "[1, 2, 4]",
+                "[9223372036854775808]",
+                "t1.json:4:",
+                "expected a number, a boolean or a string, found this number, which does not fit",
+            ),
             ("\"Y\"", "\"X\"", "t1.json:4:", "this parameter is declared twice"),
             ("\"Y\"", "\"a b\"", "t1.json:4:", "a name is letters"),
-            ("[1, 2, 4]", "[1, NaN]", "t1.json:4:", "expected a finite number"),
+            ("[1, 2, 4]", "[1, NaN]", "t1.json:4:", "expected a number, a boolean or a string, found this null"),
             ("[1, 2, 4]", "[1, nan]", "[1, nan]", "t1.json is not a T1 file: expected ident at line 4"),
-            ("\"Values\": [", "\"Value\": [", "line 4", "t1.json is not a T1 file: missing field `Values`"),
+            ("\"Values\": [", "\"Value\": [", "t1.json:4:", "`Values` is missing from this table"),
         ] {
             let shown = resolve(&TILES.replace(right, wrong)).unwrap_err().to_string();
             assert!(shown.starts_with(message) && shown.contains(place), "{shown}");

@@ -19,8 +19,9 @@ impl SpaceFile {
     }
 
     fn alone(source: Source) -> Result<Self> {
-        if super::t1::is_t1(&source.text) {
-            return super::t1::parse(source);
+        if source.is_json() {
+            let file = super::t1::parse(source)?;
+            return Self::within(&file.as_if_table(super::t1::space(&file)?));
         }
         let root = source.parse()?;
         root.check_keys(&Self::KEYS)?;

@@ -111,7 +111,8 @@ impl TuningLoop<'_> {
             None if session.history().header.experiment.is_some() => sweep::run(&mut session, tasks),
             None => tune_all(&mut session, tasks, shards),
         });
-        let (ending, disk_full_at) = match worked {
+        let noted = session.clock_rates.note().map_or(Ok(()), |note| session.note(note));
+        let (ending, disk_full_at) = match worked.and(noted) {
             Ok(()) | Err(Stop::OutOfTime | Stop::Infeasible) => (Ending::Done, None),
             Err(Stop::Interrupted) => (Ending::Interrupted, None),
             Err(Stop::Fatal(error)) => (Ending::Failed(error.to_string()), None),

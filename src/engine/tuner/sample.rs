@@ -35,7 +35,10 @@ impl Session<'_> {
             };
         }
         let (mut measurement, doubt) = match self.ask(request)? {
-            Ok(Reply::Measured { measurement, .. }) => (measurement, None),
+            Ok(Reply::Measured { measurement, rates, .. }) => {
+                self.clock_rates.add(rates);
+                (measurement, None)
+            }
             Ok(Reply::Verified { measurement, doubt }) => (measurement, doubt),
             Ok(other) => return Err(Error::failed(format!("a worker answered {other:?} in place of a time")).into()),
             Err(failure) => return Ok(Err(failure)),

@@ -13,7 +13,7 @@ use super::{Observer, Stage, Store, TuningLoop, commit, timeouts};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::engine::journal::{Event, Handling, History, Journal, Probe, ProblemInfo, Progress, TrialId};
-use crate::engine::measure::{Executor, Failure, Fault, Reply, Request, Status};
+use crate::engine::measure::{ClockRates, Executor, Failure, Fault, Reply, Request, Status};
 use crate::engine::objective::Evaluator;
 
 /// The share of the budget, and the most seconds, kept for writing the reports.
@@ -60,6 +60,7 @@ pub(super) struct Session<'a> {
     pub slowest_ms: f64,
     /// The compiled objective of each problem that has metrics.
     pub evaluators: HashMap<usize, Evaluator>,
+    pub clock_rates: ClockRates,
     /// What this session has compiled, for which problem.
     compiled: HashSet<(usize, Config)>,
 }
@@ -87,6 +88,7 @@ impl<'a> Session<'a> {
             best: 1.0,
             slowest_ms: 0.0,
             evaluators: HashMap::new(),
+            clock_rates: ClockRates::default(),
             compiled: HashSet::new(),
         };
         if resumed {

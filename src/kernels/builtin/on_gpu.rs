@@ -183,7 +183,7 @@ impl<B: GpuBuiltIn> KernelSpec for OnGpu<B> {
 mod tests {
     use super::*;
     use crate::engine::kernel::Purpose;
-    use crate::kernels::{gauss3d, reduce};
+    use crate::kernels::{conv3d, gauss3d, reduce};
     use crate::runtime::cache::Cache;
 
     fn check_space<B: GpuBuiltIn>() {
@@ -202,6 +202,7 @@ mod tests {
     #[test]
     fn each_built_in_space_lists_every_value_of_every_parameter() {
         check_space::<gauss3d::tuning::FilterInput>();
+        check_space::<conv3d::tuning::ConvInput>();
         check_space::<reduce::tuning::ReduceInput>();
     }
 }

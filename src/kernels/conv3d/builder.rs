@@ -129,6 +129,20 @@ impl Conv3dBuilder {
         Conv3d::new(&problem, settings, origin, &allowance)
     }
 
+    /// Makes a plan for `f32` volumes on a GPU, which takes a second or two of compiling. It uses the direct method.
+    ///
+    /// **Not a stable interface.** [The module](crate::cuda) has an example.
+    ///
+    /// # Errors
+    /// If the description is not a valid convolution, is beyond the GPU's limits, or the driver fails.
+    #[cfg(feature = "cuda")]
+    pub fn build_on(self, device: &crate::cuda::Device) -> Result<crate::cuda::Filter> {
+        match self.method {
+            None | Some(Method::Direct) => crate::cuda::Filter::new(device, &self.problem(false)?, &self.plan_options),
+            Some(other) => Err(Error::input(format!("a GPU has only the direct method, and not `{other}`"))),
+        }
+    }
+
     pub(super) fn problem(&self, double: bool) -> Result<Problem> {
         let (sides, dimensions) = (checked_shape(KERNEL, &self.shape, 3)?, self.shape.len());
         let shape = [sides[0], sides[1], sides[2]];

@@ -9,6 +9,8 @@
 //! - `fft` multiplies spectra, a tile at a time. A tile whose values would spoil each other goes the direct way.
 
 mod builder;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod direct;
 mod engine;
 mod factors;

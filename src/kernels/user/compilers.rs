@@ -26,7 +26,7 @@ const LARGEST_DIGESTED: u64 = 4 << 20;
 /// Each compiler's role, and what identifies it.
 pub(super) fn identities(recipe: &Recipe, space: &Space) -> Result<Vec<(String, String)>> {
     if recipe.file.kind == Some(super::file::Kind::Cuda) {
-        let version = crate::runtime::device::compiler_version()?;
+        let version = crate::runtime::device::Gpu::find(0)?.compiler;
         return Ok(vec![("NVRTC".into(), format!("{}.{}", version[0], version[1]))]);
     }
     let folder = recipe.file.folder();

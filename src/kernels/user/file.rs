@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::sizes;
+use super::{sizes, t1};
 use crate::base::config::{Config, Named, Value};
 use crate::base::document::{Item, Quote, Source, unknown};
 use crate::base::error::{Error, Result};
@@ -69,7 +69,7 @@ impl KernelFile {
     }
 
     pub(crate) fn new(source: Source, path: PathBuf) -> Result<Self> {
-        let root = source.parse()?;
+        let root = if source.is_json() { t1::translate(source, folder_of(&path))? } else { source.parse()? };
         // An experiment looks much like a kernel file, and an "unknown key" error would not explain the mix-up.
         if root.get("question").is_some() {
             let origin = &root.source.origin;

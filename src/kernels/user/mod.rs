@@ -14,6 +14,7 @@ mod sizes;
 mod sources;
 mod spec;
 mod step;
+mod t1;
 #[cfg(test)]
 mod tests;
 mod workload;

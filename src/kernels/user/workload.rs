@@ -10,10 +10,10 @@ use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::text::typable;
 use crate::engine::journal::{Handling, MinPlausibleTime, ProblemInfo, Work};
-use crate::engine::kernel::{Checks, Context, MemoryCheck, NamedValues, WorkerSpec, Workload};
+use crate::engine::kernel::{Checks, Context, MemoryCheck, NamedValues, Purpose, WorkerSpec, Workload};
 use crate::engine::measure::min_time::{self, Peaks};
 use crate::engine::measure::strict::file_name;
-use crate::engine::space::{Space, SpaceFile, Vetted, variables};
+use crate::engine::space::{Parameter, Space, SpaceFile, Vetted, variables};
 use crate::engine::tuner::Task;
 use crate::kernels::gpu::harness as gpu;
 use crate::runtime::device::Gpu;
@@ -38,11 +38,11 @@ pub(super) fn prepare(
         command.check_answer_file(file, &default)?;
     }
     let provenance = provenance::of(&recipe, &own_space)?;
-    notes.extend(unused(&recipe, &own_space));
 
     let mut title = if sizes.is_empty() { file.name.clone() } else { sizes.title() };
     title.extend(gpu.iter().map(|gpu| format!(", on {}", gpu.model)));
     let space = context.space.map_or_else(|| Ok(own_space.clone()), |other| narrowed(file, other, &variables))?;
+    let space = without_inert(&recipe, space, context, notes)?;
     let mut info = ProblemInfo::new(title, key.clone(), usage(file, &key), default, &space);
     info.handling = handling(&recipe, Handling { min_time, ..gpu.as_ref().map(gpu::handling).unwrap_or_default() });
     info.handling.constraints = file.constraints(&key, &info.default, allowance);
@@ -160,24 +160,34 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
     }
 }
 
-/// A note about parameters that nothing uses. Such a parameter is most likely a mistake, since all its values tie.
-fn unused(recipe: &Recipe, space: &Space) -> Option<String> {
-    let mut used: Vec<&str> =
-        recipe.builds.steps.iter().flat_map(|step| step.templates()).flat_map(|text| text.mentions()).collect();
-    match &recipe.target {
-        AnyTarget::Command(command) => used.extend(command.run.templates().flat_map(|text| text.mentions())),
-        AnyTarget::Function(function) => used.extend(function.mentions()),
-        AnyTarget::Cuda(cuda) => used
-            .extend(space.parameters().iter().map(|parameter| parameter.name.as_str()).filter(|name| cuda.uses(name))),
+/// Reports the parameters that nothing uses, which are most likely mistakes. Those of a `[cuda]` kernel are not searched.
+fn without_inert(recipe: &Recipe, space: Space, context: &Context, notes: &mut Vec<String>) -> Result<Space> {
+    let is_used = |parameter: &Parameter| {
+        let is_it = |name: &str| name == parameter.name;
+        recipe.builds.steps.iter().flat_map(|step| step.templates()).flat_map(|text| text.mentions()).any(is_it)
+            || match &recipe.target {
+                AnyTarget::Command(command) => command.run.templates().flat_map(|text| text.mentions()).any(is_it),
+                AnyTarget::Function(function) => function.mentions().any(is_it),
+                AnyTarget::Cuda(cuda) => cuda.uses(parameter),
+            }
+    };
+    let varied = space.parameters().iter().filter(|parameter| parameter.values.len() > 1);
+    let inert: Vec<_> = varied.clone().filter(|it| !is_used(it)).map(|parameter| parameter.name.as_str()).collect();
+    let names = inert.join(" or ");
+    if inert.is_empty() {
+        Ok(space)
+    } else if recipe.file.kind != Some(Kind::Cuda) {
+        notes.push(format!("no command or argument uses {names}, so its values are all the same variant"));
+        Ok(space)
+    } else if inert.len() == varied.count() && context.purpose == Purpose::Tuning {
+        Err(Error::input(format!(
+            "there is nothing to tune, since neither the source nor a launch uses {names}; the source gets each \
+             parameter as a macro, so check that the names match and that no `#define` replaces one"
+        )))
+    } else {
+        notes.push(format!("neither the source nor a launch uses {names}, so its values are not searched"));
+        Ok(space.without_repeats(&inert, &recipe.default))
     }
-    let idle = space
-        .parameters()
-        .iter()
-        .filter(|parameter| parameter.values.len() > 1 && !used.contains(&parameter.name.as_str()));
-    let idle: Vec<_> = idle.map(|parameter| parameter.name.as_str()).collect();
-    let is_cuda = recipe.file.kind == Some(Kind::Cuda);
-    let users = if is_cuda { "expression, and no definition in capitals," } else { "command or argument" };
-    (!idle.is_empty()).then(|| format!("no {users} uses {}, so its values are all the same variant", idle.join(" or ")))
 }
 
 /// The space of `--space`, which may name only the kernel's parameters.

@@ -6,10 +6,10 @@ use std::panic::RefUnwindSafe;
 #[cfg(feature = "tuner")]
 use std::time::Duration;
 
-use super::{Device, Geometry, Gpu, Image, Program, Span};
+use super::{Device, Geometry, Gpu, Image, Program, Span, Stream};
 use crate::base::error::Result;
 
-/// One vendor's driver and compiler. Transfers and launches on a device run in the order in which they were queued.
+/// One vendor's driver and compiler. Work goes to the default stream unless it names another.
 pub(crate) trait Backend: Debug + Sync + RefUnwindSafe {
     /// The names of the programming interface and of its compiler, such as CUDA and NVRTC.
     fn names(&self) -> [&'static str; 2];
@@ -44,6 +44,8 @@ pub(crate) trait Backend: Debug + Sync + RefUnwindSafe {
     /// Loads `image` as a module.
     fn load(&self, device: &Device, image: &Image) -> Result<Handle>;
 
+    /// Waits for whatever is queued on any stream, and unloads `module`.
+    ///
     /// # Safety
     /// `module` came from `load` on `device`, and neither it nor its kernels are used again.
     unsafe fn unload(&self, device: &Device, module: Handle) -> Result<()>;
@@ -53,6 +55,12 @@ pub(crate) trait Backend: Debug + Sync + RefUnwindSafe {
     /// # Safety
     /// `module` is loaded on `device`.
     unsafe fn kernel(&self, device: &Device, module: Handle, symbol: &str, shared_bytes: usize) -> Result<KernelInfo>;
+
+    /// The address and the size of a variable in constant or global memory.
+    ///
+    /// # Safety
+    /// `module` is loaded on `device`.
+    unsafe fn variable(&self, device: &Device, module: Handle, symbol: &str) -> Result<(u64, usize)>;
 
     /// How many blocks of `kernel` one multiprocessor runs at once.
     ///
@@ -70,10 +78,21 @@ pub(crate) trait Backend: Debug + Sync + RefUnwindSafe {
     ///
     /// # Safety
     /// The module of `kernel` is loaded on `device`, and `arguments` are as [`super::Function::launch`] requires.
-    unsafe fn launch(&self, device: &Device, kernel: Handle, geometry: Geometry, arguments: &[u64]) -> Result<()>;
+    unsafe fn launch(
+        &self,
+        device: &Device,
+        stream: Stream,
+        kernel: Handle,
+        geometry: Geometry,
+        arguments: &[u64],
+    ) -> Result<()>;
 
     /// Waits for all that was queued, and reports any fault in it.
     fn finish(&self, device: &Device) -> Result<()>;
+
+    /// A function that reads the GPU's clock, if the vendor's library for that is there.
+    #[cfg(feature = "cli")]
+    fn clock_reader(&self, gpu: &Gpu) -> Option<Box<dyn Fn() -> Option<ClockReading>>>;
 
     /// The source of the stopwatch's kernels: `hold(cycles: i64)` and `multiply_add(out: *mut f32, factor: f32)`.
     #[cfg(feature = "tuner")]
@@ -102,9 +121,17 @@ unsafe impl Sync for Handle {}
 pub(crate) enum Transfer<'a> {
     Upload(&'a [u8]),
     Download(&'a mut [u8]),
-    Fill(u8),
+    Fill(u8, Stream),
     #[cfg(feature = "tuner")]
     CopyFrom(Span<'a>),
+}
+
+#[cfg(feature = "cli")]
+#[derive(Clone, Copy)]
+pub(crate) struct ClockReading {
+    pub mhz: u32,
+    /// What holds the clock back, if anything does.
+    pub throttled_by: Option<&'static str>,
 }
 
 /// A loaded kernel, and the resources that it needs.

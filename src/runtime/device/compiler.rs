@@ -6,7 +6,7 @@ use super::Gpu;
 use crate::base::error::Result;
 
 /// Everything that determines a variant's code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Program {
     /// The name shown in errors.
     pub file: String,
@@ -15,6 +15,8 @@ pub(crate) struct Program {
     pub options: Vec<String>,
     /// The kernels, as the source names them, such as `sum` or `sum<float>`.
     pub kernels: Vec<String>,
+    /// The variables that the host fills, named in the same way.
+    pub variables: Vec<String>,
 }
 
 /// A compiled program.
@@ -24,6 +26,7 @@ pub(crate) struct Image {
     pub(super) binary: Vec<u8>,
     /// The program's kernels, as the driver names them.
     pub(super) symbols: Vec<String>,
+    pub(super) variables: Vec<String>,
     /// The bytes that its functions store to local memory for lack of registers, if the assembler said.
     pub spilled_bytes: Option<u64>,
 }
@@ -31,7 +34,7 @@ pub(crate) struct Image {
 impl Program {
     pub(crate) fn new(file: &str, source: &str, kernels: &[&str]) -> Self {
         let kernels = kernels.iter().map(|&kernel| kernel.into()).collect();
-        Self { file: file.into(), source: source.into(), definitions: Vec::new(), options: Vec::new(), kernels }
+        Self { file: file.into(), source: source.into(), kernels, ..Self::default() }
     }
 
     pub(crate) fn define(mut self, name: &str, value: impl ToString) -> Self {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Device, Gpu, Handle, Image, KernelInfo};
+use super::{Device, Gpu, Handle, Image, KernelInfo, Span, Stream};
 use crate::base::error::{Error, Result};
 
 /// The shape of a launch.
@@ -70,10 +70,24 @@ pub(crate) struct Function {
 impl Function {
     /// The kernels of `image` in order, each with its geometry.
     pub(crate) fn load<const N: usize>(device: &Device, image: &Image, geometries: [Geometry; N]) -> Result<[Self; N]> {
+        Self::load_all(device, image, &geometries)?.try_into().map_err(|_| Error::failed("the image lacks a kernel"))
+    }
+
+    /// Like `load`, for any number of kernels.
+    pub(crate) fn load_all(device: &Device, image: &Image, geometries: &[Geometry]) -> Result<Vec<Self>> {
         let module = Arc::new(Module { device: device.clone(), handle: device.backend().load(device, image)? });
-        let functions =
-            image.symbols.iter().zip(geometries).map(|(symbol, geometry)| Self::new(&module, symbol, geometry));
-        functions.collect::<Result<Vec<_>>>()?.try_into().map_err(|_| Error::failed("the image lacks a kernel"))
+        image.symbols.iter().zip(geometries).map(|(symbol, &geometry)| Self::new(&module, symbol, geometry)).collect()
+    }
+
+    /// The memory of each variable of the `image` that this was loaded from.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) fn variables(&self, image: &Image) -> Result<Vec<Span<'_>>> {
+        let Module { device, handle } = &*self.module;
+        // SAFETY: `self.module` keeps the module loaded, and its variables allocated.
+        let span = |symbol: &String| unsafe {
+            device.backend().variable(device, *handle, symbol).map(|(address, bytes)| Span::new(device, address, bytes))
+        };
+        image.variables.iter().map(span).collect()
     }
 
     fn new(module: &Arc<Module>, symbol: &str, geometry: Geometry) -> Result<Self> {
@@ -124,19 +138,19 @@ impl Function {
     /// # Safety
     /// `arguments` match the kernel's parameters in number and type, and none is larger than 8 bytes. In this geometry
     /// the kernel stays within the memory that they point to, which stays allocated until it has finished.
-    pub(crate) unsafe fn launch(&self, arguments: &[u64]) -> Result<()> {
+    pub(crate) unsafe fn launch(&self, stream: Stream, arguments: &[u64]) -> Result<()> {
         // SAFETY: `arguments` suit the kernel in its own geometry, and this is that geometry's number of blocks.
-        unsafe { self.launch_blocks(self.geometry.grid[0], arguments) }
+        unsafe { self.launch_blocks(stream, self.geometry.grid[0], arguments) }
     }
 
     /// Queues a launch with another number of blocks along x.
     ///
     /// # Safety
     /// `arguments` are as [`launch`](Self::launch) requires, for a grid of that many `blocks`.
-    pub(crate) unsafe fn launch_blocks(&self, blocks: usize, arguments: &[u64]) -> Result<()> {
+    pub(crate) unsafe fn launch_blocks(&self, stream: Stream, blocks: usize, arguments: &[u64]) -> Result<()> {
         let (device, mut geometry) = (&self.module.device, self.geometry);
         geometry.grid[0] = blocks;
         // SAFETY: `self.module` keeps the kernel loaded, and `arguments` match its parameters and name live memory.
-        unsafe { device.backend().launch(device, self.kernel.handle, geometry, arguments) }
+        unsafe { device.backend().launch(device, stream, self.kernel.handle, geometry, arguments) }
     }
 }

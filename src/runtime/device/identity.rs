@@ -41,6 +41,12 @@ impl Gpu {
         Ok((0..count).map(|ordinal| Self::find(ordinal).map(|gpu| gpu.to_string())).collect())
     }
 
+    /// A function that reads its clock, where that can be done.
+    #[cfg(feature = "cli")]
+    pub(crate) fn clock_reader(&self) -> Option<Box<dyn Fn() -> Option<super::ClockReading>>> {
+        self.backend.clock_reader(self)
+    }
+
     /// What it adds to a problem's key in the cache.
     pub(crate) fn key(&self) -> Config {
         Config::default()

@@ -1,6 +1,6 @@
 //! Device memory.
 
-use super::{Device, Transfer};
+use super::{Device, Stream, Transfer};
 use crate::base::error::{Error, Result};
 
 /// An allocation, which is freed when this is dropped.
@@ -69,7 +69,11 @@ impl<'a> Span<'a> {
     }
 
     pub(crate) fn fill(self, byte: u8) -> Result<()> {
-        self.transfer(self.bytes, Transfer::Fill(byte))
+        self.fill_on(Stream::DEFAULT, byte)
+    }
+
+    pub(crate) fn fill_on(self, stream: Stream, byte: u8) -> Result<()> {
+        self.transfer(self.bytes, Transfer::Fill(byte, stream))
     }
 
     #[cfg(feature = "tuner")]

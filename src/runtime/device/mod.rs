@@ -14,9 +14,12 @@ mod kind;
 mod memory;
 #[cfg(feature = "tuner")]
 mod stopwatch;
+mod stream;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+#[cfg(feature = "cli")]
+pub(crate) use backend::ClockReading;
 use backend::{Backend, Handle, KernelInfo, Transfer};
 pub(crate) use compiler::{Image, Program};
 pub use context::Device;
@@ -26,7 +29,8 @@ pub(crate) use identity::Gpu;
 pub(crate) use kind::DeviceKind;
 pub(crate) use memory::{Memory, Span};
 #[cfg(feature = "tuner")]
-pub(crate) use {cuda::compiler::version as compiler_version, stopwatch::Stopwatch};
+pub(crate) use stopwatch::Stopwatch;
+pub use stream::Stream;
 
 use crate::base::error::{Error, Result};
 

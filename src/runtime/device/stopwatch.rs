@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{DEFAULT_BACKEND, Device, Function, Geometry, Image, Memory, Program};
+use super::{DEFAULT_BACKEND, Device, Function, Geometry, Image, Memory, Program, Stream};
 use crate::base::error::Result;
 
 /// Longer than a host takes to queue two events and a few launches.
@@ -45,7 +45,7 @@ impl Stopwatch {
     pub(crate) fn time(&self, mut launch: impl FnMut() -> Result<()>) -> Result<Lap> {
         let cycles = (HOLD_MS * self.device.gpu().clock_khz as f64) as u64;
         // SAFETY: `hold` takes one count, and touches no memory.
-        let hold = || unsafe { self.hold.launch(&[cycles]) };
+        let hold = || unsafe { self.hold.launch(Stream::DEFAULT, &[cycles]) };
         let mut to_launch = Duration::ZERO;
         let on_device = self.device.backend().time(&self.device, &hold, &mut || {
             let began = Instant::now();
@@ -68,8 +68,9 @@ impl Stopwatch {
         let out = Memory::new(&self.device, size_of::<f32>())?;
         let threads = BLOCKS_PER_MULTIPROCESSOR * self.device.gpu().multiprocessors * THREADS;
         // SAFETY: the kernel takes the address of one float and a float, and `out` outlives the wait for it.
-        let ms =
-            self.min_ms(|| unsafe { self.multiply_add.launch(&[out.span().address(), 0.5_f32.to_bits().into()]) })?;
+        let ms = self.min_ms(|| unsafe {
+            self.multiply_add.launch(Stream::DEFAULT, &[out.span().address(), 0.5_f32.to_bits().into()])
+        })?;
         Ok((threads * CHAINS * STEPS) as f64 / ms)
     }
 

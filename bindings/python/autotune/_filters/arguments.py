@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from .. import _gpu
 from .._arrays import Array, AxisError, is_sequence, unmasked
 from .._choice import whole
 
@@ -91,7 +92,7 @@ def array_of(input: Any) -> Array:
 
 def weights_of(weights: Any) -> Array:
     """The weights as ``float64`` or ``complex128``."""
-    array = weights if type(weights) is np.ndarray else unmasked(weights, "pass weights.filled(0)")
+    array = weights if type(weights) is np.ndarray else unmasked(_gpu.to_host(weights), "pass weights.filled(0)")
     if array.dtype.kind not in "biufc":
         raise TypeError(f"the weights must be numbers, not {array.dtype}")
     if not 0 < array.size <= MAX_WEIGHTS:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _native
+from .. import _gpu, _native
 from .._arrays import Array, is_fortran, is_sequence, named_axes
 from .._choice import Options
 from .arguments import Axes, Wholes, array_of, centre, mode_name, per_axis, remembered, weights_of, with_scipys_errors
@@ -65,12 +65,16 @@ def correlate(
 def _filtered(input: ArrayLike, weights: Array, output: Any, reverses: bool, mode: Any, *arguments: Any) -> Any:
     if is_sequence(mode):
         raise ValueError(f"mode must be one name for all axes, not {mode!r}")
-    source = array_of(input)
+    source: Any = input if (is_on_gpu := _gpu.holds(input)) else array_of(input)
 
     def recipe(part: Array) -> Recipe:
-        return stencil(source.shape, part.shape, part.tobytes(), reverses, mode, *arguments)
+        return stencil(tuple(source.shape), part.shape, part.tobytes(), reverses, mode, *arguments)
 
-    return with_weights(recipe, weights, source, output)
+    if not is_on_gpu:
+        return with_weights(recipe, weights, source, output)
+    if weights.dtype.kind == "c":
+        raise TypeError("a GPU convolves only with real weights")
+    return recipe(weights).apply_on_gpu(source, output)
 
 
 class Side(NamedTuple):
@@ -101,10 +105,14 @@ class Stencil(Recipe):
         moved.apply(source.transpose(order).copy(), target.transpose(order))
         return output
 
-    def plan(self, cval: float, double: bool, reverse: bool, strides: Strides | None) -> list[_native.Filter]:
+    def plan(
+        self, cval: float, double: bool, reverse: bool, strides: Strides | None, gpu: int | None = None
+    ) -> list[_native.Filter]:
         sides, weights = (self.sides[::-1], self.weights.T) if reverse else (self.sides, self.weights)
         flat = np.ascontiguousarray(weights).ravel()
-        return [_native.Filter.convolution(_view(sides), flat, self.reverses, cval, self.method, double, self.options)]
+        return [
+            _native.Filter.convolution(_view(sides), flat, self.reverses, cval, self.method, double, self.options, gpu)
+        ]
 
 
 # A plan for large weights holds their spectrum, so only a few are kept.

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from .. import _gpu
 from .._arrays import Array, named_axes, with_mask
 from .._choice import Config, Folder, Options, Value, whole
 from . import missing
@@ -46,9 +47,9 @@ def gaussian_filter(
     >>> gaussian_filter([2.0, np.nan, 4.0], sigma=1, radius=1, nan_policy="omit")
     array([2., 3., 4.])
     """
-    array, mask = with_mask(input, UNMASK)
+    array, mask = _readable(input)
     sigma = tuple(sigma) if type(sigma) is list else sigma
-    recipe = gaussian(array.shape, sigma, order, mode, cval, truncate, radius, axes, max_threads)
+    recipe = gaussian(tuple(array.shape), sigma, order, mode, cval, truncate, radius, axes, max_threads)
     return _apply(recipe, array, mask, _omits_nan(nan_policy), output)
 
 
@@ -114,7 +115,7 @@ class GaussianFilter:
     @with_scipys_errors
     def __call__(self, input: ArrayLike, output: Any = None) -> Any:
         """Filters ``input``; ``output`` is as for `gaussian_filter`."""
-        array, mask = with_mask(input, UNMASK)
+        array, mask = _readable(input)
         if array.shape != self._recipe.shape:
             raise ValueError(f"the input has shape {array.shape}, and the plan {self._recipe.shape}")
         return _apply(self._recipe, array, mask, self._omits_nan, output)
@@ -165,7 +166,16 @@ def _omits_nan(policy: str) -> bool:
     return policy == "omit"
 
 
+def _readable(input: Any) -> tuple[Any, Array | None]:
+    """An array and its mask. One on a GPU stays as it is."""
+    return (input, None) if type(input) is np.ndarray or _gpu.holds(input) else with_mask(input, UNMASK)
+
+
 def _apply(recipe: Separable, source: Array, mask: Array | None, omits_nan: bool, output: Any) -> Any:
+    if type(source) is not np.ndarray:
+        if omits_nan:
+            raise ValueError("a GPU cannot leave NaN out")
+        return recipe.apply_on_gpu(source, output)
     # Integers have no NaN, so only the constant beyond their edges can be one.
     if mask is not None or omits_nan and (source.dtype.kind in "fc" or np.isnan(recipe.cval)):
         return missing.smooth(recipe, source, mask, omits_nan, output)

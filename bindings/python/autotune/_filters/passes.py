@@ -40,7 +40,9 @@ class Separable(Recipe):
         widened = "biu" if self.is_derivative else "bu" if has_negative_taps else ""
         super().__init__(shape, cval, options, widened, is_identity=not self.filtered)
 
-    def plan(self, cval: float, double: bool, reverse: bool, strides: Strides | None) -> list[_native.Filter]:
+    def plan(
+        self, cval: float, double: bool, reverse: bool, strides: Strides | None, gpu: int | None = None
+    ) -> list[_native.Filter]:
         axes = self.axes[::-1] if reverse else self.axes
         sequence = [len(axes) - 1 - index if reverse else index for index in self.filtered]
         # SciPy pads each pass with the constant, so the order matters once a pass changes constants.
@@ -54,7 +56,9 @@ class Separable(Recipe):
             if groups[-1] and index < groups[-1][-1]:
                 groups.append([])
             groups[-1].append(index)
-        return [_native.Filter.separable(_only(axes, group), cval, double, self.options, strides) for group in groups]
+        return [
+            _native.Filter.separable(_only(axes, group), cval, double, self.options, strides, gpu) for group in groups
+        ]
 
 
 def _only(axes: list[Axis], group: list[int]) -> list[Axis]:

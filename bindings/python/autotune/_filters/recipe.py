@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
+from .. import _gpu, _native
 from .._arrays import Array, are_two_maps_of_a_file, is_fortran, native, plain, writable
 from .._choice import Options
 
@@ -43,8 +43,10 @@ class Recipe(abc.ABC):
         return {**vars(self), "_planned": {}}
 
     @abc.abstractmethod
-    def plan(self, cval: float, double: bool, reverse: bool, strides: Strides | None) -> list[_native.Filter]:
-        """The native passes, for arrays whose axes may be in ``reverse``."""
+    def plan(
+        self, cval: float, double: bool, reverse: bool, strides: Strides | None, gpu: int | None = None
+    ) -> list[_native.Filter]:
+        """The native passes, for arrays whose axes may be in ``reverse``, and which may be on that ``gpu``."""
 
     def passes(
         self, source: Dtype, target: Dtype, reverse: bool, imaginary: bool = False, strides: Strides | None = None
@@ -60,6 +62,16 @@ class Recipe(abc.ABC):
                 self._planned.clear()
             passes = self._planned[key] = self.plan(cval, arithmetic(source, target) == np.float64, reverse, strides)
         return passes
+
+    def apply_on_gpu(self, source: Any, output: Any) -> Any:
+        def passes(ordinal: int) -> list[_native.Filter]:
+            if self.cval.imag:
+                raise ValueError(f"cval is {self.cval}, and the input is not complex")
+            if (ordinal,) not in self._planned:
+                self._planned[ordinal,] = self.plan(self.cval.real, False, False, None, ordinal)
+            return self._planned[ordinal,]
+
+        return _gpu.filtered(passes, source, output)
 
     def usual(self, source: Dtype) -> Dtype:
         """The type of the result, unless the caller names one."""

@@ -4,7 +4,7 @@ mod input;
 
 use std::path::Path;
 
-use input::ConvInput;
+pub(crate) use input::ConvInput;
 
 use super::method::Method;
 use super::problem::Problem;
@@ -26,7 +26,7 @@ use crate::kernels::volume::shape_text;
 use crate::runtime::device::DeviceKind;
 use crate::runtime::machine::{Allowance, Isa};
 
-pub(crate) const REGISTRATION: Registration = Registration::cpu_only::<ConvInput>();
+pub(crate) const REGISTRATION: Registration = Registration::with_gpu::<ConvInput>();
 
 /// The sides of the suite's volume, and of its weights. Those are densest where the methods cross over.
 const SUITE_SIDE: usize = 256;
@@ -99,12 +99,7 @@ impl BuiltIn for ConvInput {
     }
 
     fn usage(&self, cache: Option<&Path>) -> String {
-        let mut code =
-            format!("let blur = autotune::Conv3d::builder({:?}, {:?}, &weights)", self.volume.shape, self.taps());
-        code.extend(self.arguments().into_iter().map(|(name, values)| builder_call(name, &values)));
-        code.extend(cache.map(|folder| format!(".cache({folder:?})")));
-        let build = if self.problem.double { "build_for::<f64>()" } else { "build()" };
-        format!("{code}.{build}?;\nblur.run(&volume, &mut blurred)?;")
+        self.code(cache, if self.problem.double { "build_for::<f64>()" } else { "build()" })
     }
 
     fn facts(&self, purpose: Purpose) -> ProblemFacts {
@@ -132,16 +127,29 @@ impl BuiltIn for ConvInput {
     }
 
     fn run(&self, config: &Config, output: Option<&Path>) -> Result<Computed> {
-        let path = file::checked(output)?;
-        if !self.values.has("weights") {
-            return Err(crate::base::error::Error::input("name the file of the weights with --weights"));
-        }
+        let path = self.checked_output(output)?;
         let plan = self.plan(config, self.volume.real(), &Allowance::current(None))?;
         file::apply(self, self.volume.real(), &plan, path)
     }
 }
 
 impl ConvInput {
+    /// The Rust that runs this problem. `build` is the builder's last call.
+    pub(super) fn code(&self, cache: Option<&Path>, build: &str) -> String {
+        let mut code =
+            format!("let blur = autotune::Conv3d::builder({:?}, {:?}, &weights)", self.volume.shape, self.taps());
+        code.extend(self.arguments().into_iter().map(|(name, values)| builder_call(name, &values)));
+        code.extend(cache.map(|folder| format!(".cache({folder:?})")));
+        format!("{code}.{build}?;\nblur.run(&volume, &mut blurred)?;")
+    }
+
+    /// Refuses, before any work, what `run` could not finish.
+    pub(super) fn checked_output<'a>(&self, output: Option<&'a Path>) -> Result<&'a Path> {
+        let path = file::checked(output)?;
+        let missing = || crate::base::error::Error::input("name the file of the weights with --weights");
+        self.values.has("weights").then_some(path).ok_or_else(missing)
+    }
+
     /// The multiply-adds of the direct method. They are no measure of a problem on which another may win.
     fn operations(&self) -> Option<f64> {
         let costs = Method::costs(&self.problem);

@@ -2,22 +2,27 @@
 
 use serde::Deserialize;
 
-use crate::base::config::{Config, Named};
+use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::kernels::gauss3d::Problem;
+use crate::kernels::gpu::filter::{self, GpuFilter};
 use crate::kernels::gpu::settings::GpuTunable;
-use crate::runtime::device::{Device, Function, Geometry, Gpu, Image, Program, Span};
+use crate::runtime::device::{Geometry, Gpu, Program};
 
 pub(crate) const KERNEL: &str = "gauss3d-cuda";
 /// Up to this radius, the heuristic's tile fits the 48 KiB of shared memory that every GPU has.
 const LARGEST_RADIUS: usize = 1024;
-/// Positions along an axis are `int`, with room to be folded.
-const LONGEST_AXIS: usize = 1 << 29;
 const BLOCKS_X: [usize; 10] = [32, 64, 96, 128, 160, 192, 256, 320, 384, 512];
-const ALIGNMENT: u64 = 16;
+/// In one launch a thread keeps its sums along z in registers, of which it has 255 in all.
+const MOST_SUMS: usize = 200;
+/// Past this, the sums along z would be added in groups, which one launch does not do.
+const LARGEST_FUSED_RADIUS: usize = 32;
+/// In one launch a block writes this many times `planes`, since it reads the whole halo along z again.
+const FUSED_PLANES: usize = 8;
 
 #[derive(Deserialize)]
 struct Settings {
+    launches: usize,
     unroll: usize,
     z_block: usize,
     planes: usize,
@@ -35,8 +40,7 @@ struct Layout {
     tile_width: usize,
     /// The length of a tile's row in shared memory.
     pitch: usize,
-    /// The launch geometries of `along_z` and of `within_planes`.
-    geometries: [Geometry; 2],
+    kernels: Vec<(&'static str, Geometry)>,
 }
 
 /// Replaces an empty volume with a single voxel, so that it can be compiled. An empty volume is never launched.
@@ -53,21 +57,41 @@ impl Layout {
         let problem = launchable(problem);
         let (mut settings, [depth, height, width]) = (config.read::<Settings>()?, problem.volume("a GPU")?);
         let halo = 2 * problem.axes[2].reach();
-        settings.planes = settings.planes.min(depth);
+        settings.planes = (settings.planes * if settings.launches == 1 { FUSED_PLANES } else { 1 }).min(depth);
         settings.rows = settings.rows.min(height);
         settings.block_y = settings.block_y.min(height.div_ceil(settings.rows));
         settings.vector = settings.vector.min(1 << (height * width).trailing_zeros().min(2));
         let Settings { z_block, planes, vector, block_x, block_y, rows, columns, x_items, .. } = settings;
         let tile_width = tile_width(width, halo, block_x * columns, x_items);
         let (pitch, tile_height) = ((tile_width + halo).next_multiple_of(4), rows * block_y);
-        let along_z = Geometry::linear(depth.div_ceil(planes) * (height * width / vector).div_ceil(z_block), z_block);
-        let within_planes = Geometry {
-            grid: [depth * height.div_ceil(tile_height) * width.div_ceil(tile_width), 1, 1],
+        let tiles = height.div_ceil(tile_height) * width.div_ceil(tile_width);
+        let tiled = |slabs: usize, more_values: usize| Geometry {
+            grid: [slabs * tiles, 1, 1],
             block: [block_x, block_y, 1],
-            shared_bytes: pitch * tile_height * size_of::<f32>(),
+            shared_bytes: (pitch * tile_height + more_values) * size_of::<f32>(),
         };
-        Ok(Self { settings, tile_width, pitch, geometries: [along_z, within_planes] })
+        let kernels = if settings.launches == 1 {
+            let (z_radius, cells) =
+                (problem.axes[0].reach(), (tile_width + halo) * (tile_height + 2 * problem.axes[1].reach()));
+            let sums = cells.div_ceil(block_x * block_y) * (2 * z_radius + 2);
+            if sums > MOST_SUMS || z_radius > LARGEST_FUSED_RADIUS || height * width > i32::MAX as usize {
+                return Err(Error::input(
+                    "ruled out before launch: the filter or the tile is too large for one launch",
+                ));
+            }
+            vec![("fused", tiled(depth.div_ceil(planes), cells))]
+        } else {
+            let blocks = depth.div_ceil(planes) * (height * width / vector).div_ceil(z_block);
+            let along_z = filters_z(&problem).then(|| ("along_z", Geometry::linear(blocks, z_block)));
+            along_z.into_iter().chain([("within_planes", tiled(depth, 0))]).collect()
+        };
+        Ok(Self { settings, tile_width, pitch, kernels })
     }
+}
+
+pub(super) fn filters_z(problem: &Problem) -> bool {
+    let z = &launchable(problem).axes[0];
+    z.reach() > 0 || z.weights() != [1.0]
 }
 
 /// The width of equal tiles. A tile and its `halo` fit in `span` columns, unless the halo would take most of them.
@@ -83,6 +107,7 @@ impl GpuTunable for Problem {
 
     fn parameters(&self) -> &'static [(&'static str, &'static [usize])] {
         &[
+            ("launches", &[2, 1]),
             ("unroll", &[1, 4, 8, 16, 32, 65]),
             ("z_block", &[32, 64, 128, 256, 512]),
             ("planes", &[4, 8, 16, 24, 32, 48]),
@@ -111,6 +136,7 @@ impl GpuTunable for Problem {
         let row_bytes = (tile_width(width, 2 * x, block_x, 4) + 2 * x + 3) * block_y * size_of::<f32>();
         let rows = items(y).min(1 << ((48 << 10) / row_bytes).max(4).ilog2());
         Config::from([
+            ("launches", 2),
             ("unroll", 65),
             ("z_block", 128),
             ("planes", items(z)),
@@ -127,38 +153,32 @@ impl GpuTunable for Problem {
         if self.double {
             return Err(Error::input("a GPU filters only f32"));
         }
-        let Layout { settings, tile_width, pitch, geometries } = Layout::new(self, config)?;
-        let Settings { unroll, z_block, planes, vector, block_x, block_y, rows, x_items, .. } = settings;
-        let mut program = Program::new("gauss3d.cu", include_str!("engine.cu"), &["along_z", "within_planes"]);
-        for (axis, (name, length)) in
-            launchable(self).axes.iter().zip([("z", "depth"), ("y", "height"), ("x", "width")])
-        {
-            if axis.reach() > LARGEST_RADIUS || axis.len > LONGEST_AXIS {
+        let Layout { settings, tile_width, pitch, kernels } = Layout::new(self, config)?;
+        let Settings { launches, unroll, z_block, planes, vector, block_x, block_y, rows, x_items, .. } = settings;
+        let (axes, names): (_, Vec<_>) = (launchable(self).axes, kernels.iter().map(|(name, _)| *name).collect());
+        let sides = [0, 1, 2].map(|index| (axes[index].len, axes[index].mode));
+        let mut program = filter::program("gauss3d.cu", include_str!("engine.cu"), &names, sides)?;
+        for (axis, name) in axes.iter().zip(["z", "y", "x"]) {
+            if axis.reach() > LARGEST_RADIUS {
+                let radius = axis.reach();
                 return Err(Error::input(format!(
-                    "on a GPU an axis has a radius of at most {LARGEST_RADIUS} and a length of at most {LONGEST_AXIS}; \
-                     {name} has {} and {}",
-                    axis.reach(),
-                    axis.len
+                    "on a GPU a radius is at most {LARGEST_RADIUS}, and {name} has {radius}"
                 )));
             }
             let weights = axis.weights();
             if !weights.iter().all(|weight| weight.is_finite()) {
                 return Err(Error::input(format!("a weight along {name} is too large for f32")));
             }
-            program = program
-                .define(length, axis.len)
-                .define(&format!("{name}_mode"), axis.mode.name().to_uppercase())
-                .define(
-                    &format!("{name}_weights"),
-                    weights.iter().map(|weight| format!("{weight:e}f,")).collect::<String>(),
-                );
+            program = program.define(&format!("{name}_weights"), filter::literals(weights));
         }
-        geometries.iter().try_for_each(|geometry| geometry.check(gpu))?;
+        kernels.iter().try_for_each(|(_, geometry)| geometry.check(gpu))?;
+        if launches == 2 {
+            program = program.define("z_block", z_block).define("vector", vector);
+        }
         let sizes = [
+            ("launches", launches),
             ("unroll", unroll),
-            ("z_block", z_block),
             ("planes", planes),
-            ("vector", vector),
             ("block_x", block_x),
             ("block_y", block_y),
             ("rows", rows),
@@ -170,57 +190,17 @@ impl GpuTunable for Problem {
     }
 }
 
-pub(crate) struct Engine {
-    pub functions: [Function; 2],
-    filters_z: bool,
-    bytes: usize,
-    cval: f32,
-}
-
-impl Engine {
-    /// `image` must have been compiled from the problem's program for `config`.
-    pub(crate) fn new(device: &Device, problem: &Problem, config: &Config, image: &Image) -> Result<Self> {
-        Ok(Self {
-            functions: Function::load(device, image, Layout::new(problem, config)?.geometries)?,
-            filters_z: scratch_bytes(problem) > 0,
-            bytes: problem.voxels() * size_of::<f32>(),
-            cval: problem.cval as f32,
-        })
+impl GpuFilter for Problem {
+    fn bytes(&self) -> usize {
+        self.voxels() * size_of::<f32>()
     }
 
-    /// Queues the filter. `scratch` must hold at least [`scratch_bytes`].
-    pub(crate) fn launch(&self, input: Span, scratch: Span, output: Span) -> Result<()> {
-        for (name, span) in [("input", input), ("output", output)] {
-            let [values, voxels] = [span.len(), self.bytes].map(|bytes| bytes / size_of::<f32>());
-            if values != voxels {
-                return Err(Error::input(format!("the {name} has {values} values, and the plan's shape has {voxels}")));
-            }
-            if !span.address().is_multiple_of(ALIGNMENT) {
-                return Err(Error::input(format!("the {name} must be aligned to {ALIGNMENT} bytes")));
-            }
-        }
-        if self.bytes == 0 {
-            return Ok(());
-        }
-        let ([along_z, within_planes], cval) = (&self.functions, self.cval.to_bits().into());
-        let between = if self.filters_z { scratch.part(0, self.bytes) } else { input };
-        // SAFETY: each CUDA kernel takes `cval` and two volumes of the shape that it was compiled for.
-        unsafe {
-            if self.filters_z {
-                along_z.launch(&[input.address(), between.address(), cval])?;
-            }
-            within_planes.launch(&[between.address(), output.address(), cval])
-        }
+    fn cval(&self) -> f32 {
+        self.cval as f32
     }
-}
 
-/// The size of the volume between the two launches, or 0 if z is not filtered.
-pub(crate) fn scratch_bytes(problem: &Problem) -> usize {
-    let z = &problem.axes[0];
-    if problem.voxels() == 0 || z.reach() == 0 && z.weights() == [1.0] {
-        0
-    } else {
-        problem.voxels() * size_of::<f32>()
+    fn geometries(&self, config: &Config) -> Result<Vec<Geometry>> {
+        Ok(Layout::new(self, config)?.kernels.into_iter().map(|(_, geometry)| geometry).collect())
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod images;
 mod rotation;
+mod throttle;
 mod timing;
 
 pub(crate) use timing::{GpuContext, GpuHarness};

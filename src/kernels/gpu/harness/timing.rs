@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use super::images::Images;
 use super::rotation::Rotation;
+use super::throttle::Throttle;
 use super::{GpuProblem, Launcher};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::engine::measure::answer::Tolerance;
 use crate::engine::measure::strict::Strictness;
-use crate::engine::measure::{Doubt, Failure, Floor, Harness, Kernel, OnDevice, Runner};
+use crate::engine::measure::{ClockRates, Doubt, Failure, Floor, Harness, Kernel, OnDevice, Runner};
 use crate::engine::stats::{median, rounded};
-use crate::runtime::device::{Device, Function, Program, Stopwatch};
+use crate::runtime::device::{Device, Function, Image, Program, Stopwatch};
 
 /// Each variant keeps the host-side times of up to this many launches.
 const LAUNCHES_KEPT: usize = 1000;
@@ -24,19 +25,12 @@ pub(crate) struct GpuContext {
     device: Device,
     images: Images,
     stopwatch: Stopwatch,
+    throttle: RefCell<Throttle>,
 }
 
 impl GpuContext {
-    /// Compiles and loads a `program` of `problem`'s, to be launched as `config` says.
-    pub(crate) fn load(
-        &self,
-        problem: &dyn GpuProblem,
-        program: &Program,
-        config: &Config,
-    ) -> Result<GpuVariant, Failure> {
-        let image = self.images.get(program)?;
-        let launcher = problem.load(&self.device, config, &image).map_err(Failure::build)?;
-        Ok(GpuVariant { launcher, spilled_bytes: image.spilled_bytes, launches_ms: RefCell::default() })
+    pub(crate) fn compile(&self, program: &Program) -> Result<Image, Failure> {
+        self.images.get(program)
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -55,7 +49,7 @@ pub(crate) struct GpuHarness {
 }
 
 pub(crate) struct GpuVariant {
-    pub launcher: Box<dyn Launcher>,
+    launcher: Box<dyn Launcher>,
     spilled_bytes: Option<u64>,
     launches_ms: RefCell<Vec<f64>>,
 }
@@ -67,7 +61,8 @@ impl GpuHarness {
         let images = Images::new(device.gpu(), scratch);
         let image = images.get(&Stopwatch::program()).map_err(|failure| Error::failed(failure.detail))?;
         let (stopwatch, cache_bytes) = (Stopwatch::new(&device, &image)?, device.gpu().l2_bytes);
-        Self::on(Rc::new(GpuContext { device, images, stopwatch }), problem, cache_bytes)
+        let throttle = RefCell::new(Throttle::new(device.gpu().clock_reader()));
+        Self::on(Rc::new(GpuContext { device, images, stopwatch, throttle }), problem, cache_bytes)
     }
 
     fn on(context: Rc<GpuContext>, mut problem: Box<dyn GpuProblem>, cache_bytes: usize) -> Result<Self> {
@@ -126,7 +121,9 @@ impl Kernel for GpuHarness {
     type Variant = GpuVariant;
 
     fn build(&mut self, config: &Config) -> Result<GpuVariant, Failure> {
-        self.context.load(&*self.problem, &self.program(config)?, config)
+        let image = self.context.compile(&self.program(config)?)?;
+        let launcher = self.problem.load(&self.context.device, config, &image).map_err(Failure::build)?;
+        Ok(GpuVariant { launcher, spilled_bytes: image.spilled_bytes, launches_ms: RefCell::default() })
     }
 
     fn poison(&mut self) {
@@ -135,12 +132,18 @@ impl Kernel for GpuHarness {
 
     /// After a fault the context is lost, and the tuner replaces this process.
     fn run(&mut self, variant: &GpuVariant) -> Result<Option<Duration>, Failure> {
-        self.rotation.advance().map_err(Failure::crashed)?;
-        let arrays = self.rotation.arrays();
-        if std::mem::take(&mut self.poisoned) {
-            self.problem.poison(&arrays)?;
-        }
-        let lap = self.context.stopwatch.time(|| variant.launcher.launch(&arrays)).map_err(Failure::crashed)?;
+        let is_checked = std::mem::take(&mut self.poisoned);
+        let lap = loop {
+            self.rotation.advance().map_err(Failure::crashed)?;
+            let arrays = self.rotation.arrays();
+            if is_checked {
+                self.problem.poison(&arrays)?;
+            }
+            let lap = self.context.stopwatch.time(|| variant.launcher.launch(&arrays)).map_err(Failure::crashed)?;
+            if is_checked || !self.context.throttle.borrow_mut().spoiled_the_call() {
+                break lap;
+            }
+        };
         let mut launches = variant.launches_ms.borrow_mut();
         if launches.len() < LAUNCHES_KEPT {
             launches.push(lap.to_launch.as_secs_f64() * 1e3);
@@ -184,6 +187,10 @@ impl Harness for GpuHarness {
             self.rotation.check_inputs(&self.problem.arrays())?;
         }
         self.verify_each(self.problem.variations(), config)
+    }
+
+    fn take_clock_rates(&mut self) -> ClockRates {
+        std::mem::take(&mut self.context.throttle.borrow_mut().rates)
     }
 
     fn on_device(&mut self, variant: &GpuVariant) -> Option<Result<OnDevice, Failure>> {

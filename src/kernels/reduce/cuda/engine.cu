@@ -44,10 +44,11 @@ __device__ __forceinline__ WIDE combine_in_block(WIDE own) {
     return totals[0];
 }
 
-// There is at least one value. `finished` is 0 before the launch, and again after it.
+// There is at least one value. `finished` is 0 before the launch, and again after it. The result goes to `narrow` if
+// there is one, and otherwise to `result`.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     reduce(const VALUE* __restrict__ a, const VALUE* __restrict__ b, Count length, volatile WIDE* partials,
-           unsigned* finished, WIDE* result) {
+           unsigned* finished, WIDE* result, NARROW* narrow) {
     const PART neutral = OP == MIN || OP == MAX ? PART(a[0]) : PART(0);
     WIDE total = neutral;
 
@@ -97,5 +98,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     total = neutral;
     for (unsigned block = threadIdx.x; block < gridDim.x; block += BLOCK) total = combine(total, WIDE(partials[block]));
     total = combine_in_block(total);
-    if (threadIdx.x == 0) *result = total;
+    if (threadIdx.x > 0) return;
+    if (narrow) *narrow = total;
+    else *result = total;
 }

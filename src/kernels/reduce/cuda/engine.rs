@@ -7,7 +7,7 @@ use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
 use crate::kernels::gpu::settings::GpuTunable;
 use crate::kernels::reduce::{ExactSum, Number, Op, Problem, Wide, check_lengths};
-use crate::runtime::device::{Device, Function, Geometry, Gpu, Image, Memory, Program, Span};
+use crate::runtime::device::{Device, Function, Geometry, Gpu, Image, Program, Span, Stream};
 
 pub(crate) const KERNEL: &str = "reduce-cuda";
 /// The size of a result, of a partial result, and of the count of finished blocks.
@@ -80,6 +80,8 @@ impl GpuTunable for Problem {
         };
         let program = Program::new("reduce.cu", include_str!("engine.cu"), &["reduce"]);
         let program = program.define("op", op).define("value", value).define("part", part).define("wide", wide);
+        let is_total = matches!(self.op, Op::Sum | Op::Dot) && !self.dtype.is_float();
+        let program = program.define("narrow", if is_total { "Long" } else { value });
         let compiled_in = config.iter().filter(|(name, _)| *name != "waves");
         Ok(compiled_in.fold(program, |program, (name, value)| program.define(name, value)))
     }
@@ -91,8 +93,14 @@ pub(crate) struct Engine {
     problem: Problem,
     tile_values: usize,
     most_blocks: usize,
-    /// The count of finished blocks, and then a partial result for each.
-    scratch: Memory,
+}
+
+/// Where a reduction leaves its result.
+pub(crate) enum Answer<'a> {
+    /// As the CPU's engine has it.
+    Wide(Span<'a>),
+    /// In the type that a plan returns.
+    Narrow(Span<'a>),
 }
 
 impl Engine {
@@ -102,22 +110,31 @@ impl Engine {
         let function = Function::load(device, image, [Geometry::linear(1, block)])?;
         // Launch whole waves of blocks, so that no multiprocessor runs a last block while the others idle.
         let most_blocks = waves * function[0].resident_blocks()?;
-        let scratch = Memory::new(device, (1 + most_blocks) * WIDE_BYTES)?;
-        scratch.span().fill(0)?;
-        Ok(Self { function, problem: *problem, tile_values: block * items * vector, most_blocks, scratch })
+        Ok(Self { function, problem: *problem, tile_values: block * items * vector, most_blocks })
     }
 
-    /// Queues the reduction, unless there are no values, and says whether it did. Only a dot product reads `b`.
-    pub(crate) fn launch(&self, a: Span, b: Span, result: Span) -> Result<bool> {
+    /// The scratch memory holds the count of finished blocks, and then a partial result for each.
+    pub(crate) fn scratch_bytes(&self) -> usize {
+        (1 + self.most_blocks) * WIDE_BYTES
+    }
+
+    /// Queues the reduction, unless there are no values, and says whether it did. Only a dot product reads `b`. The count
+    /// in `scratch` must be 0, and is again afterwards.
+    pub(crate) fn launch(&self, stream: Stream, [a, b]: [Span; 2], scratch: Span, answer: Answer) -> Result<bool> {
         let [len, other_len] = [a, b].map(|span| span.len() / self.problem.dtype.size());
         check_lengths(len, other_len)?;
         if len == 0 {
             return Ok(false);
         }
-        let (finished, result) = (self.scratch.span().address(), result.part(0, WIDE_BYTES).address());
-        let arguments = [a.address(), b.address(), len as u64, finished + WIDE_BYTES as u64, finished, result];
-        // SAFETY: both inputs have that length, and the scratch has room for the most blocks.
-        unsafe { self.function[0].launch_blocks(len.div_ceil(self.tile_values).min(self.most_blocks), &arguments) }?;
+        let [wide, narrow] = match answer {
+            Answer::Wide(span) => [span.part(0, WIDE_BYTES).address(), 0],
+            Answer::Narrow(span) => [0, span.address()],
+        };
+        let finished = scratch.part(0, self.scratch_bytes()).address();
+        let arguments = [a.address(), b.address(), len as u64, finished + WIDE_BYTES as u64, finished, wide, narrow];
+        let blocks = len.div_ceil(self.tile_values).min(self.most_blocks);
+        // SAFETY: both inputs have that length, the scratch has room for the most blocks, and the answer for its type.
+        unsafe { self.function[0].launch_blocks(stream, blocks, &arguments) }?;
         Ok(true)
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use bytemuck::{bytes_of, cast_slice};
 
 use super::Reduction;
-use super::engine::{Engine, WIDE_BYTES, fetch};
+use super::engine::{Answer, Engine, WIDE_BYTES, fetch};
 use crate::base::config::{Config, Named};
 use crate::base::error::Result;
 use crate::engine::kernel::{Computed, NamedValues};
@@ -22,7 +22,7 @@ use crate::kernels::reduce::tuning::ReduceInput;
 use crate::kernels::reduce::tuning::data::{Data, with_type};
 use crate::kernels::reduce::tuning::harness::{AWKWARD_LENGTHS, LONGEST_SPECIAL, compare, special_ends};
 use crate::kernels::reduce::{Op, Problem};
-use crate::runtime::device::{Device, Function, Gpu, Image, Program, Span};
+use crate::runtime::device::{Device, Function, Gpu, Image, Memory, Program, Span, Stream};
 
 /// How many values come before each input: aligned, equally misaligned, and never aligned together.
 const AWKWARD_OFFSETS: [[usize; 2]; 3] = [[0, 0], [1, 1], [3, 2]];
@@ -112,7 +112,9 @@ impl<T: Data> GpuProblem for GpuReduction<T> {
 
     fn load(&self, device: &Device, config: &Config, image: &Image) -> Result<Box<dyn Launcher>> {
         let engine = Engine::new(device, &self.problem, &self.problem.completed(config)?, image)?;
-        Ok(Box::new(ReduceLauncher { engine, bytes: self.problem.len * size_of::<T>() }))
+        let scratch = Memory::new(device, engine.scratch_bytes())?;
+        scratch.span().fill(0)?;
+        Ok(Box::new(ReduceLauncher { engine, scratch, bytes: self.problem.len * size_of::<T>() }))
     }
 
     /// No fixed value is always wrong, so the poison is the bitwise complement of the right result.
@@ -142,6 +144,7 @@ impl<T: Data> GpuProblem for GpuReduction<T> {
 
 struct ReduceLauncher {
     engine: Engine,
+    scratch: Memory,
     /// The size of an input, without its offset.
     bytes: usize,
 }
@@ -153,6 +156,6 @@ impl Launcher for ReduceLauncher {
 
     fn launch(&self, arrays: &[Span]) -> Result<()> {
         let [a, b] = [arrays[1], arrays[arrays.len() - 1]].map(|span| span.part(span.len() - self.bytes, self.bytes));
-        self.engine.launch(a, b, arrays[0]).map(drop)
+        self.engine.launch(Stream::DEFAULT, [a, b], self.scratch.span(), Answer::Wide(arrays[0])).map(drop)
     }
 }

@@ -161,7 +161,7 @@ pub(crate) fn inspect(path: &Path, chosen: Option<Dtype>) -> Result<(npy::Header
 
 fn widened(dtype: Dtype) -> Dtype {
     match dtype {
-        Dtype::F16 | Dtype::F32 => Dtype::F32,
+        Dtype::F16 | Dtype::Bf16 | Dtype::F32 => Dtype::F32,
         Dtype::F64 => Dtype::F64,
         Dtype::U32 | Dtype::U64 | Dtype::I64 => Dtype::I64,
         Dtype::Bool | Dtype::U8 | Dtype::U16 | Dtype::I8 | Dtype::I16 | Dtype::I32 => Dtype::I32,

@@ -1,21 +1,18 @@
 //! A function's arguments as the file declares them, and the values that its arrays start with.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-
+use super::values::Values;
 use crate::base::config::{Config, Named};
 use crate::base::document::Item;
 use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
-use crate::base::npy;
 use crate::engine::measure::answer::Number;
 use crate::engine::space::{Formula, Scope, Template};
 use crate::runtime::machine::memory;
 
 /// The keys of an argument. A scalar may have only the first three.
-pub(crate) const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 14] = [
     "name",
     "type",
     "value",
@@ -28,6 +25,7 @@ pub(crate) const KEYS: [&str; 13] = [
     "file",
     "expected",
     "expected_file",
+    "raw",
     "align",
 ];
 /// Each array needs up to four copies: the buffer, its initial values, its expected values, and a backup while the
@@ -36,7 +34,7 @@ const COPIES: u128 = 4;
 const PAGE: usize = 4096;
 
 pub(super) enum Argument {
-    Scalar { element: Dtype, value: Formula },
+    Scalar { name: Option<String>, element: Dtype, value: Formula },
     Array(Array),
 }
 
@@ -50,15 +48,8 @@ pub(super) struct Array {
     used: Option<usize>,
     pub align: usize,
     pub intent: Intent,
-    fill: Fill,
-    pub expected: Option<Expected>,
-}
-
-/// The values that an array must end with.
-#[derive(Clone)]
-pub(super) enum Expected {
-    Constant(Number),
-    File(PathBuf),
+    fill: Values,
+    pub expected: Option<Values>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,14 +76,6 @@ impl Intent {
     }
 }
 
-#[derive(Clone)]
-enum Fill {
-    Random { low: f64, high: f64, seed: u64 },
-    Index,
-    Constant(Number),
-    File(PathBuf),
-}
-
 impl Argument {
     /// The `arguments` of a table.
     pub(super) fn read_all(table: &Item, scope: Scope, folder: &Path) -> Result<Vec<Self>> {
@@ -100,16 +83,24 @@ impl Argument {
         numbered.map(|(item, number)| Self::read(item, number, scope, folder)).collect()
     }
 
-    fn read(table: &Item, number: u64, scope: Scope, folder: &Path) -> Result<Self> {
+    pub(super) fn read(table: &Item, number: u64, scope: Scope, folder: &Path) -> Result<Self> {
         table.check_keys(&KEYS)?;
         let fixed = Scope { parameters: &[], ..scope };
         let element = Dtype::read(table.require("type")?, fixed)?;
         match table.get("value") {
             Some(value) => {
                 refuse(table, &KEYS[3..], "an argument with a `value` is a scalar, and this is for an array")?;
-                Ok(Self::Scalar { element, value: Formula::of_size(value, scope)? })
+                let name = table.get("name").and_then(Item::as_text).map(String::from);
+                Ok(Self::Scalar { name, element, value: Formula::of_size(value, scope)? })
             }
             None => Array::read(table, number, element, scope, folder).map(Self::Array),
+        }
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        match self {
+            Self::Scalar { name, .. } => name.as_deref(),
+            Self::Array(array) => Some(&array.name),
         }
     }
 
@@ -124,7 +115,7 @@ impl Argument {
 
     /// The bits of a scalar.
     pub(super) fn bits(&self, config: &Config) -> Result<Option<u64>> {
-        let Self::Scalar { element, value } = self else { return Ok(None) };
+        let Self::Scalar { element, value, .. } = self else { return Ok(None) };
         Ok(Some(element.bits(element.number(&value.number(config)?).map_err(|why| value.error(why))?)))
     }
 
@@ -168,11 +159,12 @@ impl Array {
         let fixed = length.as_ref().filter(|length| length.mentions().next().is_none());
         let fixed = fixed.map(|length| length.count(&Config::default())).transpose()?;
         let mut used = table.optional("used", count)?.or(fixed);
+        let is_raw = table.optional("raw", |item| Ok(Formula::new(item, scope)?.holds(&Config::default())))?;
         let mut file = |item: &Item| {
             let path = folder.join(Template::new(item, scope)?.text(&Config::default())?);
-            let held = npy::inspect(&path).map_err(|error| item.error(error))?.shape.iter().product();
+            let (values, held) = Values::of_file(path, element, is_raw == Some(true)).map_err(|why| item.error(why))?;
             match *used.get_or_insert(held) {
-                used if used == held => Ok(path),
+                used if used == held => Ok(values),
                 used => Err(item.error(format!("the file has {held} values, and the array {used}"))),
             }
         };
@@ -203,18 +195,16 @@ impl Array {
             refuse(&["used"], "`used` cannot be more than `length`")?;
         }
         let held = |item: &Item| element.number(&value(item)?).map_err(|why| item.error(why));
+        let computed = |item: &Item| Values::of_index(item, scope).map_or_else(|| held(item).map(Values::Constant), Ok);
         let expected = match end {
-            Some(path) => refuse(&["expected"], "give `expected` or `expected_file`, not both")
-                .map(|()| Some(Expected::File(path)))?,
-            None => table.optional("expected", held)?.map(Expected::Constant),
+            Some(file) => refuse(&["expected"], "give `expected` or `expected_file`, not both").and(Ok(Some(file)))?,
+            None => table.optional("expected", computed)?,
         };
         let fill = match (start, table.get("fill").filter(|fill| fill.as_text() != Some("random"))) {
-            (Some(path), _) => {
-                refuse(&["fill", "low", "high"], "the values come from `file`").map(|()| Fill::File(path))?
-            }
+            (Some(file), _) => refuse(&["fill", "low", "high"], "the values come from `file`").and(Ok(file))?,
             (None, Some(fill)) => {
                 refuse(&["low", "high"], "only a random fill has a range")?;
-                if fill.as_text() == Some("index") { Fill::Index } else { Fill::Constant(held(fill)?) }
+                if fill.as_text() == Some("index") { Values::Index } else { computed(fill)? }
             }
             (None, None) => {
                 let bound = |item: &Item| value(item)?.number().ok_or_else(|| item.expected("a number"));
@@ -223,7 +213,7 @@ impl Array {
                 if low >= high || element.fit(Number::Real(high.ceil() - 1.0)).is_none() {
                     return Err(table.error(format!("{} has no random values from {low} up to {high}", element.name())));
                 }
-                Fill::Random { low, high, seed: number }
+                Values::Random { low, high, seed: number }
             }
         };
         let align = table.optional("align", |item| {
@@ -263,49 +253,14 @@ impl Array {
 
     /// The initial bytes of `length` elements. They start the same whatever the length, and padding is zero.
     pub(super) fn filled(&self, length: usize) -> Result<Vec<u8>> {
-        Ok(match self.fill {
-            Fill::File(ref path) => self.loaded(length, path)?,
-            Fill::Index => self.encoded(length, (0..).map(Number::Whole)),
-            Fill::Constant(number) => self.encoded(length, std::iter::repeat(number)),
-            Fill::Random { low, high, seed } => {
-                let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-                let reals = std::iter::repeat_with(|| low + (high - low) * rng.random::<f64>());
-                self.encoded(
-                    length,
-                    reals.map(|real| Number::Real(if self.element.is_float() { real } else { real.floor() })),
-                )
-            }
-        })
+        let mut bytes = vec![0; self.bytes(length)];
+        self.fill.write(self.element, &mut bytes[..self.bytes(self.used(length))]).map(|()| bytes)
     }
 
     /// The bytes that the array must start with after a call, if the file gives them.
     pub(super) fn expected_bytes(&self) -> Result<Option<Vec<u8>>> {
-        let used = self.used.unwrap_or(0);
-        let bytes = |expected: &Expected| match expected {
-            Expected::Constant(number) => Ok(self.encoded(used, std::iter::repeat(*number))),
-            Expected::File(path) => self.loaded(used, path),
-        };
-        self.expected.as_ref().map(bytes).transpose()
-    }
-
-    fn loaded(&self, length: usize, path: &Path) -> Result<Vec<u8>> {
-        let numbers = Number::of_file(path)?.1;
-        match numbers.iter().find(|&&number| self.element.fit(number).is_none()) {
-            Some(number) => Err(Error::input(format!(
-                "{} has the value {number}, which {} cannot hold",
-                path.display(),
-                self.element.name()
-            ))),
-            None => Ok(self.encoded(length, numbers.into_iter())),
-        }
-    }
-
-    fn encoded(&self, length: usize, numbers: impl Iterator<Item = Number>) -> Vec<u8> {
-        let mut bytes = vec![0; self.bytes(length)];
-        bytes
-            .chunks_exact_mut(self.element.size())
-            .zip(numbers.take(self.used(length)))
-            .for_each(|(bytes, number)| self.element.store(number, bytes));
-        bytes
+        let Some(expected) = &self.expected else { return Ok(None) };
+        let mut bytes = vec![0; self.bytes(self.used.unwrap_or(0))];
+        expected.write(self.element, &mut bytes).map(|()| Some(bytes))
     }
 }

@@ -7,8 +7,10 @@ use crate::base::error::{Error, Result};
 use crate::engine::measure::answer::Number;
 use crate::engine::space::{Scope, Template};
 
-/// The names that C has for some types.
-const C_NAMES: [(Dtype, &str); 5] = [
+/// The half-precision types, and the names that C has for some others.
+const MORE_NAMES: [(Dtype, &str); 7] = [
+    (Dtype::F16, "f16"),
+    (Dtype::Bf16, "bf16"),
     (Dtype::F32, "float"),
     (Dtype::F64, "double"),
     (Dtype::I32, "int"),
@@ -22,7 +24,7 @@ impl Dtype {
     }
 
     fn of_argument(text: &str) -> Result<Self> {
-        let known = || Self::NUMBERS.iter().map(|dtype| (*dtype, dtype.name())).chain(C_NAMES);
+        let known = || Self::NUMBERS.iter().map(|dtype| (*dtype, dtype.name())).chain(MORE_NAMES);
         let found = known().find(|(_, name)| name.eq_ignore_ascii_case(text.trim()));
         found.map(|(dtype, _)| dtype).ok_or_else(|| Error::input(unknown("type", text, known().map(|(_, name)| name))))
     }
@@ -52,6 +54,8 @@ impl Dtype {
     /// The number as a register holds it. A whole number wraps.
     pub(super) fn bits(self, number: Number) -> u64 {
         match (self, number) {
+            (Self::F16, _) => half::f16::from_f64(number.real()).to_bits().into(),
+            (Self::Bf16, _) => half::bf16::from_f64(number.real()).to_bits().into(),
             (Self::F32, _) => (number.real() as f32).to_bits().into(),
             (Self::F64, _) => number.real().to_bits(),
             (_, Number::Whole(whole)) => whole as u64,
@@ -63,6 +67,8 @@ impl Dtype {
     pub(super) fn of_bits(self, bits: u64) -> Number {
         let unused = 64 - 8 * self.size();
         match self {
+            Self::F16 => Number::Real(half::f16::from_bits(bits as u16).into()),
+            Self::Bf16 => Number::Real(half::bf16::from_bits(bits as u16).into()),
             Self::F32 => Number::Real(f32::from_bits(bits as u32).into()),
             Self::F64 => Number::Real(f64::from_bits(bits)),
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => Number::Whole((((bits << unused) as i64) >> unused).into()),
@@ -99,6 +105,7 @@ mod tests {
                 && holds("int", true.into())
         );
         assert!(!holds("i8", 128.into()) && !holds("u64", (-1).into()) && !holds("i32", 1.5.into()));
+        assert!(holds("bf16", 1e30.into()) && holds("f16", 65504.into()) && !holds("f16", 70000.into()));
         assert!(!holds("f32", 1e39.into()) && !holds("f64", "x".into()));
     }
 

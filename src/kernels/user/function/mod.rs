@@ -11,6 +11,7 @@ mod metric;
 mod open_mp;
 mod shared_answer;
 mod strict;
+mod values;
 
 use std::time::{Duration, Instant};
 

@@ -83,16 +83,22 @@ fn aligned<T: bytemuck::Pod>(bytes: &[u8]) -> Vec<T> {
 }
 
 fn write(dump: &mut Dump, name: &str, element: Dtype, bytes: &[u8]) -> Result<()> {
+    let shape = [bytes.len() / element.size()];
     macro_rules! by_type {
         ($($element:pat => $type:ty),*) => {
             match element {
-                $($element => dump.array(name, &[bytes.len() / element.size()], &aligned::<$type>(bytes))),*
+                // NumPy lacks one of them, and `f32` holds both exactly.
+                F16 | Bf16 => {
+                    let reals = bytes.chunks_exact(element.size()).map(|bytes| element.load(bytes).real() as f32);
+                    dump.array(name, &shape, &reals.collect::<Vec<_>>())
+                }
+                $($element => dump.array(name, &shape, &aligned::<$type>(bytes))),*
             }
         };
     }
     use Dtype::*;
     by_type!(
         F32 => f32, F64 => f64, I8 => i8, I16 => i16, I32 => i32, I64 => i64,
-        U8 | Bool => u8, U16 | F16 => u16, U32 => u32, U64 => u64
+        U8 | Bool => u8, U16 => u16, U32 => u32, U64 => u64
     )
 }

@@ -52,7 +52,8 @@ pub(super) fn digests(recipe: &Recipe, space: &Space, listed: &[&str]) -> Result
     reach.enter(home.into(), false);
     listed.iter().for_each(|name| reach.take_named(&home.join(name)));
     for recipe in [recipe].into_iter().chain(&recipe.awkward_recipes()?) {
-        let data = table.items_of("arguments").iter().flat_map(|argument| DATA_KEYS.map(|key| argument.get(key)));
+        let arrays = table.items_of("arguments").iter().chain(table.items_of("constants"));
+        let data = arrays.flat_map(|argument| DATA_KEYS.map(|key| argument.get(key)));
         for name in texts(recipe, space, data.chain([table.get("library")])) {
             reach.take_named(&home.join(name));
         }

@@ -2,7 +2,8 @@
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
-use super::{Cuda, checked, compiler, driver, text};
+use super::nvrtc::Nvrtc;
+use super::{Cuda, checked, driver, text};
 use crate::base::error::{Error, Result};
 use crate::runtime::device::identity::dotted;
 use crate::runtime::device::{Gpu, check_not_forked};
@@ -15,11 +16,11 @@ pub(super) fn find(ordinal: usize) -> Result<Gpu> {
     if ordinal >= count {
         return Err(Error::failed(format!("there is no GPU {ordinal}: the last that is visible is {}", count - 1)));
     }
-    let gpu = describe(ordinal, driver, compiler::version()?)?;
-    compiler::check_suits(&gpu).map(|()| gpu)
+    let gpu = describe(ordinal, driver)?;
+    Ok(Gpu { compiler: Nvrtc::suiting(&gpu)?.version, ..gpu })
 }
 
-fn describe(ordinal: usize, driver: [u32; 2], compiler: [u32; 2]) -> Result<Gpu> {
+fn describe(ordinal: usize, driver: [u32; 2]) -> Result<Gpu> {
     let (mut handle, mut name, mut memory_bytes) = (0, [0; 256], 0);
     // SAFETY: the driver has started, each call writes one local, and the name keeps its last zero.
     let model = unsafe {
@@ -42,7 +43,7 @@ fn describe(ordinal: usize, driver: [u32; 2], compiler: [u32; 2]) -> Result<Gpu>
             read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
         ],
         driver,
-        compiler,
+        compiler: [0; 2],
         multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         #[cfg(feature = "tuner")]
         clock_khz: read(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,

@@ -1,12 +1,15 @@
-//! NVIDIA's driver and its run-time compiler, NVRTC. All work goes to the default stream, which a null pointer names.
+//! NVIDIA's driver, its run-time compiler NVRTC, and its management library NVML. Each is loaded when first needed.
 //!
-//! Both libraries are loaded when first needed, through cudarc's raw bindings. Those panic where a library or a
-//! symbol is missing, so `find` checks the libraries and their versions. Everything else needs the `Gpu` that it gives.
+//! The driver is called through cudarc's raw bindings. Those panic where the library or a symbol is missing, so `find`
+//! checks the library and its version. Everything else needs the `Gpu` that it gives.
 
-pub(super) mod compiler;
+mod compiler;
 #[cfg(feature = "tuner")]
 mod events;
 mod identity;
+#[cfg(feature = "cli")]
+mod nvml;
+mod nvrtc;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::null_mut;
@@ -15,7 +18,9 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUfunction, CUfunction_attribute as Attribute, CUresult};
 
-use super::{Backend, Device, Geometry, Gpu, Handle, Image, KernelInfo, Program, Span, Transfer, check_not_forked};
+use super::{
+    Backend, Device, Geometry, Gpu, Handle, Image, KernelInfo, Program, Span, Stream, Transfer, check_not_forked,
+};
 use crate::base::error::{Error, Result};
 
 /// Calls the driver, and turns its status into a result whose error names the call.
@@ -36,8 +41,7 @@ impl Backend for Cuda {
 
     #[cfg(feature = "cli")]
     fn count(&self) -> Result<usize> {
-        let (count, _) = identity::start()?;
-        compiler::version().map(|_| count)
+        identity::start().map(|(count, _)| count)
     }
 
     fn find(&self, ordinal: usize) -> Result<Gpu> {
@@ -70,7 +74,7 @@ impl Backend for Cuda {
             match transfer {
                 Transfer::Upload(from) => driver!(cuMemcpyHtoD_v2(address, from.as_ptr().cast(), bytes)),
                 Transfer::Download(to) => driver!(cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), address, bytes)),
-                Transfer::Fill(byte) => driver!(cuMemsetD8_v2(address, byte, bytes)),
+                Transfer::Fill(byte, stream) => driver!(cuMemsetD8Async(address, byte, bytes, stream.0 as _)),
                 #[cfg(feature = "tuner")]
                 Transfer::CopyFrom(from) => driver!(cuMemcpyDtoDAsync_v2(address, from.address(), bytes, null_mut())),
             }
@@ -89,8 +93,10 @@ impl Backend for Cuda {
     }
 
     unsafe fn unload(&self, device: &Device, module: Handle) -> Result<()> {
-        // SAFETY: the module is loaded, and nothing uses it or its kernels afterwards.
-        within(device, || unsafe { driver!(cuModuleUnload(module.0.cast())) })
+        // SAFETY: the module is loaded, and after the wait nothing uses it or its kernels.
+        within(device, || unsafe {
+            driver!(cuCtxSynchronize()).and_then(|()| driver!(cuModuleUnload(module.0.cast())))
+        })
     }
 
     unsafe fn kernel(&self, device: &Device, module: Handle, symbol: &str, shared_bytes: usize) -> Result<KernelInfo> {
@@ -118,6 +124,15 @@ impl Backend for Cuda {
         })
     }
 
+    unsafe fn variable(&self, device: &Device, module: Handle, symbol: &str) -> Result<(u64, usize)> {
+        let (name, mut address, mut bytes) = (CString::new(symbol).map_err(Error::failed)?, 0, 0);
+        // SAFETY: the module is loaded, the name outlives the call, and the call writes two locals.
+        within(device, || unsafe {
+            driver!(cuModuleGetGlobal_v2(&mut address, &mut bytes, module.0.cast(), name.as_ptr()))
+        })?;
+        Ok((address, bytes))
+    }
+
     unsafe fn occupancy(&self, device: &Device, kernel: Handle, geometry: Geometry) -> Result<usize> {
         let (mut blocks, threads, shared) = (0, geometry.threads() as i32, geometry.shared_bytes);
         // SAFETY: the kernel is loaded, and the call writes one local.
@@ -143,7 +158,14 @@ impl Backend for Cuda {
         })
     }
 
-    unsafe fn launch(&self, device: &Device, kernel: Handle, geometry: Geometry, arguments: &[u64]) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        device: &Device,
+        stream: Stream,
+        kernel: Handle,
+        geometry: Geometry,
+        arguments: &[u64],
+    ) -> Result<()> {
         let [[gx, gy, gz], [bx, by, bz]] = [geometry.grid, geometry.block].map(|sides| sides.map(|side| side as u32));
         let mut pointers: Vec<*mut c_void> =
             arguments.iter().map(|word| (&raw const *word).cast_mut().cast()).collect();
@@ -151,13 +173,18 @@ impl Backend for Cuda {
         // SAFETY: the kernel is loaded, and there is a word for each of its parameters. The driver only reads the
         // words, and does so before it returns.
         within(device, || unsafe {
-            driver!(cuLaunchKernel(kernel, gx, gy, gz, bx, by, bz, shared, null_mut(), pointers, null_mut()))
+            driver!(cuLaunchKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream.0 as _, pointers, null_mut()))
         })
     }
 
     fn finish(&self, device: &Device) -> Result<()> {
         // SAFETY: the call only waits for the default stream.
         within(device, || unsafe { driver!(cuStreamSynchronize(null_mut())) })
+    }
+
+    #[cfg(feature = "cli")]
+    fn clock_reader(&self, gpu: &Gpu) -> Option<Box<dyn Fn() -> Option<super::ClockReading>>> {
+        nvml::clock_reader(gpu)
     }
 
     #[cfg(feature = "tuner")]
