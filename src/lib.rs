@@ -37,7 +37,7 @@
 //!
 //! # Stability
 //!
-//! Semantic versioning covers what these pages show, except the module `cuda` and the two `build_on` methods. It does
+//! Semantic versioning covers what these pages show, except the module `cuda` and the `build_on` methods. It does
 //! not cover the wording of messages, or which configuration the heuristic chooses.
 
 #![warn(missing_docs)]

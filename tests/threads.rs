@@ -27,7 +27,7 @@ fn what_a_program_keeps_can_be_shared_and_printed() {
     #[cfg(feature = "tuner")]
     shareable::<(autotune::Tuner, autotune::Tuned, autotune::Failure)>();
     #[cfg(feature = "cuda")]
-    shareable::<(autotune::cuda::Gauss3d, autotune::cuda::Reduction<op::Sum>, autotune::cuda::Buffer<f32>)>();
+    shareable::<(autotune::cuda::Filter, autotune::cuda::Reduction<op::Sum>, autotune::cuda::Buffer<f32>)>();
 }
 
 #[test]

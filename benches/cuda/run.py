@@ -159,23 +159,23 @@ class Benchmark:
         yield from self.attempt("the filter", self.verify_filters)
         yield from self.attempt("the convolution", self.verify_convolutions)
         yield from self.attempt("the reductions", self.verify_reductions)
-        yield from self.sanitize()
-
-    def sanitize(self) -> Iterator[str]:
-        smooth = "run gauss3d --shape 21x37x67 --sigma 1 --output checked.npy"
-        sanitizer = shutil.which("compute-sanitizer")
         for tool in ("memcheck", "racecheck"):
-            if not sanitizer:
-                yield f"**Skipped:** {tool}, since compute-sanitizer is not installed."
-                continue
-            try:
-                for words in ("run reduce --len 100003", smooth, f"{smooth} --config launches=1"):
-                    self.start(f"{words} --device cuda", under=(sanitizer, "--tool", tool, "--error-exitcode", "9"))
-                yield f"compute-sanitizer's {tool} finds nothing in the sum or the filter."
-            except Failed as failure:
-                if "not supported" not in str(failure):
-                    raise
-                yield f"**Skipped:** {tool}, since compute-sanitizer does not support this device."
+            yield from self.attempt(tool, functools.partial(self.sanitize, tool))
+
+    def sanitize(self, tool: str) -> Iterator[str]:
+        if not (sanitizer := shutil.which("compute-sanitizer")):
+            yield f"**Skipped:** {tool}, since compute-sanitizer is not installed."
+            return
+        smooth = "run gauss3d --shape 21x37x67 --sigma 1 --output checked.npy"
+        convolve = "verify conv3d --shape 9x10x70 --taps 3x3x3 --runs 2 --foreground"
+        try:
+            for words in ("run reduce --len 100003", smooth, f"{smooth} --config launches=1", convolve):
+                self.start(f"{words} --device cuda", under=(sanitizer, "--tool", tool, "--error-exitcode", "9"))
+            yield f"compute-sanitizer's {tool} finds nothing in any kernel."
+        except Failed as failure:
+            if "not supported" not in str(failure):
+                raise
+            yield f"**Skipped:** {tool}, since compute-sanitizer does not support this device."
 
     def tune_one(self, name: str, words: str, *more: str | Path) -> Iterator[str]:
         result = self.measured(name, words, *more)
@@ -291,7 +291,8 @@ class Benchmark:
         yield (
             "A peer's copy is of the longest sum's values, within the GPU. autotune's is an estimate from the floor "
             "that `bench` gives: the best of three copies of ten times the L2 cache, scaled to that size. The peers "
-            f"may find a short input in the L2 cache, and autotune does not. They take turns in {ROUNDS} rounds."
+            f"may find a short input in the L2 cache, and autotune does not. They take turns in {ROUNDS} rounds. "
+            "Our times are the kernels' own, whereas a short call of a peer may be bound by its Python."
         )
         median = {key: statistics.median(samples) for key, samples in times.items() if samples}
         rows = [[*key, f"{median[key]:.4f}", ", ".join(f"{ms:.4f}" for ms in times[key])] for key in sorted(median)]

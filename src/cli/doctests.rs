@@ -21,6 +21,7 @@ pages! {
     own_kernels "docs/own-kernels.md"
     sizes "docs/sizes.md"
     cuda "docs/cuda.md"
+    cuda_kernels "docs/cuda-kernels.md"
 }
 
 #[test]

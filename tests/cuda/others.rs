@@ -65,7 +65,11 @@ fn a_t1_file_is_tuned_as_it_is_and_without_its_inert_parameter() {
         lines_with(sandbox.text("out/report.md"), "not searched"),
         str!["- Note: neither the source nor a launch uses unused, so its values are not searched."],
     );
-    assert_eq!(sandbox.json("cache export --kernel smooth")["config"], run["results"][0]["config"]);
+    let entry = sandbox.json("cache export --kernel inputs/t1.json");
+    assert_eq!((&entry["config"], &entry["problem"]["problem_size_x"]), (&run["results"][0]["config"], &50.into()));
+    let header = sandbox.command("cache export --kernel smooth --format c-header").output().unwrap().stdout;
+    let header = String::from_utf8_lossy(&header);
+    assert!(header.contains(&format!("#define items {}\n", entry["config"]["items"])), "{header}");
     std::fs::write(sandbox.path("inputs/taps.bin"), [0; 12]).unwrap();
     assert!(error_of(&mut sandbox.command("cache export --kernel smooth"), 1).contains("taps.bin has changed"));
     assert!(error_of(&mut sandbox.command("bench inputs/t1.json"), 1).contains("out[0] is 1.0, not 6.0"));
@@ -95,6 +99,9 @@ fn what_t1_has_and_we_lack_is_refused_by_name_at_its_line() {
         (r#""TargetName": "out""#, r#""TargetName": "output""#),
         (r#""items"],"#, r#""item"],"#),
         (r#""Size": 3"#, r#""Size": 4"#),
+        (r#""Size": 3"#, r#""Size": 3, "TypeSize": 8"#),
+        (r#""Conditions""#, r#""Condition""#),
+        (r#""TargetName": "out""#, r#""TargetName": "n""#),
     ]
     .map(|(from, to)| {
         let message = error_of(&mut with_t1(&T1.replace(from, to)).command("tune inputs/t1.json"), 2);
@@ -104,15 +111,18 @@ fn what_t1_has_and_we_lack_is_refused_by_name_at_its_line() {
         messages.join("\n"),
         str![[r#"
 error: the Language `OpenCL` is not supported; use CUDA --> inputs/t1.json:10:15
-error: T1's `SimulationInput` is not supported --> inputs/t1.json:11:84
+error: `SimulationInput` is not supported here; expected one of Language, KernelName, KernelFile, CompilerOptions, LocalSize, GlobalSize, GlobalSizeType, ProblemSize, GridDivX, GridDivY, GridDivZ, SharedMemory, Arguments, ReferenceArguments, BenchmarkName, Device, Profiling, Stream, Misc --> inputs/t1.json:11:84
 error: the FillType `BinaryHDF` is not supported; use Constant, Random, Generator, BinaryRaw --> inputs/t1.json:19:18
 error: the MemType `Texture` is not supported; use Constant --> inputs/t1.json:18:74
 error: the MemoryType `Local` is not supported; use Scalar, Vector, Symbol --> inputs/t1.json:20:50
 error: the Type `custom` is not supported for a scalar --> inputs/t1.json:20:27
 error: the ValidationMethod `AbsoluteDifference` is not supported; use SideBySideComparison, SideBySideRelativeComparison --> inputs/t1.json:22:26
-error: unknown argument `output`; expected one of out, in, taps, n --> inputs/t1.json:21:58
+error: unknown array `output`; expected one of out, in, taps --> inputs/t1.json:21:58
 error: unknown parameter or variable `item`; did you mean `items`? --> inputs/t1.json:12:19
 error: the file has 3 values, and the array 4 --> inputs/t1.json:19:45
+error: a `float` has 4 bytes --> inputs/t1.json:18:109
+error: `Condition` is not supported here; did you mean `Conditions`? --> inputs/t1.json:8:16
+error: unknown array `n`; expected one of out, in, taps --> inputs/t1.json:21:58
 "#]],
     );
 }
@@ -136,6 +146,11 @@ fn a_kernel_that_uses_none_of_its_parameters_is_not_tuned() {
         ],
     );
     sandbox.json("verify k.toml --runs 2");
+    // Only the compiler can tell that this uses the parameter.
+    sandbox.put("k.cu", "template <int N> __global__ void fill(int* y) { *y = 4; }");
+    sandbox.put("k.toml", &kernel.replace("\"fill\"", "\"fill<SPEED>\""));
+    sandbox.json("tune k.toml --budget 5m --out out");
+    assert_eq!(sandbox.trials().len(), 2);
 }
 
 #[test]
@@ -200,28 +215,49 @@ error: constant memory is only for inputs --> k.toml:11:76
 }
 
 #[test]
-fn an_nvrtc_that_pip_installed_is_found_past_one_that_does_not_suit() {
+fn an_nvrtc_that_pip_installed_is_found_with_its_headers_and_past_one_that_does_not_suit() {
     let (sandbox, stand_in) = (Sandbox::new(), std::env::var("STAND_IN").unwrap());
-    let packages = sandbox.path("a [venv]/lib/python3.12/site-packages");
-    std::fs::create_dir_all(&packages).unwrap();
-    std::os::unix::fs::symlink(format!("{stand_in}/packages/nvidia"), packages.join("nvidia")).unwrap();
-    // The real NVRTC makes code that the stand-in cannot load, so this kernel fails after its header was found.
-    sandbox.put("k.cu", "#include <cuda_fp16.h>\n__global__ void k(__half* y) { *y = 1; }");
-    let kernel = "parameters.block = [1]\ncuda = { source = 'k.cu', symbol = 'k', grid = 1, block = 'block' }";
-    sandbox.put("k.toml", kernel);
-    let command = |words: &str, path: String| {
-        let mut command = sandbox.command(words);
-        command.env("VIRTUAL_ENV", sandbox.path("a [venv]")).env("LD_LIBRARY_PATH", path).env("STAND_IN_NVRTC", "118");
-        command.env("CUDA_HOME", sandbox.path("none"));
-        command
-    };
-    for path in [
-        format!("{stand_in}/driver"),
-        format!("{stand_in}/driver:{stand_in}/nvrtc:{stand_in}/packages/nvidia/cu13/lib"),
-    ] {
-        let shown = json(&mut command("cache show reduce --device cuda --len 8", path));
-        assert_eq!(shown["source"], "default");
+    let (real, own) =
+        (format!("{stand_in}/packages/nvidia/cu13"), sandbox.path("a [venv]/lib/python3.12/site-packages/nvidia/cu13"));
+    std::fs::create_dir_all(own.join("lib")).unwrap();
+    std::fs::copy(format!("{stand_in}/nvrtc/libnvrtc.so"), own.join("lib/libnvrtc.so.13")).unwrap();
+    for name in ["include", "lib/libnvrtc-builtins.so.13.0"] {
+        std::os::unix::fs::symlink(format!("{real}/{name}"), own.join(name)).unwrap();
     }
-    let message = error_of(&mut command("bench k.toml", format!("{stand_in}/driver")), 1);
-    assert!(message.contains("cuModuleLoadData failed"), "{message}");
+    sandbox.put("k.cu", "#ifdef __CUDACC_RTC__\n#include <cuda_fp16.h>\n#endif\n__global__ void k(int* y) { *y = 1; }");
+    let kernel = "parameters.block = [1]\n[cuda]\nsource = 'k.cu'\nsymbol = 'k'\ngrid = 1\nblock = 'block'\n";
+    sandbox
+        .put("k.toml", &format!("{kernel}arguments = [{{ type = 'int', length = 1, intent = 'out', expected = 1 }}]"));
+    let mut verify = sandbox.command("verify k.toml --runs 2");
+    verify.env("VIRTUAL_ENV", sandbox.path("a [venv]")).env("CUDA_HOME", sandbox.path("none"));
+    assert_eq!(json(verify.env("LD_LIBRARY_PATH", format!("{stand_in}/driver")))["passed"], 1);
+
+    // The stand-in then says that it is too old, and the real one lies behind it.
+    let examined = sandbox.command("doctor").env("STAND_IN_NVRTC", "118").output().unwrap();
+    assert!(String::from_utf8_lossy(&examined.stdout).contains("NVRTC 13.0"), "{examined:?}");
+}
+
+#[test]
+fn copying_past_the_end_is_noticed_and_a_counter_starts_at_its_fill_in_every_call() {
+    let sandbox = Sandbox::new();
+    sandbox.put(
+        "k.cu",
+        "__global__ void copy(float* y, const float* x, int* count) { y[(*count)++] = x[threadIdx.x * ON]; }",
+    );
+    let kernel = r#"parameters = { threads = [50, 64], on = [1] }
+        [cuda]
+        source = "k.cu"
+        symbol = "copy"
+        grid = 1
+        block = "threads"
+        arguments = [
+            { name = "y", type = "f32", length = 50, intent = "out" },
+            { name = "x", type = "f32", length = 50 },
+            { name = "count", type = "i32", length = 1, intent = "scratch", fill = 0 },
+        ]"#;
+    sandbox.put("k.toml", kernel);
+    sandbox.json("bench k.toml");
+    assert!(
+        error_of(&mut sandbox.command("bench k.toml --config threads=64"), 1).contains("it wrote past the end of y")
+    );
 }

@@ -42,9 +42,10 @@ std::string shell(const std::string& word) {
     return quoted + "'";
 }
 
-// The library's path, or nothing if g++ fails. Libraries are kept by what they were made from.
-std::string compile_for_host(const std::string& source, const std::string& flags) {
-    const std::string path = BUILDS "/" + std::to_string(std::hash<std::string>()(source + flags)) + ".so";
+// The library's path, or nothing if g++ fails. Libraries are kept by their real machine code, so two programs with the
+// same code have the same image.
+std::string compile_for_host(const std::string& source, const std::string& flags, const std::string& cubin) {
+    const std::string path = BUILDS "/" + std::to_string(std::hash<std::string>()(cubin)) + ".so";
     if (access(path.c_str(), R_OK) == 0) return path;
     const std::string part = shell(path + std::to_string(gettid()));
     // The source goes through a file. From standard input, g++ would look for headers in the current folder first.
@@ -101,8 +102,13 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* cons
     nvrtcGetProgramLogSize(handle, &size);
     std::string log(size, 0);
     nvrtcGetProgramLog(handle, log.data());
-    const std::string path = compile_for_host(source, flags);
-    program.image = path + "\n" + log;
+    REAL(nvrtcGetCUBINSize)(handle, &size);
+    std::string cubin(size, 0);
+    REAL(nvrtcGetCUBIN)(handle, cubin.data());
+    for (const std::string& kernel : program.kernels) cubin += kernel;
+    const std::string path = compile_for_host(source, flags, cubin);
+    // The rest of the log has the time that compiling took.
+    program.image = path + "\n" + log.substr(0, log.rfind("Compile time"));
     program.is_hit = is_cached;
     return path.empty() ? NVRTC_ERROR_INTERNAL_ERROR : NVRTC_SUCCESS;
 }

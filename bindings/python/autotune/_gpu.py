@@ -51,7 +51,7 @@ class Place:
         return self.library.empty(tuple(shape), dtype=getattr(self.library, dtype), **self.where)
 
     def view(self, array: Any) -> _native.DeviceArray:
-        """Naming the stream has the array's library order it after whatever still writes the array."""
+        """DLPack wants to know the stream that will use the array."""
         if not holds(array) or array.__dlpack_device__()[1] != self.ordinal:
             raise ValueError("all arrays of a call must be on the same GPU")
         return _native.DeviceArray(array.__dlpack__(stream=self.stream or LEGACY_STREAM))

@@ -54,7 +54,8 @@ pub(crate) struct Filter {
 macro_rules! built {
     ($builder:expr, $kind:ident, $shape:expr, $double:expr, $strides:expr, $gpu:expr) => {{
         let plan = if let Some(gpu) = $gpu.map(Gpu::open).transpose()? {
-            $builder.build_on(&gpu.device).map(|plan| Arithmetic::OnGpu(Box::new(plan), gpu))
+            Python::attach(|py| py.detach(|| $builder.build_on(&gpu.device)))
+                .map(|plan| Arithmetic::OnGpu(Box::new(plan), gpu))
         } else if $double {
             $builder.build_for().map(|plan| Arithmetic::Double(Plan::$kind(Box::new(plan))))
         } else {

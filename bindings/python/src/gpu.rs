@@ -1,7 +1,7 @@
 //! Arrays in a GPU's memory, which come as DLPack capsules, and their reductions.
 //!
-//! Work is queued on a stream of the caller's. Its library's allocator keeps an array's memory until that stream has
-//! passed the work, even if the array is freed before.
+//! Work is queued on a stream of the caller's. Its library's allocator keeps the memory of an array that was made on that
+//! stream until the stream has passed the work. As with the library's own kernels, any other array is the caller's care.
 
 use std::ffi::c_void;
 

@@ -26,12 +26,13 @@ pub(crate) struct Wanted<'a> {
 
 /// The file that `kernel` names, unless it is a kernel's name.
 pub(crate) fn file_named(kernel: &str) -> Result<Option<KernelFile>> {
-    let is_file = kernel.to_lowercase().ends_with(".toml") && Path::new(kernel).is_file();
+    let is_file =
+        [".toml", ".json"].iter().any(|ending| kernel.to_lowercase().ends_with(ending)) && Path::new(kernel).is_file();
     is_file.then(|| KernelFile::read(Path::new(kernel))).transpose()
 }
 
 /// The file that `entry` was tuned from, if it is still there.
-fn file_of(entry: &Entry) -> Option<KernelFile> {
+pub(super) fn file_of(entry: &Entry) -> Option<KernelFile> {
     KernelFile::read(Path::new(&entry.provenance.as_ref()?.file)).ok()
 }
 

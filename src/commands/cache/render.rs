@@ -38,7 +38,14 @@ pub(crate) fn render(entry: &Entry, language: Language, prefix: &str) -> Result<
     let Entry { kernel, problem, cpus, evidence, .. } = entry;
     let about =
         format!("{kernel} ({problem}), {cpus} CPUs, {}, {}, {}", evidence.verdict, evidence.check, evidence.date);
-    Ok(format!("{mark} {}\n{}", comment(&about), definitions(&entry.config, language, prefix)?))
+    let mut text = format!("{mark} {}\n{}", comment(&about), definitions(&entry.config, language, prefix)?);
+    // A CUDA source that reads other names than the capitals would otherwise keep its fallbacks.
+    let file = super::export::file_of(entry).filter(|_| language == Language::CHeader && prefix.is_empty());
+    for (name, value) in file.map(|file| file.macros_of(entry)).transpose()?.unwrap_or_default() {
+        let is_plain = value.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.- ".contains(letter));
+        text.extend((is_plain && name != name.to_uppercase()).then(|| format!("\n#define {name} {value}")));
+    }
+    Ok(text)
 }
 
 /// The text of an export's first line. Staleness ignores a file that starts so.

@@ -16,6 +16,7 @@ use crate::engine::measure::answer::Tolerance;
 use crate::engine::measure::{Failure, Harness, Runner};
 use crate::engine::objective::{Evaluator, Objective};
 use crate::engine::space::{Scope, SpaceFile, variables};
+use crate::runtime::cache::Entry;
 use crate::runtime::machine::Allowance;
 
 /// What a variant runs as: a command, a function or a CUDA kernel. A table of the file describes it.
@@ -84,6 +85,17 @@ impl KernelFile {
     /// A recipe without a folder for builds, for a caller that builds nothing.
     pub(super) fn recipe(&self, problem: &Config, default: &Config, cpus: usize) -> Result<Recipe> {
         Recipe::new(self, problem, default, cpus, Path::new(""))
+    }
+
+    /// The macros that a `[cuda]` kernel's source got for `entry`. Other kernels have none.
+    pub(crate) fn macros_of(&self, entry: &Entry) -> Result<Vec<(String, String)>> {
+        if self.kind != Some(Kind::Cuda) {
+            return Ok(Vec::new());
+        }
+        let config = self.space(&entry.problem, &Allowance::current(None))?.1.overlaid(&entry.config);
+        Recipe::<Cuda>::new(self, &entry.problem, &config, entry.cpus.max(1), Path::new(""))?
+            .target
+            .definitions(&config)
     }
 }
 

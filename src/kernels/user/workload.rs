@@ -42,7 +42,7 @@ pub(super) fn prepare(
     let mut title = if sizes.is_empty() { file.name.clone() } else { sizes.title() };
     title.extend(gpu.iter().map(|gpu| format!(", on {}", gpu.model)));
     let space = context.space.map_or_else(|| Ok(own_space.clone()), |other| narrowed(file, other, &variables))?;
-    let space = without_inert(&recipe, space, context, notes)?;
+    let space = without_inert(&recipe, space, gpu.as_ref().filter(|_| context.purpose == Purpose::Tuning), notes)?;
     let mut info = ProblemInfo::new(title, key.clone(), usage(file, &key), default, &space);
     info.handling = handling(&recipe, Handling { min_time, ..gpu.as_ref().map(gpu::handling).unwrap_or_default() });
     info.handling.constraints = file.constraints(&key, &info.default, allowance);
@@ -161,14 +161,15 @@ fn handling(recipe: &Recipe, known: Handling) -> Handling {
 }
 
 /// Reports the parameters that nothing uses, which are most likely mistakes. Those of a `[cuda]` kernel are not searched.
-fn without_inert(recipe: &Recipe, space: Space, context: &Context, notes: &mut Vec<String>) -> Result<Space> {
+/// Finding them takes compiling, so that is done only if there is a `gpu` to tune on.
+fn without_inert(recipe: &Recipe, space: Space, gpu: Option<&Gpu>, notes: &mut Vec<String>) -> Result<Space> {
     let is_used = |parameter: &Parameter| {
         let is_it = |name: &str| name == parameter.name;
         recipe.builds.steps.iter().flat_map(|step| step.templates()).flat_map(|text| text.mentions()).any(is_it)
             || match &recipe.target {
                 AnyTarget::Command(command) => command.run.templates().flat_map(|text| text.mentions()).any(is_it),
                 AnyTarget::Function(function) => function.mentions().any(is_it),
-                AnyTarget::Cuda(cuda) => cuda.uses(parameter),
+                AnyTarget::Cuda(cuda) => gpu.is_none_or(|gpu| cuda.uses(parameter, &recipe.default, gpu)),
             }
     };
     let varied = space.parameters().iter().filter(|parameter| parameter.values.len() > 1);
@@ -179,7 +180,7 @@ fn without_inert(recipe: &Recipe, space: Space, context: &Context, notes: &mut V
     } else if recipe.file.kind != Some(Kind::Cuda) {
         notes.push(format!("no command or argument uses {names}, so its values are all the same variant"));
         Ok(space)
-    } else if inert.len() == varied.count() && context.purpose == Purpose::Tuning {
+    } else if inert.len() == varied.count() {
         Err(Error::input(format!(
             "there is nothing to tune, since neither the source nor a launch uses {names}; the source gets each \
              parameter as a macro, so check that the names match and that no `#define` replaces one"

@@ -31,6 +31,13 @@ pub(crate) struct Image {
     pub spilled_bytes: Option<u64>,
 }
 
+impl Image {
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_the_code_of(&self, other: &Self) -> bool {
+        self.binary == other.binary
+    }
+}
+
 impl Program {
     pub(crate) fn new(file: &str, source: &str, kernels: &[&str]) -> Self {
         let kernels = kernels.iter().map(|&kernel| kernel.into()).collect();

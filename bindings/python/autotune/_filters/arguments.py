@@ -50,8 +50,8 @@ def with_scipys_errors(function: Callable[P, R]) -> Callable[P, R]:
     return wrapped
 
 
-def remembered(count: int) -> Callable[[Callable[..., R]], Callable[..., R]]:
-    """Keeps the results for the last ``count`` sets of arguments, among which may be lists, arrays and tensors."""
+def remembered(count: int | None) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Keeps the results for the last ``count`` sets of arguments, or for all. They may be lists, arrays and tensors."""
 
     def decorate(make: Callable[..., R]) -> Callable[..., R]:
         # Typed, so that a radius of 2.0 is refused whether or not one of 2 came before it.

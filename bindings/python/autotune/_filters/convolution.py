@@ -68,7 +68,9 @@ def _filtered(input: ArrayLike, weights: Array, output: Any, reverses: bool, mod
     source: Any = input if (is_on_gpu := _gpu.holds(input)) else array_of(input)
 
     def recipe(part: Array) -> Recipe:
-        return stencil(tuple(source.shape), part.shape, part.tobytes(), reverses, mode, *arguments)
+        return (_stencil_on_gpu if is_on_gpu else stencil)(
+            tuple(source.shape), part.shape, part.tobytes(), reverses, mode, *arguments
+        )
 
     if not is_on_gpu:
         return with_weights(recipe, weights, source, output)
@@ -115,9 +117,7 @@ class Stencil(Recipe):
         ]
 
 
-# A plan for large weights holds their spectrum, so only a few are kept.
-@remembered(8)
-def stencil(
+def _stencil(
     shape: tuple[int, ...],
     taps: tuple[int, ...],
     weights: bytes,
@@ -144,6 +144,10 @@ def stencil(
         )
     values = np.frombuffer(weights).reshape([side.taps for side in sides])
     return Stencil(sides, values, reverses, method, cval, Options.checked(max_threads, None, None))
+
+
+# A plan for large weights holds their spectrum, so only a few are kept. A GPU's plans are never dropped.
+stencil, _stencil_on_gpu = remembered(8)(_stencil), remembered(None)(_stencil)
 
 
 def _view(sides: Sequence[Side]) -> Sequence[Side]:

@@ -49,7 +49,8 @@ def gaussian_filter(
     """
     array, mask = _readable(input)
     sigma = tuple(sigma) if type(sigma) is list else sigma
-    recipe = gaussian(tuple(array.shape), sigma, order, mode, cval, truncate, radius, axes, max_threads)
+    make = gaussian if type(array) is np.ndarray else _gaussian_on_gpu
+    recipe = make(tuple(array.shape), sigma, order, mode, cval, truncate, radius, axes, max_threads)
     return _apply(recipe, array, mask, _omits_nan(nan_policy), output)
 
 
@@ -129,10 +130,14 @@ class GaussianFilter:
         return f"<GaussianFilter for shape {self._recipe.shape}, {self.config.source}>"
 
 
-@remembered(256)
-def gaussian(*arguments: Any) -> Separable:
+def _gaussian(*arguments: Any) -> Separable:
     shape, sigma, order, mode, cval, truncate, radius, axes, threads = arguments
     return _recipe(shape, sigma, order, mode, cval, truncate, radius, axes, Options.checked(threads, None, None))
+
+
+gaussian = remembered(256)(_gaussian)
+# Dropping a GPU's plan would wait for the GPU, and spoil any graph that has captured it.
+_gaussian_on_gpu = remembered(None)(_gaussian)
 
 
 def _recipe(

@@ -75,9 +75,11 @@ impl Layout {
                 (problem.axes[0].reach(), (tile_width + halo) * (tile_height + 2 * problem.axes[1].reach()));
             let sums = cells.div_ceil(block_x * block_y) * (2 * z_radius + 2);
             if sums > MOST_SUMS || z_radius > LARGEST_FUSED_RADIUS || height * width > i32::MAX as usize {
-                return Err(Error::input(
-                    "ruled out before launch: the filter or the tile is too large for one launch",
-                ));
+                return Err(Error::input(format!(
+                    "ruled out before launch: this is too large for one launch, which takes {MOST_SUMS} sums in a \
+                     thread, a radius of {LARGEST_FUSED_RADIUS} along z and planes of under 2^31 values; it has {sums} \
+                     sums and a radius of {z_radius}"
+                )));
             }
             vec![("fused", tiled(depth.div_ceil(planes), cells))]
         } else {

@@ -30,6 +30,17 @@ struct Place {
     pristine: Option<Memory>,
 }
 
+impl Place {
+    /// Where each margin starts, and the bytes that it holds. They are a NaN of every type, and differ between
+    /// neighbouring arrays, so that copying one array's margin to another's is noticed too.
+    fn margins(&self, number: usize) -> [(usize, Vec<u8>); 2] {
+        let pattern = [NAN_POISON - 1 - (number % 15) as u8, NAN_POISON];
+        let (end, after) = (self.start + self.bytes, self.bytes.next_multiple_of(MARGIN) - self.bytes + MARGIN);
+        [(self.start - MARGIN, MARGIN), (end, after)]
+            .map(|(start, len)| (start, (start..start + len).map(|at| pattern[at % 2]).collect()))
+    }
+}
+
 impl Rotation {
     /// Makes enough copies to flush a cache of `cache_bytes`. If that is 0, there is one copy.
     pub(super) fn new(device: &Device, arrays: &[Array], cache_bytes: usize) -> Result<Self> {
@@ -54,6 +65,11 @@ impl Rotation {
         let rotation = Self { memory, scratch, places, stride, copies, turn: 0 };
         let all = rotation.memory.span();
         all.part(0, stride).fill(NAN_POISON)?;
+        for (number, place) in rotation.places.iter().enumerate() {
+            for (start, bytes) in place.margins(number) {
+                rotation.around(place).part(start, bytes.len()).upload(&bytes)?;
+            }
+        }
         rotation.upload(arrays)?;
         // Double the number of copies in each step, because small arrays need a great many.
         let mut made = stride;
@@ -88,14 +104,11 @@ impl Rotation {
 
     /// Fails if a margin was written. The GPU itself only faults on accesses that miss every allocation.
     pub(super) fn check_margins(&self) -> Result<(), Failure> {
-        for place @ Place { name, start, bytes, .. } in &self.places {
-            let after = bytes.next_multiple_of(MARGIN) - bytes + MARGIN;
-            for (side, start, len) in
-                [("before the start", start - MARGIN, MARGIN), ("past the end", start + bytes, after)]
-            {
-                let mut margin = vec![0; len];
-                self.around(place).part(start, len).download(&mut margin).map_err(Failure::crashed)?;
-                if margin.iter().any(|&byte| byte != NAN_POISON) {
+        for (number, place @ Place { name, .. }) in self.places.iter().enumerate() {
+            for (side, (start, before)) in ["before the start", "past the end"].into_iter().zip(place.margins(number)) {
+                let mut margin = vec![0; before.len()];
+                self.around(place).part(start, before.len()).download(&mut margin).map_err(Failure::crashed)?;
+                if margin != before {
                     return Err(Failure::wrong(format!("it wrote {side} of {name}")));
                 }
             }

@@ -59,6 +59,8 @@ pub(super) enum Intent {
     InOut,
     /// Written, but no part of the answer.
     Scratch,
+    /// Scratch that was given values to start with, such as a counter.
+    FilledScratch,
 }
 
 impl Named for Intent {
@@ -68,7 +70,12 @@ impl Named for Intent {
 
 impl Intent {
     pub(super) fn is_filled(self) -> bool {
-        matches!(self, Self::In | Self::InOut)
+        self == Self::In || self.is_restored()
+    }
+
+    /// Whether a call both needs its first values and may change them.
+    pub(super) fn is_restored(self) -> bool {
+        matches!(self, Self::InOut | Self::FilledScratch)
     }
 
     pub(super) fn is_compared(self) -> bool {
@@ -177,6 +184,8 @@ impl Array {
 
         let intent =
             table.optional("intent", |item| item.read(|text| Intent::named("intent", text)))?.unwrap_or(Intent::In);
+        let has_values = start.is_some() || table.get("fill").is_some();
+        let intent = if intent == Intent::Scratch && has_values { Intent::FilledScratch } else { intent };
         let refuse = |keys: &[&str], why: &str| refuse(table, keys, why);
         if !intent.is_filled() {
             refuse(

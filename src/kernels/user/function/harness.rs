@@ -150,7 +150,7 @@ impl Kernel for FunctionHarness {
 
     fn run(&mut self, call: &Call) -> Result<Option<Duration>, Failure> {
         if self.restores {
-            for buffer in self.buffers.iter_mut().filter(|buffer| buffer.array.intent == Intent::InOut) {
+            for buffer in self.buffers.iter_mut().filter(|buffer| buffer.array.intent.is_restored()) {
                 buffer.memory.bytes().copy_from_slice(&buffer.pristine);
             }
         }

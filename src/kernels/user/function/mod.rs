@@ -114,7 +114,7 @@ impl Function {
 
     /// Whether buffers are restored before every call, which is then timed on its own.
     fn restores(&self) -> bool {
-        self.has(|intent| intent == Intent::InOut)
+        self.has(Intent::is_restored)
     }
 
     /// The parameters that the library, the symbol, the environment or the arguments depend on.

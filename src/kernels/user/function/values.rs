@@ -27,7 +27,7 @@ pub(super) enum Values {
     },
     Index,
     Constant(Number),
-    OfIndex(Formula),
+    OfIndex(Box<Formula>),
     Npy(PathBuf),
     /// A file that holds the array's bytes, and nothing else.
     Raw(PathBuf),
@@ -37,7 +37,13 @@ impl Values {
     /// The values of a file, and their number.
     pub(super) fn of_file(path: PathBuf, element: Dtype, is_raw: bool) -> Result<(Self, usize)> {
         if !is_raw {
-            let count = npy::inspect(&path)?.shape.iter().product();
+            let remedy = |error| Error::input(format!("{error}; for a file of plain bytes, add `raw = true`"));
+            let is_other = path.is_file() && path.extension().is_none_or(|ending| ending != "npy");
+            let count = npy::inspect(&path)
+                .map_err(|error| if is_other { remedy(error) } else { error })?
+                .shape
+                .iter()
+                .product();
             return Ok((Self::Npy(path), count));
         }
         let bytes = path.metadata().map_err(|error| unreadable(&path, &error))?.len() as usize;
@@ -51,7 +57,7 @@ impl Values {
     pub(super) fn of_index(item: &Item, scope: Scope) -> Option<Self> {
         let formula = Formula::new(item, Scope { parameters: &[INDEX], ..scope }).ok()?;
         let reads_index = formula.mentions().next().is_some() && !scope.variables.has(INDEX);
-        reads_index.then_some(Self::OfIndex(formula))
+        reads_index.then(|| Self::OfIndex(formula.into()))
     }
 
     /// Fills `bytes` with the first of these values.

@@ -1,11 +1,14 @@
 //! T1's `Arguments` and `ReferenceArguments`.
 
-use super::{Entries, check_keys, choice, plain_text};
-use crate::base::config::{Config, Value};
+use regex_lite::{Captures, Regex};
+
+use super::{Entries, check_keys, choice, plain_text, problem_size};
+use crate::base::config::{Named, Value};
 use crate::base::document::{Item, unknown};
+use crate::base::dtype::Dtype;
 use crate::base::error::Result;
-use crate::base::expression::Variables;
-use crate::engine::space::{Formula, Scope, Space};
+use crate::base::text::joined;
+use crate::engine::space::Space;
 
 const KEYS: [&str; 12] = [
     "Name",
@@ -49,14 +52,19 @@ const TYPES: [(&str, &str); 12] = [
 /// The `arguments` and the `constants` of a `[cuda]` table, and its tolerance if the file has one.
 pub(super) fn translate(kernel: &Item, space: &Space) -> Result<Entries> {
     let (declared, references) = (kernel.items_of("Arguments"), kernel.items_of("ReferenceArguments"));
-    let names = || declared.iter().filter_map(|argument| argument.get("Name")?.as_text());
-    for reference in references {
+    let vectors = || declared.iter().filter(|it| it.get("MemoryType").and_then(Item::as_text) == Some("Vector"));
+    let names = || vectors().filter_map(|argument| argument.get("Name")?.as_text());
+    for (number, reference) in references.iter().enumerate() {
         check_keys(reference, &REFERENCE_KEYS)?;
         let target = reference.require("TargetName")?;
         if !names().any(|name| target.as_text() == Some(name)) {
-            return Err(target.error(unknown("argument", target.text()?, names())));
+            return Err(target.error(unknown("array", target.text()?, names())));
+        }
+        if references[..number].iter().any(|earlier| target_of(earlier) == target.as_text()) {
+            return Err(target.error("this array already has a reference"));
         }
     }
+    let names_outputs = !references.is_empty() || declared.iter().any(is_marked);
     let (mut arguments, mut constants) = (Vec::new(), Vec::new());
     for argument in declared {
         check_keys(argument, &KEYS)?;
@@ -67,7 +75,7 @@ pub(super) fn translate(kernel: &Item, space: &Space) -> Result<Entries> {
         entries.extend(argument.get("Name").map(|name| ("name", name.clone())));
         if is_array {
             entries.extend(length(argument, lanes, kernel, space)?);
-            entries.extend(array(argument, is_constant || memory == Some("Symbol"), references)?);
+            entries.extend(array(argument, is_constant || memory == Some("Symbol"), references, names_outputs)?);
         } else {
             choice(argument, "FillType", &["Constant"])?;
             entries.push(("value", argument.require("FillValue")?.clone()));
@@ -96,43 +104,63 @@ fn element(argument: &Item, is_array: bool) -> Result<(Entries, usize)> {
     let unsupported =
         || item.error(format!("the Type `{text}` is not supported{}", if is_array { "" } else { " for a scalar" }));
     let (own, lanes) = TYPES.iter().find_map(own).ok_or_else(unsupported)?;
+    let bytes = (Dtype::named("type", own)?.size() * lanes) as f64;
+    if let Some(size) =
+        argument.get("TypeSize").filter(|size| size.value().ok().and_then(|it| it.number()) != Some(bytes))
+    {
+        return Err(size.error(format!("a `{text}` has {bytes} bytes")));
+    }
     Ok((vec![("type", item.as_if(own))], lanes))
 }
 
 /// A `Size` is the same for all variants. In it, a parameter's name stands for the list of its values.
 fn length(argument: &Item, lanes: usize, kernel: &Item, space: &Space) -> Result<Entries> {
     let Some(size) = argument.get("Size") else { return Ok(Vec::new()) };
-    let mut text = size.value()?.to_string();
-    // Expressions have no subscripts.
-    for (axis, side) in kernel.items_of("ProblemSize").iter().enumerate() {
-        text = text.replace(&format!("ProblemSize[{axis}]"), &format!("({})", side.value()?));
-    }
-    let mut variables = Variables::default();
-    for parameter in space.parameters() {
-        variables = variables.with_list(&parameter.name, parameter.values.clone());
-    }
-    if let Some(side) = kernel.get("ProblemSize").and_then(|side| side.value().ok()) {
-        variables = variables.with("ProblemSize", side);
-    }
-    let count =
-        Formula::new(&size.as_if(text), Scope { variables: &variables, parameters: &[] })?.count(&Config::default())?;
-    Ok(vec![("length", size.as_if(count.saturating_mul(lanes).to_string()))])
+    let sides = problem_size(kernel)?;
+    // Expressions have no subscripts, so a side and a list are both written out.
+    let written_out = |found: &Captures| {
+        let side =
+            found.get(2).map_or(Some(0), |axis| axis.as_str().parse().ok()).and_then(|axis: usize| sides.get(axis));
+        match space.parameters().iter().find(|parameter| parameter.name == found[0]) {
+            Some(parameter) => format!("[{}]", joined(&parameter.values, ", ")),
+            None => side
+                .and_then(|side| side.value().ok())
+                .filter(|_| &found[1] == "ProblemSize")
+                .map_or(found[0].into(), |side| format!("({side})")),
+        }
+    };
+    let (name, text) =
+        (Regex::new(r"(\w+)(?:\[ *(\d) *\])?").expect("the pattern is valid"), size.value()?.to_string());
+    // Kernel Tuner drops any fraction.
+    Ok(vec![("length", size.as_if(format!("({}) // 1 * {lanes}", name.replace_all(&text, written_out))))])
 }
 
-/// How an array is filled, and what it must end with.
-fn array(argument: &Item, is_constant: bool, references: &[Item]) -> Result<Entries> {
+fn target_of(reference: &Item) -> Option<&str> {
+    reference.get("TargetName")?.as_text()
+}
+
+fn is_marked(argument: &Item) -> bool {
+    argument.get("Output").is_some_and(|mark| mark.value().is_ok_and(|mark| mark.number() != Some(0.0)))
+}
+
+/// How an array is filled, and what it must end with. If the file `names_outputs`, no other array is compared.
+fn array(argument: &Item, is_constant: bool, references: &[Item], names_outputs: bool) -> Result<Entries> {
     let name = argument.get("Name").and_then(Item::as_text);
-    let reference = references.iter().find(|reference| reference.get("TargetName").and_then(Item::as_text) == name);
-    let is_marked =
-        argument.get("Output").is_some_and(|mark| mark.value().is_ok_and(|mark| mark.number() != Some(0.0)));
-    let is_read_only = choice(argument, "AccessType", &["ReadOnly", "WriteOnly", "ReadWrite"])? == Some("ReadOnly");
+    let reference = references.iter().find(|reference| target_of(reference) == name);
     // Both tuners fill an output too, and kernels add to it or write only a part of it.
-    let intent = if is_constant || is_read_only && !is_marked && reference.is_none() { "in" } else { "in-out" };
+    let intent = match choice(argument, "AccessType", &["ReadOnly", "WriteOnly", "ReadWrite"])? {
+        _ if is_constant => "in",
+        _ if reference.is_some() || is_marked(argument) => "in-out",
+        Some("ReadOnly") => "in",
+        _ if names_outputs => "scratch",
+        _ => "in-out",
+    };
     let mut entries = vec![("intent", argument.as_if(intent))];
     match choice(argument, "FillType", &["Constant", "Random", "Generator", "BinaryRaw"])? {
         // This is KTT's range. Kernel Tuner's values are normal, and both draw others in each run.
         Some("Random") => {
             let is_positive = |high: &&Item| high.value().is_ok_and(|high| high.number() > Some(0.0));
+            entries.push(("fill", argument.as_if("random")));
             entries.extend(argument.get("FillValue").filter(is_positive).map(|high| ("high", high.clone())));
         }
         kind => entries.extend(values(argument, kind, ["fill", "file"])?),

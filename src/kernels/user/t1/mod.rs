@@ -6,9 +6,9 @@ mod arguments;
 
 use std::path::{Path, PathBuf};
 
-use crate::base::config::Config;
+use crate::base::config::{Config, Value};
 use crate::base::document::{Item, Source};
-use crate::base::error::Result;
+use crate::base::error::{Result, suggestion};
 use crate::base::expression::Variables;
 use crate::engine::space::{Space, SpaceFile, t1};
 
@@ -35,6 +35,8 @@ const KEYS: [&str; 19] = [
     "Misc",
 ];
 const AXES: [&str; 3] = ["X", "Y", "Z"];
+/// The problem's names for the sides of `ProblemSize`.
+const SIZES: [&str; 3] = ["problem_size_x", "problem_size_y", "problem_size_z"];
 /// The limit on the search for a first valid configuration.
 const MAX_STEPS: u64 = 50_000_000;
 
@@ -47,6 +49,10 @@ pub(super) fn translate(source: Source, folder: &Path) -> Result<Item> {
     let space = SpaceFile::within(&file.as_if_table(root.clone()))?.resolve(&Variables::default())?;
     let kernel = file.require("KernelSpecification")?;
     check_keys(kernel, &KEYS)?;
+    check_keys(file.require("ConfigurationSpace")?, &["TuningParameters", "Conditions"])?;
+    if let Some(item) = ["Arguments", "ReferenceArguments"].iter().find_map(|key| file.get(key)) {
+        return Err(item.error("this belongs in `KernelSpecification`"));
+    }
     choice(kernel, "Language", &["CUDA"])?;
 
     let block = sides(kernel.require("LocalSize")?)?;
@@ -60,6 +66,8 @@ pub(super) fn translate(source: Source, folder: &Path) -> Result<Item> {
     ];
     cuda.extend(kernel.get("SharedMemory").map(|bytes| ("shared_bytes", bytes.clone())));
     cuda.extend(arguments::translate(kernel, &space)?);
+    let sizes = kernel.items_of("ProblemSize").iter().zip(SIZES).filter(|(side, _)| is_whole(side));
+    root.push(("problem", kernel.as_if_table(sizes.map(|(side, name)| (name, side.clone())))));
     root.extend([("default", default(&file, &space)?), ("cuda", kernel.as_if_table(cuda))]);
     Ok(file.as_if_table(root))
 }
@@ -67,7 +75,11 @@ pub(super) fn translate(source: Source, folder: &Path) -> Result<Item> {
 /// Refuses any other key by its name.
 fn check_keys(table: &Item, known: &[&str]) -> Result<()> {
     match table.entries()?.iter().find(|(key, _)| !known.contains(&key.text.as_str())) {
-        Some((key, item)) => Err(item.error(format!("T1's `{}` is not supported", key.text))),
+        Some((key, item)) => Err(item.error(format!(
+            "`{}` is not supported here; {}",
+            key.text,
+            suggestion(&key.text, known.iter().copied())
+        ))),
         None => Ok(()),
     }
 }
@@ -92,6 +104,22 @@ fn source_file(name: &Item, folder: &Path) -> Result<Item> {
     Ok(if is_above { name.as_if(above.to_string_lossy().into_owned()) } else { name.clone() })
 }
 
+fn is_whole(item: &Item) -> bool {
+    matches!(item.value(), Ok(Value::Int(_)))
+}
+
+/// Each side of `ProblemSize`, as an expression. One that is a number is a size of the problem.
+fn problem_size(kernel: &Item) -> Result<Vec<Item>> {
+    match kernel.items_of("ProblemSize") {
+        [_, _, _, excess, ..] => Err(excess.error("a ProblemSize has at most three sides")),
+        sides => Ok(sides
+            .iter()
+            .zip(SIZES)
+            .map(|(side, name)| if is_whole(side) { side.as_if(name) } else { side.clone() })
+            .collect()),
+    }
+}
+
 fn sides(size: &Item) -> Result<Vec<Item>> {
     check_keys(size, &AXES)?;
     size.require("X")?;
@@ -105,15 +133,12 @@ fn grid(kernel: &Item, block: &[Item]) -> Result<Vec<Item>> {
             divisors.iter().map(|divisor| Ok(format!("({})", divisor.value()?))).collect::<Result<Vec<_>>>()?;
         Ok(size.as_if(format!("-(-({}) // ({}))", size.value()?, factors.join(" * "))))
     };
-    if let Some(problem) = kernel.get("ProblemSize") {
-        if problem.items().len() > AXES.len() {
-            return Err(problem.error("a ProblemSize has at most three sides"));
-        }
+    if let problem @ [_, ..] = &problem_size(kernel)?[..] {
         let blocks = |(axis, size): (usize, &Item)| match kernel.items_of(&format!("GridDiv{}", AXES[axis])) {
             [] => rounded_up(size, &block[axis..=axis]),
             divisors => rounded_up(size, divisors),
         };
-        return problem.items().iter().enumerate().map(blocks).collect();
+        return problem.iter().enumerate().map(blocks).collect();
     }
     if let Some(divisors) = AXES.iter().find_map(|axis| kernel.get(&format!("GridDiv{axis}"))) {
         return Err(divisors.error("grid divisors need a ProblemSize to divide"));
@@ -130,10 +155,12 @@ fn grid(kernel: &Item, block: &[Item]) -> Result<Vec<Item>> {
 /// together, it is the first configuration that meets them all.
 fn default(file: &Item, space: &Space) -> Result<Item> {
     let declared = t1::parameters(file)?;
+    declared.iter().try_for_each(|(_, item)| check_keys(item, &["Name", "Type", "Values", "Default"]))?;
     let stated = space.parameters().iter().zip(&declared).map(|(parameter, (_, item))| {
         let value = item.items_of("Default").first().and_then(|value| value.value().ok());
-        let listed = value.filter(|value| parameter.values.contains(value));
-        (parameter.name.as_str(), listed.unwrap_or(parameter.values[0].clone()))
+        let text = value.map(|value| value.to_string());
+        let listed = parameter.values.iter().find(|listed| Some(listed.to_string()) == text);
+        (parameter.name.as_str(), listed.unwrap_or(&parameter.values[0]).clone())
     });
     let stated: Config = stated.collect();
     let valid = space.point(&stated).filter(|point| space.contains(point));

@@ -44,7 +44,13 @@ pub(super) fn compile(program: &Program, gpu: &Gpu, afresh: bool) -> Result<Imag
         let mut log = vec![0; size + 1];
         nvrtc!(nvrtcGetProgramLog(unit.0, log.as_mut_ptr()))?;
         let log = text(log.as_ptr());
-        compiled.map_err(|error| Error::failed(format!("{error}\n{}", log.trim())))?;
+        // NVRTC reports a name that it cannot find as an error in a file of its own.
+        let hint = if log.starts_with("__nv_name_map") {
+            "; the source lacks a kernel or a constant that is named"
+        } else {
+            ""
+        };
+        compiled.map_err(|error| Error::failed(format!("{error}{hint}\n{}", log.trim())))?;
         nvrtc!(nvrtcGetCUBINSize(unit.0, &mut size))?;
         if size == 0 {
             return Err(Error::failed("NVRTC made no machine code; an architecture must be an sm_ one"));

@@ -63,7 +63,6 @@ functions! {
 pub(super) struct Nvrtc {
     pub functions: Functions,
     pub version: [u32; 2],
-    /// The folder that it is in. This is empty if the system's loader found it.
     folder: PathBuf,
     architectures: Vec<c_int>,
     _libraries: Vec<Library>,
@@ -87,9 +86,6 @@ impl Nvrtc {
     }
 
     fn load(path: &Path) -> Option<Self> {
-        let folder = path.parent()?.to_owned();
-        // NVRTC asks for its companion by name alone, which works for a folder off the search path only if it is loaded.
-        let companions = matches(&folder, NAMES.2).filter(|_| path.is_absolute());
         // SAFETY: loading NVIDIA's libraries runs only their own initialisers, and they are never unloaded. Each call
         // writes its locals, and the list has the length that NVRTC asked for.
         unsafe {
@@ -100,6 +96,10 @@ impl Nvrtc {
             (functions.nvrtcGetNumSupportedArchs)(&mut count);
             let mut architectures = vec![0; count.max(1) as usize];
             (functions.nvrtcGetSupportedArchs)(architectures.as_mut_ptr());
+            // Another library may have loaded it from anywhere. NVRTC asks for its companion by name alone, which works
+            // for a folder off the search path only if the companion is loaded too.
+            let folder = file_of(functions.nvrtcVersion as _).unwrap_or(path.into()).parent()?.to_owned();
+            let companions = matches(&folder, NAMES.2).filter(|_| folder.is_absolute());
             let _libraries = companions.filter_map(|path| Library::new(path).ok()).chain([library]).collect();
             Some(Self { functions, version: [major as u32, minor as u32], folder, architectures, _libraries })
         }
@@ -129,6 +129,21 @@ impl Nvrtc {
         let usual = named.is_none().then(|| "/usr/local/cuda".into());
         let roots = named.into_iter().chain(own).chain(usual);
         roots.flat_map(|root| ["include", "include/cccl"].map(|name| root.join(name))).filter(|path| path.is_dir())
+    }
+}
+
+/// The library that holds `function`, where the system can tell.
+fn file_of(function: *const c_void) -> Option<PathBuf> {
+    #[cfg(unix)]
+    // SAFETY: the call fills the zeroed description, whose name is then a C string.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(function, &mut found) != 0).then(|| super::text(found.dli_fname).into())
+    }
+    #[cfg(not(unix))]
+    {
+        let _ = function;
+        None
     }
 }
 

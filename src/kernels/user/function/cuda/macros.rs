@@ -1,7 +1,8 @@
 //! Which macros a kernel's source reads.
 //!
 //! Kernels that were written for other tuners read a parameter as it is spelt. Others read it in capitals, and may have a
-//! variable with the parameter's own name, which a macro would break. The source tells the two apart.
+//! variable with the parameter's own name, which a macro would break. A T1 file is always of the first kind, and
+//! otherwise the source tells the two apart.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use regex_lite::Regex;
 use crate::base::config::{Config, Value};
 use crate::base::document::Source;
 use crate::base::files::folder_of;
+use crate::runtime::device::Geometry;
 
 /// A comment, a string, a character, a word, an operator that matters here, or a line's end.
 const TOKEN: &str = r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\w+|##|->|[=!<>]=|\S|\n"#;
@@ -31,16 +33,17 @@ pub(super) struct Macros {
     /// As a variable, a member or a function.
     declared: HashSet<String>,
     called: HashSet<String>,
-    defined: HashSet<String>,
     /// Defined under no condition, which replaces any value from outside.
     fixed: HashSet<String>,
     /// Whether it may read other names too, by pasting tokens or in a header that was not found.
     is_open: bool,
+    /// Whether every parameter is defined as it is spelt, and in no other way.
+    is_as_written: bool,
 }
 
 impl Macros {
     /// Headers are looked for beside the file that includes them, and in the `folders`.
-    pub(super) fn of(path: &Path, text: &str, folders: &[PathBuf]) -> Self {
+    pub(super) fn of(path: &Path, text: &str, folders: &[PathBuf], is_t1: bool) -> Self {
         let (mut macros, token) = (Self::default(), Regex::new(TOKEN).expect("the pattern is valid"));
         let (mut waiting, mut seen) = (vec![(path.to_owned(), text.to_owned())], HashSet::new());
         while let Some((path, text)) = waiting.pop() {
@@ -60,7 +63,7 @@ impl Macros {
                 }
             }
         }
-        macros
+        Self { is_as_written: is_t1 || macros.tested.contains(TUNER), ..macros }
     }
 
     /// Adds the names of one file, and gives the headers that it includes, with their quotes or brackets.
@@ -87,7 +90,6 @@ impl Macros {
                     continue;
                 }
                 ["#", "define", name, body @ ..] => {
-                    self.defined.insert((*name).into());
                     self.fixed.extend((depth == 0 && !self.read.contains(*name)).then(|| (*name).into()));
                     body
                 }
@@ -105,7 +107,8 @@ impl Macros {
         for (place, &name) in tokens.iter().enumerate().filter(|(_, token)| is_word(token)) {
             let is_declared = match tokens[..place] {
                 [.., "." | "->"] => true,
-                [.., kind, "*" | "&"] => is_in(TYPES, kind),
+                [.., "const", _, "*" | "&"] | [.., "*", "const"] => true,
+                [.., kind, "*" | "&" | "const"] => is_in(TYPES, kind),
                 [.., word] => is_word(word) && !is_in(KEYWORDS, word),
                 [] => false,
             };
@@ -118,8 +121,11 @@ impl Macros {
 
     /// The names under which `parameter` is defined.
     fn spellings(&self, parameter: &str, value: &Value) -> Vec<String> {
+        if self.is_as_written {
+            return vec![parameter.into()];
+        }
         let capitals = parameter.to_uppercase();
-        let owns_capitals = self.declared.contains(&capitals) || self.defined.contains(&capitals);
+        let owns_capitals = self.declared.contains(&capitals) || self.fixed.contains(&capitals);
         // Text may stand for a function, but a number cannot.
         let is_call = self.called.contains(parameter) && !matches!(value, Value::Text(_));
         let is_own = self.declared.contains(parameter) || is_call || self.read.contains(&capitals) && !owns_capitals;
@@ -134,14 +140,28 @@ impl Macros {
         }
     }
 
-    /// The name and the value of each macro of a variant.
-    pub(super) fn definitions(&self, config: &Config) -> Vec<(String, String)> {
-        let mut definitions: Vec<_> =
-            self.tested.contains(TUNER).then(|| (TUNER.into(), "1".into())).into_iter().collect();
+    /// The name and the value of each macro of a variant, whose first launch has this `geometry`.
+    pub(super) fn definitions(&self, config: &Config, geometry: Geometry) -> Vec<(String, String)> {
+        let (mut definitions, mut is_for_others) = (Vec::new(), self.is_as_written);
         for (parameter, value) in config.iter() {
             let text = if let Value::Bool(switch) = *value { u8::from(switch).to_string() } else { value.to_string() };
-            definitions.extend(self.spellings(parameter, value).into_iter().map(|name| (name, text.clone())));
+            for name in self.spellings(parameter, value) {
+                is_for_others |= name != parameter.to_uppercase();
+                definitions.extend((name == parameter || config.get(&name).is_none()).then(|| (name, text.clone())));
+            }
         }
+        // Kernel Tuner also defines the launch, and a source's fallback for that would be wrong.
+        let has_tuner = self.tested.contains(TUNER);
+        for (kind, sides) in [("block", geometry.block), ("grid", geometry.grid)].into_iter().filter(|_| is_for_others)
+        {
+            for (axis, side) in ["x", "y", "z"].into_iter().zip(sides) {
+                let name = format!("{kind}_size_{axis}");
+                let is_own = self.fixed.contains(&name) || self.declared.contains(&name) && !has_tuner;
+                let is_wanted = self.read.contains(&name) && !is_own && config.get(&name).is_none();
+                definitions.extend(is_wanted.then(|| (name, side.to_string())));
+            }
+        }
+        definitions.extend(has_tuner.then(|| (TUNER.into(), "1".into())));
         definitions
     }
 
@@ -163,7 +183,12 @@ fn a_name_is_defined_as_written_unless_the_source_has_it_for_something_else() {
         ("#pragma unroll tile", "TILE tile", true),
         ("#if tile == 1\n#endif", "TILE tile", true),
         ("constexpr int TILE = tile;", "tile", true),
-        ("#ifndef kernel_tuner\n#define tile 16\n#endif\nint n = tile;", "kernel_tuner TILE tile", true),
+        ("#ifndef kernel_tuner\n#define tile 16\n#endif\nint n = tile;", "tile kernel_tuner", true),
+        ("#ifndef kernel_tuner\nconstexpr int tile = 1;\n#endif\nint n = tile;", "tile kernel_tuner", true),
+        ("int n = tile * block_size_y + grid_size_x;", "TILE tile block_size_y grid_size_x", true),
+        ("int n = TILE * block_size_y;", "TILE", true),
+        ("#ifndef TILE\n#define TILE 1\n#endif\nvoid f(Wide* tile) { use(TILE); }", "TILE", true),
+        ("void f(const Wide* tile, int const size);", "TILE", false),
         ("Wide* tile; use(tile, TILE);", "TILE", true),
         ("extern __shared__ float tile[];", "TILE", false),
         ("void k(const float* tile) { use(*tile); }", "TILE", false),
@@ -177,9 +202,12 @@ fn a_name_is_defined_as_written_unless_the_source_has_it_for_something_else() {
         ("#include \"not found.h\"", "TILE", true),
         ("#define GLUE(a, b) a ## b", "TILE", true),
     ] {
-        let macros = Macros::of(Path::new("k.cu"), source, &[]);
-        let names: Vec<_> =
-            macros.definitions(&Config::from([("tile", 4)])).into_iter().map(|(name, _)| name).collect();
+        let macros = Macros::of(Path::new("k.cu"), source, &[], false);
+        let names: Vec<_> = macros
+            .definitions(&Config::from([("tile", 4)]), Geometry::linear(1, 1))
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
         assert_eq!((&*names.join(" "), macros.may_read("tile", &4.into())), (defined, is_read), "{source}");
     }
 }

@@ -39,6 +39,9 @@ pub(crate) const KEYS: [&str; 15] = [
     "atol",
 ];
 
+/// A parameter that the text does not use is compiled with up to this many of its values, to be sure.
+const VALUES_COMPARED: usize = 3;
+
 pub(crate) struct Cuda {
     /// This is absolute, or NVRTC would look for headers in the current folder first.
     path: PathBuf,
@@ -84,7 +87,8 @@ impl Target for Cuda {
         let options = table.items_of("options").iter().map(|item| Template::argument(item, scope));
         let options = options.collect::<Result<Vec<_>>>()?;
         let folders = [folder_of(&path).to_owned(), folder.into()];
-        let macros = Macros::of(&path, &source, &[&folders[..], &included_folders(&options)].concat());
+        let searched = [&folders[..], &included_folders(&options)].concat();
+        let macros = Macros::of(&path, &source, &searched, file.root.source.is_json());
         Ok(Self { path, source, macros, folders, options, launches, reference, arguments, constants })
     }
 
@@ -115,8 +119,8 @@ fn read_constant(item: &Item, arguments: &mut Vec<Argument>, scope: Scope, file:
 /// The folders of headers that the `options` name for every variant.
 fn included_folders(options: &[Template]) -> Vec<PathBuf> {
     let words: Vec<String> = options.iter().flat_map(|option| option.texts(&Config::default())).flatten().collect();
-    let folder = |word: &String| Some(word.strip_prefix("--include-path=").or(word.strip_prefix("-I"))?.trim().into());
-    words.iter().filter_map(folder).collect()
+    let folder = |word: &String| word.trim_start_matches("--include-path=").trim_start_matches("-I").trim().into();
+    words.iter().map(folder).filter(|folder: &PathBuf| folder.is_absolute()).collect()
 }
 
 impl Cuda {
@@ -125,20 +129,28 @@ impl Cuda {
         arrays(&self.arguments).flat_map(Array::mentions)
     }
 
-    /// Whether the code or the launches may depend on `parameter`.
-    pub(crate) fn uses(&self, parameter: &Parameter) -> bool {
+    /// Whether the code or the launches may depend on `parameter`. The text must not use it, since it could matter only
+    /// with some values of the others. The compiler must agree, since there are more ways to reach a macro than are read here.
+    pub(crate) fn uses(&self, parameter: &Parameter, default: &Config, gpu: &Gpu) -> bool {
         let launches = self.launches.iter().flat_map(Launch::mentions);
         let arguments = self.arguments.iter().flat_map(Argument::mentions);
         let mut mentions = self.options.iter().flat_map(Template::mentions).chain(launches).chain(arguments);
-        // An option may define another macro as this one, or include a header.
-        let is_in_option = |option: &Template| {
-            let text = option.text(&Config::default()).unwrap_or_default().to_lowercase();
-            text.contains(&parameter.name.to_lowercase())
-                || text.contains("-include") && !text.contains("-include-path")
-        };
-        mentions.any(|name| name == parameter.name)
+        if mentions.any(|name| name == parameter.name)
             || parameter.values.iter().any(|value| self.macros.may_read(&parameter.name, value))
-            || self.options.iter().any(is_in_option)
+        {
+            return true;
+        }
+        let mut images = parameter.values.iter().take(VALUES_COMPARED).map(|value| {
+            let config = default.clone().with(&parameter.name, value.clone());
+            self.program(&self.launches, &config, gpu).and_then(|program| program.compile(gpu)).ok()
+        });
+        let first = images.next().flatten();
+        !first.is_some_and(|first| images.all(|image| image.is_some_and(|image| image.has_the_code_of(&first))))
+    }
+
+    /// The macros that the source gets for `config`.
+    pub(crate) fn definitions(&self, config: &Config) -> Result<Vec<(String, String)>> {
+        Ok(self.macros.definitions(config, self.launches[0].geometry(config)?))
     }
 
     /// The code of `launches`, unless one of them is beyond the GPU's limits.
@@ -147,7 +159,7 @@ impl Cuda {
         let mut program = Program::new(&self.path.to_string_lossy(), &self.source, &[]);
         program.kernels = launches.iter().map(|launch| launch.symbol.text(config)).collect::<Result<_>>()?;
         program.variables = self.constants.iter().filter_map(|&at| self.arguments[at].name()).map(Into::into).collect();
-        program.definitions = self.macros.definitions(config);
+        program.definitions = self.macros.definitions(config, launches[0].geometry(config)?);
         program.options = self.folders.iter().map(|folder| format!("--include-path={}", folder.display())).collect();
         for option in &self.options {
             program.options.extend(option.texts(config)?.into_iter().filter(|option| !option.is_empty()));

@@ -112,7 +112,7 @@ impl GpuProblem for UserGpuProblem {
             name: &array.name,
             bytes: array.bytes(*length),
             input: array.intent.is_filled().then_some(pristine),
-            is_output: array.intent.is_compared(),
+            is_output: array.intent.is_compared() || array.intent.is_restored(),
         });
         described.collect()
     }
