@@ -76,7 +76,7 @@ error: these weights cannot be applied one axis at a time; use `direct` or `fft`
 $ autotune run conv3d --shape 9 --output out.npy
 error: name the file of the weights with --weights
 
-$ autotune conv3d --shape 9 --device cuda
-error: conv3d does not run on cuda
+$ autotune conv3d --shape 9 --device cuda --dtype f64
+error: a GPU filters only f32, not f64; use --dtype f32
 "#]]);
 }

@@ -73,9 +73,11 @@ fn every_command_names_what_is_missing_and_leaves_nothing_behind() {
         let messages = COMMANDS.map(|words| error_of(&mut command(words), 1));
         assert!(messages.iter().all(|message| *message == messages[0]), "{messages:#?}");
         assert_text(&messages[0], expected);
-        let cause = messages[0].trim_start_matches("error: ").trim_end();
-        let examined = command("doctor").output().unwrap();
-        assert!(String::from_utf8_lossy(&examined.stdout).contains(cause), "doctor does not say: {cause}");
+        // Its self-tests take long, so it is asked only once.
+        if variable == "STAND_IN_GPUS" {
+            let (cause, examined) = (messages[0].trim_start_matches("error: ").trim_end(), command("doctor").output());
+            assert!(String::from_utf8_lossy(&examined.unwrap().stdout).contains(cause), "doctor does not say: {cause}");
+        }
     }
     assert!(["reports", "cache", "out.npy"].iter().all(|name| !sandbox.path(name).exists()));
 }

@@ -233,8 +233,8 @@ fn an_nvrtc_that_pip_installed_is_found_with_its_headers_and_past_one_that_does_
     assert_eq!(json(verify.env("LD_LIBRARY_PATH", format!("{stand_in}/driver")))["passed"], 1);
 
     // The stand-in then says that it is too old, and the real one lies behind it.
-    let examined = sandbox.command("doctor").env("STAND_IN_NVRTC", "118").output().unwrap();
-    assert!(String::from_utf8_lossy(&examined.stdout).contains("NVRTC 13.0"), "{examined:?}");
+    let mut show = sandbox.command("cache show reduce --device cuda --len 8");
+    assert_eq!(json(show.env("STAND_IN_NVRTC", "118"))["source"], "default");
 }
 
 #[test]

@@ -49,5 +49,5 @@ fn every_variant_stays_once_with_the_defaults_values_where_they_are_allowed() {
     let space = super::SpaceFile::parse("test", text).unwrap().resolve(&Default::default()).unwrap();
     let space = space.without_repeats(&["shared", "idle"], &Config::from([("tile", 1), ("shared", 1), ("idle", 8)]));
     let configs: Vec<String> = space.points().map(|point| space.config(&point).to_string()).collect();
-    assert_eq!(configs, ["tile=1,shared=1,idle=8", "tile=2,shared=1,idle=8", "tile=3,shared=0,idle=8"]);
+    assert_eq!(configs, ["idle=8,shared=1,tile=1", "idle=8,shared=1,tile=2", "idle=8,shared=0,tile=3"]);
 }
