@@ -17,9 +17,11 @@ const FORMAT: &str = "autotune-files";
 const VERSION: u64 = 1;
 /// Text that marks a file as written by autotune, by the ending of the file's name. It is used for files that are not
 /// on the list, because they were copied here or were written by a release without lists.
-const MARKS: [(&str, &str); 9] = [
+const MARKS: [(&str, &str); 11] = [
     (".md", "\n| Made by | autotune "),
     ("replay.md", "# Replay\n\nFraction of the optimum by evaluations: "),
+    (".html", r#"<meta name="generator" content="autotune">"#),
+    (".svg", " class=\"autotune\">\n<title>"),
     (".svg", "</title>\n<style>svg{--paper:"),
     ("trials.csv", ",median_ms,screened_speedup,status,detail"),
     ("samples.csv", "problem,stage,process,round,trial,calls,ms"),

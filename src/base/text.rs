@@ -2,6 +2,9 @@
 
 use crate::base::config::Config;
 
+/// A longer cell pushes the rest of its own row to the right.
+const WIDEST_COLUMN: usize = 100;
+
 /// Three significant digits, in the unit that suits.
 pub(crate) fn time(ms: f64) -> String {
     let (value, unit) = match ms {
@@ -92,6 +95,19 @@ pub(crate) fn listed(items: &[String]) -> String {
         [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// A header and its rows in columns, for a terminal. A column that is empty is left out.
+pub(crate) fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let used = (0..rows[0].len()).filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty()));
+    let columns: Vec<_> = used.map(|column| (column, width(column).min(WIDEST_COLUMN))).collect();
+    let line = |row: &Vec<String>| {
+        let cells =
+            columns.iter().map(|&(column, width)| format!("{:width$}", row[column].replace(char::is_control, " ")));
+        joined(cells, "  ").trim_end().to_owned()
+    };
+    joined(rows.iter().map(line), "\n")
 }
 
 /// Escapes `text` for Markdown prose or a table cell.

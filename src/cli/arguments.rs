@@ -74,7 +74,7 @@ pub(super) enum Command {
     Merge(merge::Flags),
     /// Look at, check, export, import or clear the stored configurations
     Cache(cache::Flags),
-    /// Test this installation and this machine, and say how to mend what is wrong
+    /// Test this installation and this machine, and say how to fix what is wrong
     Doctor(super::flags::CacheFolder),
     /// Print the script that completes these commands in a shell
     Completions(completions::Flags),

@@ -49,8 +49,7 @@ fn describe_timing(mut choice: Choice, timing: &Timing) -> Output {
     if let Some(doubt) = timing.doubt {
         output.text += &format!("\ncheck   unverified: {}", doubt.reason());
     }
-    if let Some(floor) = timing.floor {
-        let share = 100.0 * floor.ms() / timing.median_ms;
+    if let Some((floor, share)) = timing.floor.and_then(|floor| Some((floor, 100.0 * floor.share(timing.median_ms)?))) {
         let [arithmetic, memory] = [floor.arithmetic_ms, floor.memory_ms].map(time);
         output.text +=
             &format!("\nlimit   {share:.0}% of this machine's: {arithmetic} of arithmetic, {memory} to move the data");

@@ -11,7 +11,7 @@ use super::output::Output;
 use super::running::{self, RunFlags};
 use crate::base::config::Named;
 use crate::base::error::{Error, Result};
-use crate::base::text::joined;
+use crate::base::text::{aligned, joined};
 use crate::base::typed;
 use crate::commands::compare::{self, Sides};
 use crate::engine::journal::{DEFAULT, Ending, Gate, History, check};
@@ -62,14 +62,7 @@ pub(super) fn execute(Flags { sides, git, fail_if_slower, budget, out, sizes }: 
 /// The text and the JSON of a comparison, and whether it passed.
 pub(super) fn results(history: &History, gate: Gate) -> (String, serde_json::Value, bool) {
     let all = sides::standings(history, gate);
-    let rows = sides::table(&all);
-    let width =
-        |column: usize| rows[1..].iter().map(|row| row[column].chars().count()).max().filter(|&width| width > 0);
-    let widths: Vec<_> =
-        (0..rows[0].len()).filter_map(|column| Some((column, width(column)?.max(rows[0][column].len())))).collect();
-    let line =
-        |row: &[String; 5]| joined(widths.iter().map(|&(column, width)| format!("{:width$}", row[column])), "  ");
-    let mut parts = vec![joined(rows.iter().map(|row| line(row).trim_end().to_owned()), "\n")];
+    let mut parts = vec![aligned(&sides::table(&all))];
     parts.extend(sides::failures(&all).into_iter().map(|(name, detail)| format!("{name}: {detail}")));
     if history.ending == Some(Ending::Done) {
         parts.push(joined(sides::sentences(&all, bracketed).into_iter().chain(sides::unverified(history)), "\n"));

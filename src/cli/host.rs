@@ -14,18 +14,17 @@ use serde_json::json;
 use crate::base::document::{Quote, Source};
 use crate::base::error::{Error, Result};
 use crate::base::expression::{Condition, Expression};
-use crate::base::text::joined;
 use crate::base::typed;
 use crate::cli::Progress;
-use crate::engine::journal::ProblemInfo;
+use crate::engine::journal::{Caller, ProblemInfo};
 use crate::engine::library::LinkedKernel;
-use crate::engine::measure::{Executor, Failure, Harness, InProcess, Processes, Worker, min_time, responder};
+use crate::engine::measure::{Executor, Failure, Harness, InProcess, Processes, Worker, min_time, program, responder};
 use crate::engine::run::Tuning;
 use crate::engine::space;
 use crate::engine::tuner::Observer;
 use crate::runtime::cache::{self, Cache, Entry};
 use crate::runtime::machine::{Allowance, memory};
-use crate::{Config, Lookup, Origin, Table, TunedSizes, Tuner, Value};
+use crate::{Config, Lookup, Origin, Table, TunedSizes, Tuner};
 
 /// A program is waiting for its first call, so the race and each block of the confirmation are kept short.
 const FIRST_CALL_ROUNDS: usize = 12;
@@ -40,9 +39,10 @@ pub struct Hosted {
     pub metrics: Vec<String>,
     /// How long the interpreter takes to call an empty function.
     pub empty_call: Duration,
-    /// The kernel's name and those of the sizes that have a range, for the code that the report shows.
-    pub name: String,
-    pub range_names: Vec<String>,
+    /// For the report: the script that is running, the file of the kernel, and the interpreter's version.
+    pub script: String,
+    pub file: Option<String>,
+    pub interpreter: String,
     /// The digests of the kernel's Python functions, by name.
     pub code: Config,
     /// Set if the function is tuned during its first call. It is how many variants can be compiled at once.
@@ -70,16 +70,22 @@ impl Hosted {
         let budget = self.budget.as_deref().map(budget).transpose()?;
         let tuner = budget.into_iter().fold(self.tuner, Tuner::budget);
         let max_rounds = self.first_call_compilers.map(|_| FIRST_CALL_ROUNDS);
-        let tuning = Tuning { interrupt: self.interrupt, max_rounds, ..tuner.tuning()? };
+        let caller = if self.first_call_compilers.is_some() { Caller::Decorator } else { Caller::Python };
+        program::called_as(vec![self.script]);
+        let tuning = Tuning { caller, interrupt: self.interrupt, max_rounds, ..tuner.tuning()? };
         let describe = |info: &mut ProblemInfo| {
-            info.usage = usage(&self.name, &info.key, &self.range_names);
+            (info.kernel.file, info.kernel.compilers) = (self.file.clone(), vec![self.interpreter.clone()]);
+            let mut snippets = [vec![info.own_usage()], info.other_usage.clone()].concat();
+            snippets.sort_by_key(|snippet| snippet.language != "python");
+            *info = std::mem::take(info).with_usage(snippets);
             (info.language, info.code) = (Some("python".into()), self.code.clone());
             info.handling.min_time = Some(min_time::of_empty_call(&|| Some(self.empty_call)));
             if let Some(compilers) = self.first_call_compilers {
                 (info.handling.compilers, info.handling.just_in_time) = (compilers, true);
                 let arguments = info.key.only(|name| name != "_version");
-                info.title = if arguments.is_empty() { self.name.clone() } else { arguments.title() };
-                info.usage = "# Call the function. It loads the result itself.".into();
+                info.title = if arguments.is_empty() { info.kernel.name.clone() } else { arguments.title() };
+                // The function loads its own result.
+                *info = std::mem::take(info).with_usage([]);
             }
         };
         let observer: &mut dyn Observer = if self.shows_progress { &mut Progress::new() } else { &mut () };
@@ -132,21 +138,6 @@ pub fn cache_folder(given: Option<&Path>) -> Result<PathBuf> {
 
 pub fn try_lock(path: &Path) -> std::io::Result<Option<File>> {
     cache::try_lock(path)
-}
-
-/// The Python code that loads the result for the problem `key`.
-fn usage(name: &str, key: &Config, range_names: &[String]) -> String {
-    let item = |(name, value): (&str, &Value)| match value {
-        Value::Bool(switch) => format!("{}: {}", json!(name), if *switch { "True" } else { "False" }),
-        _ => format!("{}: {}", json!(name), json!(value)),
-    };
-    let fixed = key.only(|name| range_names.iter().all(|other| other != name));
-    let (name, problem) = (json!(name), joined(fixed.iter().map(item), ", "));
-    if range_names.is_empty() {
-        return format!("config = autotune.lookup({name}, {{{problem}}})");
-    }
-    let (names, sizes) = (joined(range_names.iter().map(|name| json!(name)), ", "), range_names.join(", "));
-    format!("table = autotune.Table({name}, [{names}], {{{problem}}})\nconfig = table.choose({sizes})")
 }
 
 /// Makes this process a worker until its tuner hangs up. `load` is given the problem, and what it prints cannot

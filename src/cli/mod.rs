@@ -66,6 +66,8 @@ fn run(words: Vec<OsString>) -> u8 {
         Some(Internal::Steady { job, calls }) => steady::run(&job, calls).map(|()| 0),
         None => {
             let Arguments { command, json } = Arguments::read(words.clone()).unwrap_or_else(|error| error.exit());
+            let arguments = words[1..].iter().map(|word| word.to_string_lossy().into());
+            program::called_as(["autotune".into()].into_iter().chain(arguments).collect());
             execute(command, json, &words[1..]).and_then(|output| output.print(json))
         }
     };

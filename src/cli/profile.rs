@@ -18,8 +18,8 @@ use crate::commands::prepared::Prepared;
 use crate::commands::profile::{self, Profiling, Tool};
 use crate::commands::worker::WorkerOptions;
 use crate::engine::kernel::Purpose;
-use crate::engine::report::interval;
 use crate::engine::report::profile::{PAGE, Profile};
+use crate::engine::report::times;
 
 #[derive(Args)]
 #[command(mut_arg("file", |file| {
@@ -43,7 +43,7 @@ struct AnyKernel {
     /// The folder for profile.md; an earlier profile there is replaced [default: a new one under reports/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// About how long to time each configuration; watching it takes as long again
+    /// About how long to time each configuration; profiling it takes as long again
     #[arg(long, default_value = "1s", value_parser = crate::base::typed::duration, allow_hyphen_values = true)]
     time: Duration,
     /// Also run the loop under perf, vtune or cachegrind, with any options, or under any other command; may be repeated
@@ -78,16 +78,14 @@ pub(super) fn execute(Flags { kernel, case, problem }: Flags) -> Result<Output> 
 }
 
 fn summary(profile: &Profile, out: &Path) -> Output {
-    let mut lines = vec![format!("{} on {}", profile.kernel, profile.title)];
+    let mut lines = vec![format!("{} on {}", profile.name, profile.title)];
     for variant in &profile.variants {
-        let speedup = variant
-            .speedup
-            .map(|ratio| format!(", {:.2} times as fast as the first (95% interval {})", ratio.value, interval(ratio)));
+        let speedup = variant.speedup.map(|ratio| format!(", {}", times(ratio, "as fast as the first")));
         lines.push(format!("  {}: {}{}", variant.label, time(variant.ms), speedup.unwrap_or_default()));
         lines.push(format!("    {}", profile.bound(variant)));
     }
     profile.notes.iter().for_each(note);
-    lines.push(format!("Profile: {}", out.join(PAGE).display()));
+    lines.push(format!("Profile: {} (or profile.html)", out.join(PAGE).display()));
     let results: Vec<_> = profile.variants.iter().map(|variant| profile.summary(variant)).collect();
     Output::new(lines.join("\n"), json!({ "out": out.to_string_lossy(), "floor": profile.floor, "results": results }))
 }

@@ -22,7 +22,7 @@ pub(crate) struct Progress {
 impl Progress {
     pub(crate) fn new() -> Self {
         let style =
-            ProgressStyle::with_template("[{bar:20}] {wide_msg}\n{prefix}").unwrap_or(ProgressStyle::default_bar());
+            ProgressStyle::with_template("{prefix} [{wide_bar}]\n{wide_msg}").unwrap_or(ProgressStyle::default_bar());
         Self { bar: ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")), shown: None }
     }
 
@@ -55,7 +55,7 @@ impl Observer for Progress {
             Stage::Probe => "sizing up",
             Stage::Screen if is_experiment => "verifying",
             Stage::Screen => "searching",
-            Stage::Race => "racing the leaders of",
+            Stage::Race => "racing",
             Stage::Confirm => "confirming",
             Stage::Compare => "measuring",
         };
@@ -69,20 +69,21 @@ impl Observer for Progress {
         let best = progress.best().filter(|_| !is_experiment).and_then(|(trial, speedup)| {
             if let Some(goal) = progress.objective.goals.first().filter(|goal| !goal.is_time()) {
                 return Some(format!(
-                    ", best so far {} = {}",
+                    ", best {} = {}",
                     goal.expression,
                     number(progress.median(trial, &goal.expression)?)
                 ));
             }
-            Some(format!(", best so far {} ({speedup:.2}x the default)", time(progress.median_ms(trial)?)))
+            Some(format!(", best {} ({speedup:.2}x)", time(progress.median_ms(trial)?)))
         });
         let tried = count(progress.trials.len() as u64, if is_experiment { "case" } else { "trial" });
-        let figures = format!("{left} left, {tried}{}", best.unwrap_or_default());
+        let message = format!("{state}: {tried}{}", best.unwrap_or_default());
         if piped {
-            return tell(&format!("{state}: {figures}"));
+            return tell(&format!("{message}; {left} left"));
         }
-        self.bar.set_prefix(figures);
-        self.bar.set_message(state);
+        // The bar shrinks to fit the terminal, and the message is cut to fit it.
+        self.bar.set_prefix(format!("{left} left"));
+        self.bar.set_message(message.replace(char::is_control, " "));
         self.bar.set_position((STEPS as f64 * history.spent_s / history.budget_s) as u64);
     }
 

@@ -38,7 +38,7 @@ pub(super) struct Flags {
     /// Add this much random error to the times that the strategies see, as in 0.05 or 5%
     #[arg(long, value_name = "SIZE", default_value = "0", value_parser = noise, allow_hyphen_values = true)]
     noise: f64,
-    /// Deal the space out among this many searches, as --shard does; each makes the evaluations
+    /// Divide the space among this many searches, as --shard does; --evals then counts for each
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..=Shard::MAX as u64))]
     shards: u64,
     /// Also write the table and a convergence plot to this folder
@@ -71,7 +71,7 @@ pub(super) fn execute(flags: Flags) -> Result<Output> {
     };
     let strategies: Json = comparison.standings.iter().map(strategy).collect();
     let json = with(figures(&comparison.standings[0].overall), "strategies", strategies);
-    let page = replay.out.map(|out| format!("\nReport: {}", out.join(PAGE).display()));
+    let page = replay.out.map(|out| format!("\nReport: {} (or replay.html)", out.join(PAGE).display()));
     Ok(Output::new(comparison.table(str::to_owned) + &page.unwrap_or_default(), json))
 }
 

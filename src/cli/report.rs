@@ -19,7 +19,7 @@ pub(super) struct Flags {
     /// A run to compare it with, from this machine or another
     #[arg(value_name = "OTHER_DIR")]
     other: Option<PathBuf>,
-    /// Markdown with its plots and CSV tables, or a T4 results file for each problem
+    /// Markdown and HTML with their plots and CSV tables, or a T4 results file for each problem
     #[arg(long, default_value = "markdown", ignore_case = true, conflicts_with = "other")]
     format: Format,
 }

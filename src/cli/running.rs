@@ -12,11 +12,10 @@ use super::progress::Progress;
 use super::signals::catch_interrupts;
 use super::{FAILED, INTERRUPTED};
 use crate::base::error::Result;
-use crate::base::text::{time, typable};
 use crate::engine::journal::{Ending, History, TableResult, Verdict};
 use crate::engine::measure::Clock;
-use crate::engine::report::experiment::{self, findings};
-use crate::engine::report::{self, summary, verdict};
+use crate::engine::report::next_step::next_step;
+use crate::engine::report::{experiment, summary, terminal};
 use crate::engine::run::{Run, Tuning};
 use crate::engine::tuner::Observer;
 
@@ -52,13 +51,8 @@ pub(super) fn run(tuning: Tuning, work: impl FnOnce(&Tuning, &mut dyn Observer) 
     let Run { out, history } = outcome?;
     let (output, failure) = judged_results(&history, &out);
     let status = match &history.ending {
-        Some(Ending::Interrupted) if history.header.comparison.is_some() => {
-            tell("Interrupted.");
-            INTERRUPTED
-        }
         Some(Ending::Interrupted) => {
-            let out = typable(&out.to_string_lossy());
-            tell(&format!("Interrupted. To continue, give the same command with --resume --out {out}"));
+            tell("Interrupted.");
             INTERRUPTED
         }
         Some(Ending::Failed(why)) => {
@@ -76,27 +70,24 @@ pub(super) fn results(history: &History, out: &Path) -> Output {
 
 /// The results, and why they make the command fail if they do.
 fn judged_results(history: &History, out: &Path) -> (Output, Option<&'static str>) {
-    let (text, mut json, failure) = if let Some(gate) = history.header.comparison {
+    let header = &history.header;
+    let (text, mut json, failure) = if let Some(gate) = header.comparison {
         let (text, json, passed) = super::compare::results(history, gate);
+        let text = format!("{text}\n\n{}", terminal::ending(history, out)).trim_start().into();
         (text, json, (!passed).then_some("the comparison did not pass"))
-    } else if history.header.experiment.is_some() {
-        (
-            cases(history),
-            summaries(history),
-            (!experiment::has_findings(history)).then_some("no case but the baseline could be measured"),
-        )
     } else {
-        // Another shard may have what this one lacks.
-        let is_infeasible = history.header.part.is_none()
-            && history.problems.iter().any(|progress| progress.verdict() == Verdict::Infeasible);
-        (
-            verdict::in_words(history),
-            summaries(history),
-            is_infeasible.then_some("a problem is infeasible, and nothing is stored for it"),
-        )
+        let failure = if header.experiment.is_some() {
+            (!experiment::has_findings(history)).then_some("no case but the baseline could be measured")
+        } else {
+            // Another shard may have what this one lacks.
+            let is_infeasible = history.problems.iter().any(|progress| progress.verdict() == Verdict::Infeasible);
+            (is_infeasible && header.part.is_none()).then_some("a problem is infeasible, and nothing is stored for it")
+        };
+        (terminal::results(history, out, &[]), summaries(history), failure)
     };
     json["out"] = json!(out.to_string_lossy());
-    (Output::new(format!("{text}\nReport: {}", out.join(report::PAGE).display()).trim_start().into(), json), failure)
+    json["next"] = json!(next_step(history, out).map(|step| step.to_string()));
+    (Output::new(text, json), failure)
 }
 
 fn summaries(history: &History) -> serde_json::Value {
@@ -121,21 +112,4 @@ fn summaries(history: &History) -> serde_json::Value {
         json["tables"] = tables.iter().map(summary::of_table).collect();
     }
     json
-}
-
-/// The verdict of each problem of an experiment, with a line for each case.
-fn cases(history: &History) -> String {
-    let mut lines = Vec::new();
-    for (info, progress) in history.problems().filter(|(_, progress)| progress.left_out.is_none()) {
-        lines.push(format!("{}\n  {}", info.title, experiment::sentence(info, progress, verdict::bracketed)));
-        let findings = findings(info, progress);
-        let width = findings.iter().map(|finding| finding.label().chars().count()).max().unwrap_or(0);
-        for finding in findings {
-            let device =
-                progress.on_device.get(&finding.trial).map(|facts| format!("; {}", report::device::summary(facts)));
-            let (label, takes) = (finding.label(), finding.median_ms.map(time).unwrap_or_default());
-            lines.push(format!("  {label:width$}  {takes:>8}  {}{}", finding.result(), device.unwrap_or_default()));
-        }
-    }
-    lines.join("\n")
 }

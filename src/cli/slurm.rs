@@ -14,8 +14,9 @@ use super::search::{SearchCommand, TuningFlags};
 use super::{FAILED, note};
 use crate::base::error::{Error, Result};
 use crate::base::text::{joined, shell};
-use crate::commands::cluster::{NodeType, Script, Submission, sbatch, text, without_run_flags};
+use crate::commands::cluster::{NodeType, Script, Submission, sbatch, text};
 use crate::engine::journal;
+use crate::engine::journal::{Caller, without_run_flags};
 use crate::engine::run::folder::{REPORTS, create_folder};
 use crate::engine::space::Shard;
 use crate::runtime::cache::Cache;
@@ -99,7 +100,7 @@ pub(super) fn execute(flags: Flags) -> Result<Output> {
     sbatch::check_present()?;
     // Check the cache now. Otherwise only the merge would notice, after the cluster's time has been spent.
     Cache::locate(own.cache.or(folder.cache).as_deref()).check_writable()?;
-    submitted(&mut submission.jobs(&create_folder(out.as_deref(), &name)?)?, wait)
+    submitted(&mut submission.jobs(&create_folder(out.as_deref(), &name, Caller::Command)?)?, wait)
 }
 
 fn dry_run_output(types: &[NodeType]) -> Output {

@@ -61,7 +61,7 @@ pub(crate) fn run(prepared: &Prepared, wanted: Option<&str>, options: &WorkerOpt
         median_ms: median(&samples),
         quartiles_ms: [0.25, 0.75].map(|share| quantile(&samples, share)),
         samples: samples.len(),
-        floor: Floor::median(&floors),
+        floor: Floor::lowest(&floors),
         on_device,
         doubt,
         notes,

@@ -42,5 +42,5 @@ pub(super) fn is_tuned(text: &str) -> bool {
 
 /// The refusal of `--config tuned`.
 pub(super) fn untuned(choice: &Choice) -> Error {
-    Error::input(format!("the cache has no fresh entry for {}; tune it first", choice.title))
+    Error::input(format!("the cache has no up-to-date entry for {}; tune it first", choice.title))
 }

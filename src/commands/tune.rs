@@ -65,11 +65,7 @@ impl Search {
         let space = self.space.as_deref().map(SpaceFile::read).transpose()?;
         let claim = Claim::new(Cache::locate(tuning.cache.as_deref()), kernel.name());
         let cache = claim.cache.clone();
-        let context = Context {
-            cache_folder: tuning.cache.as_deref(),
-            space: space.as_ref(),
-            ..Context::new(Purpose::Tuning, &cache, &allowance)
-        };
+        let context = Context { space: space.as_ref(), ..Context::new(Purpose::Tuning, &cache, &allowance) };
         // A merge does not search, so it needs no other times.
         let earlier = start_from::read(if let Role::Merge(_) = role { &[] } else { &self.start_from }, kernel.name())?;
         notes.splice(..0, earlier.iter().map(EarlierTimes::note));

@@ -4,6 +4,7 @@ pub(crate) mod journal;
 #[cfg(feature = "cli")]
 pub(crate) mod kernel;
 pub(crate) mod library;
+pub(crate) mod look_ups;
 pub(crate) mod measure;
 pub(crate) mod objective;
 pub(crate) mod report;

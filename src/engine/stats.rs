@@ -50,7 +50,6 @@ impl Ratio {
         Some(Self { value, low, high })
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn inverse(self) -> Self {
         Self { value: self.value.recip(), low: self.high.recip(), high: self.low.recip() }
     }

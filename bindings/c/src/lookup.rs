@@ -63,7 +63,7 @@ pub(crate) unsafe fn read_lookup(
         let lookup = Lookup::new(pointer::text("kernel", kernel)?, choice::config(pointer::text("problem", problem)?)?);
         let lookup = pointer::optional_text("revision", revision)?.into_iter().fold(lookup, Lookup::revision);
         let Options { cache, config: None, max_threads: None } = Options::read(options)? else {
-            return Err(bad_input("of `options`, a look-up takes only `cache`"));
+            return Err(bad_input("in the `options` of a look-up, only `cache` may be set"));
         };
         Ok(cache.into_iter().fold(lookup, Lookup::cache))
     }

@@ -7,6 +7,7 @@ statements that give the name its value. ``module:`` is of a whole module that i
 
 import ast
 import functools
+import os
 import sys
 import types
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,15 @@ PYTHON = "Python"
 
 # The globals of a module, and one of their names.
 Global = tuple[dict[str, Any], str]
+
+
+def file_of(kernel: object) -> str | None:
+    """The file that defines ``kernel``, for the report. A notebook's cell has none."""
+    while isinstance(kernel, functools.partial):
+        kernel = kernel.func
+    module = sys.modules.get(getattr(kernel, "__module__", ""))
+    name = getattr(module, "__file__", None)
+    return os.path.abspath(name) if isinstance(name, str) and name.isprintable() else None
 
 
 def digests(setup: object) -> dict[str, str]:

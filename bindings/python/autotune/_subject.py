@@ -129,7 +129,7 @@ class Subject:
                 self.error = max(self.error, largest_error(decoded, self.expected))
             self.escaped_poison = not is_reused(result, later)
         causes = "it writes only a part, or returns its input or a stored result"
-        return fault and f"called again on poisoned outputs, {fault}; {causes}"
+        return fault and f"after its earlier result was overwritten, {fault}; {causes}"
 
     def take_reference(self) -> None:
         """Runs the default for the right answer, unless that is known or not wanted."""

@@ -62,6 +62,7 @@ class Request(NamedTuple):
     check: bool
     progress: bool
     code: dict[str, str]
+    file: str | None
     metrics: tuple[str, ...] = ()
     goals: tuple[tuple[str, bool], ...] = ()
     require: tuple[str, ...] = ()
@@ -192,6 +193,7 @@ def tune(
         check=bool(check),
         progress=bool(progress),
         code=_code.with_metrics(setup, metrics),
+        file=_code.file_of(setup),
         metrics=tuple(metrics),
         goals=tuple(goals),
         require=tuple(listed_names("require", require)),

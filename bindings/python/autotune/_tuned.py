@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Tuned:
-    """The result of `tune`. It prints as the verdict in words, any notes, and where the report is.
+    """The result of `tune`. It prints as the command's result does.
 
     Only `tune` makes one, and a later release may add fields. Its docstring has an example.
     """

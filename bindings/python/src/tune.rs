@@ -39,6 +39,7 @@ pub(crate) struct Request {
     check: bool,
     progress: bool,
     code: Values,
+    file: Option<String>,
     metrics: Vec<String>,
     /// Each expression, and whether to maximise it.
     goals: Vec<(String, bool)>,
@@ -70,8 +71,9 @@ impl Request {
             verified,
             metrics: self.metrics,
             empty_call: empty_call(py)?,
-            name: self.name,
-            range_names: self.ranges.into_iter().map(|(name, ..)| name).collect(),
+            script: script(py).unwrap_or_default(),
+            file: self.file,
+            interpreter: format!("Python {}", Python::version_str().split(' ').next().unwrap_or_default()),
             code: Config::from_iter(self.code),
             first_call_compilers: self.first_call_compilers,
             notes: self.notes,
@@ -79,6 +81,11 @@ impl Request {
             interrupt,
         })
     }
+}
+
+/// An interpreter that is embedded in another program may have no script.
+fn script(py: Python<'_>) -> PyResult<String> {
+    py.import("sys")?.getattr("argv")?.get_item(0)?.extract()
 }
 
 fn empty_call(py: Python<'_>) -> PyResult<Duration> {

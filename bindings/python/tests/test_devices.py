@@ -110,4 +110,4 @@ def test_a_cupy_array_is_compared_and_poisoned(monkeypatch):
     subject = Subject(lambda config: lambda: output[: config["n"]].fill(1) or output, {"n": 8}, Tolerance(None, None))
     right, half = subject.build({"n": 8}), subject.build({"n": 4})
     assert subject.fault(right, right.result()) is None and not subject.escaped_poison
-    assert "on poisoned outputs, the result[4] is nan" in subject.fault(half, half.result())
+    assert "was overwritten, the result[4] is nan" in subject.fault(half, half.result())

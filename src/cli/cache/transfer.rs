@@ -97,7 +97,7 @@ pub(super) fn import(files: &[PathBuf], cache: &Cache) -> Result<Output> {
     let Merged { machines, added, replaced, unchanged, kept, backups } = &merged;
     let mut lines = vec![format!(
         "Entries for {}: {added} added, {replaced} in place of earlier ones, {unchanged} already here, \
-         {kept} passed over for one that is no older",
+         {kept} skipped because the entry here is at least as new",
         count(*machines as u64, "machine")
     )];
     lines.extend(backups.iter().map(|path| format!("The entries that were replaced are kept in {path}")));

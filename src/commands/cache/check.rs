@@ -112,7 +112,10 @@ fn kernel_of(entry: &Entry, named: Option<&KernelFile>) -> Result<Box<dyn Kernel
     let Some(provenance) = &entry.provenance else {
         return Err(EntryStatus::Skipped.because("only the program that tuned it can run it"));
     };
-    let moved = |why: String| EntryStatus::Skipped.because(format!("{why}; if its file has moved, name it"));
+    let moved = |why: String| {
+        EntryStatus::Skipped
+            .because(format!("{why}; if its file has moved, run `autotune cache check` with the new path"))
+    };
     let file = named.cloned().map_or_else(|| KernelFile::read(Path::new(&provenance.file)), Ok);
     let file = file.map_err(|error| moved(error.to_string()))?;
     if file.name != entry.kernel {

@@ -36,8 +36,8 @@ pub(crate) fn render(entry: &Entry, language: Language, prefix: &str) -> Result<
         Language::Cmake => "#",
     };
     let Entry { kernel, problem, cpus, evidence, .. } = entry;
-    let about =
-        format!("{kernel} ({problem}), {cpus} CPUs, {}, {}, {}", evidence.verdict, evidence.check, evidence.date);
+    let problem = if problem.is_empty() { String::new() } else { format!(" ({problem})") };
+    let about = format!("{kernel}{problem}, {cpus} CPUs, {}, {}, {}", evidence.verdict, evidence.check, evidence.date);
     let mut text = format!("{mark} {}\n{}", comment(&about), definitions(&entry.config, language, prefix)?);
     // A CUDA source that reads other names than the capitals would otherwise keep its fallbacks.
     let file = super::export::file_of(entry).filter(|_| language == Language::CHeader && prefix.is_empty());

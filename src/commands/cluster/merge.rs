@@ -102,7 +102,7 @@ impl Shards {
         if let Some(difference) = journal::difference_of_work(&first.header, &job.full_header()) {
             let folder = self.folders[0].display();
             return Err(Error::input(format!(
-                "the shard in {folder} did not search what its command now would: {difference}"
+                "the shard in {folder} is out of date: {difference}; run the shards again"
             )));
         }
         for (problem, task) in job.tasks.iter_mut().enumerate() {

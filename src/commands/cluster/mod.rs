@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub(crate) use merge::Shards;
-pub(crate) use scripts::{NodeType, Script, Submission, without_run_flags};
+pub(crate) use scripts::{NodeType, Script, Submission};
 
 use crate::base::error::{Error, Result};
 use crate::base::text::{joined, shell};

@@ -148,17 +148,3 @@ fn is_misplaced(option: &str) -> bool {
     let name = option.split('=').next().and_then(|flag| flag.strip_prefix("--"));
     fields.chain(MISPLACED).any(|flag| Some(flag) == name)
 }
-
-/// Removes `--out`, `--budget` and `--resume` from `command`. The scripts set these flags for each shard.
-pub(crate) fn without_run_flags(command: Vec<String>) -> Vec<String> {
-    let (mut kept, mut words) = (Vec::new(), command.into_iter());
-    while let Some(word) = words.next() {
-        match word.as_str() {
-            "--" => kept.extend([word].into_iter().chain(&mut words)),
-            "--out" | "--budget" => _ = words.next(),
-            _ if word == "--resume" || word.starts_with("--out=") || word.starts_with("--budget=") => {}
-            _ => kept.push(word),
-        }
-    }
-    kept
-}

@@ -8,7 +8,7 @@ use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::base::files::folder_of;
 use crate::commands::tune::check_preparation;
-use crate::engine::journal::{Handling, MinPlausibleTime, ProblemInfo};
+use crate::engine::journal::{Handling, KernelInfo, MinPlausibleTime, ProblemInfo};
 use crate::engine::kernel::{Context, KernelSpec, NamedValues, Purpose, SIDE, WorkerSpec, Workload};
 use crate::engine::run::Tuning;
 use crate::engine::run::scratch::Scratch;
@@ -122,7 +122,9 @@ impl Revisions {
             .iter()
             .enumerate()
             .map(|(place, side)| (side.label.clone(), Config::default().with(SIDE, place)));
-        let info = with_sides(ProblemInfo { title, key, handling, ..ProblemInfo::default() }, cases);
+        // The worktree that the side's file is in will be gone when the report is read.
+        let kernel = KernelInfo { file: Some(self.file.path.to_string_lossy().into()), ..task.info.kernel.clone() };
+        let info = with_sides(ProblemInfo { title, key, kernel, handling, ..ProblemInfo::default() }, cases);
         let worker = worker.of_sides(workloads.iter().map(|side| &side.worker));
         Ok((Task::new(info, task.space.clone()), worker))
     }

@@ -2,13 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::base::error::{Error, Result};
 use crate::engine::measure::child;
+use crate::engine::run::git::{CHANGES, command};
 
-/// Git sets these for its hooks. They would point every command here at the user's own index and files.
-const REDIRECTING: [&str; 4] = ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX"];
 /// The mode of a submodule in a tree.
 const SUBMODULE: &str = "160000 ";
 
@@ -44,7 +42,7 @@ impl Repository {
     }
 
     pub(super) fn has_uncommitted_changes(&self) -> bool {
-        git(&self.root, ["status", "--porcelain", "--untracked-files=no"]).is_ok_and(|changes| !changes.is_empty())
+        git(&self.root, CHANGES).is_ok_and(|changes| !changes.is_empty())
     }
 
     pub(super) fn tracks(&self, path: &Path) -> bool {
@@ -81,11 +79,8 @@ impl Drop for Worktree {
 
 /// What the command printed, without the last line's end.
 fn git(folder: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
-    let mut command = Command::new("git");
-    // A hook expects the user's own checkout, and even `git status` would otherwise write the index.
-    command.args(["-c", "core.hooksPath=/dev/null", "--no-optional-locks"]).args(arguments).current_dir(folder);
-    REDIRECTING.iter().for_each(|name| _ = command.env_remove(name));
-    let finished = child::output(command).map_err(|error| Error::failed(format!("git could not start: {error}")))?;
+    let finished = child::output(command(folder, arguments))
+        .map_err(|error| Error::failed(format!("git could not start: {error}")))?;
     let [output, errors] = &finished.streams;
     if finished.succeeded() {
         Ok(output.trim_end_matches(['\r', '\n']).into())

@@ -20,8 +20,11 @@ pub(super) fn state(Context { cache, allowance }: &Context) -> Result<Finding> {
             Ok(contents) if is_read && contents.machine == *here => {
                 slots.extend(contents.entries().flatten().map(|entry| (entry.kernel, entry.problem, entry.cpus)));
                 let damage = contents.entries().filter_map(Result::err);
-                warnings
-                    .extend(damage.map(|error| format!("an entry in {place} is damaged: {error}; mend or delete it")));
+                warnings.extend(
+                    damage.map(|error| {
+                        format!("an entry in {place} is damaged: {error}; delete that entry from the file")
+                    }),
+                );
             }
             Ok(contents) if path.file_stem() == Some(contents.machine.key().as_ref()) => {
                 others.insert(contents.machine.key());

@@ -16,10 +16,12 @@ use super::worker::WorkerOptions;
 use crate::base::document::unknown;
 use crate::base::error::{Error, Result};
 use crate::base::outputs;
+use crate::engine::journal::Caller;
 use crate::engine::journal::Case;
 use crate::engine::kernel::KernelId;
 use crate::engine::report::profile::{self, Profile};
 use crate::engine::run::folder::{create_folder, now};
+use crate::engine::run::run_info;
 use crate::runtime::machine::{Allowance, Identity};
 
 const MAX_VARIANTS: usize = 6;
@@ -89,7 +91,7 @@ pub(crate) fn run(
     }
     asked.tools.iter().try_for_each(Tool::check_installed)?;
     let date = now();
-    let out = create_folder(asked.out.as_deref(), &format!("{name}-profile"))?;
+    let out = create_folder(asked.out.as_deref(), &format!("{name}-profile"), Caller::Command)?;
     let left_by_tools: Vec<_> = (0..asked.tools.len())
         .flat_map(|place| (0..variants.len()).map(move |number| asked.file(place, number)))
         .collect();
@@ -113,8 +115,11 @@ pub(crate) fn run(
     if cfg!(debug_assertions) && floor.is_some() {
         notes.push("the ceilings were measured by a debug build of autotune, and may be far too low".into());
     }
+    let source = prepared.workload.task.info.kernel.clone();
     let profile = Profile {
-        kernel: name.into(),
+        name: name.into(),
+        run: run_info(Caller::Command, Some(&source), None),
+        kernel: source,
         title: prepared.workload.task.info.title.clone(),
         machine: Identity::current().clone(),
         cpus: Allowance::current(None).threads(),

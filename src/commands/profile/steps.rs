@@ -38,7 +38,7 @@ pub(super) fn measure(
 
     let mut profiled = Vec::new();
     for ((variant, batch), samples_ms) in variants.iter().zip(batches).zip(&times) {
-        tell(&format!("Watching {}", variant.label));
+        tell(&format!("Profiling {}", variant.label));
         // A kernel's own clock may leave out most of a call's time.
         let calls = calls_in(asked.time / 2, client.sample_with_wall_time(&variant.config, batch)?[1]);
         let Reply::Observed(observation) = client.require(Request::Observe(variant.config.clone(), calls))? else {
@@ -105,5 +105,5 @@ fn time(
             (_, stated) => stated.map(|(operations, bytes)| ceilings::floor(operations, bytes)).transpose()?,
         });
     }
-    Ok((times, Floor::median(&floors)))
+    Ok((times, Floor::lowest(&floors)))
 }

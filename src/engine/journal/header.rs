@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{KernelInfo, RunInfo};
 use crate::base::config::Config;
 use crate::base::range::Range;
 use crate::base::text::time;
@@ -26,6 +27,8 @@ pub(crate) struct Header {
     pub strategy: String,
     pub seed: u64,
     pub budget_s: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: RunInfo,
     pub problems: Vec<ProblemInfo>,
     /// The sizes to make tables for. Each of the header's own problems is then the first of one table.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -89,7 +92,7 @@ pub(crate) struct Gate {
     pub fail_if_slower: Option<f64>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -116,6 +119,7 @@ impl Header {
             strategy: "local".into(),
             seed: 0,
             budget_s: 30.0,
+            run: RunInfo::default(),
             problems: Vec::new(),
             range: Range::default(),
             in_process: false,
@@ -140,6 +144,11 @@ pub(crate) struct ProblemInfo {
     /// The language of the kernel and of `usage`, if it is an interpreted one such as Python.
     #[serde(default, skip_serializing_if = "is_default")]
     pub language: Option<String>,
+    /// The same in the other languages that can load the result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_usage: Vec<Snippet>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kernel: KernelInfo,
     pub default: Config,
     pub parameters: Vec<Parameter>,
     pub constraints: Vec<String>,
@@ -162,6 +171,20 @@ pub(crate) struct ProblemInfo {
     pub cases: Vec<Case>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub role: SizeRole,
+}
+
+/// Some lines of code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Snippet {
+    /// As a block of Markdown names it.
+    pub language: String,
+    pub code: String,
+}
+
+impl Snippet {
+    pub(crate) fn new(language: &str, code: String) -> Self {
+        Self { language: language.into(), code }
+    }
 }
 
 /// Why a problem is in a run. Only a run over a range has problems that it does not tune.
@@ -269,9 +292,22 @@ pub(crate) struct Case {
 }
 
 impl ProblemInfo {
-    pub(crate) fn new(title: String, key: Config, usage: String, default: Config, space: &Space) -> Self {
+    pub(crate) fn new(title: String, key: Config, default: Config, space: &Space) -> Self {
         let (parameters, constraints) = (space.parameters().to_vec(), space.constraints());
-        Self { title, key, usage, default, parameters, constraints, ..Self::default() }
+        Self { title, key, default, parameters, constraints, ..Self::default() }
+    }
+
+    /// Sets the code that loads the result. The first snippet is in the kernel's own language.
+    pub(crate) fn with_usage(self, snippets: impl IntoIterator<Item = Snippet>) -> Self {
+        let mut snippets = snippets.into_iter();
+        let usage = snippets.next().map(|own| own.code).unwrap_or_default();
+        Self { usage, other_usage: snippets.collect(), ..self }
+    }
+
+    /// The code that loads the result, in the kernel's own language.
+    pub(crate) fn own_usage(&self) -> Snippet {
+        let usual = if self.kind() == KernelKind::File { "sh" } else { "rust" };
+        Snippet::new(self.language.as_deref().unwrap_or(usual), self.usage.clone())
     }
 
     /// The kind of kernel. A journal does not store it, so it is inferred from other fields.

@@ -17,6 +17,8 @@ pub(crate) struct History {
     pub ending: Option<Ending>,
     /// The configuration that was being tried when a full disk stopped the last session.
     pub disk_full_at: Option<Config>,
+    /// A budget that should be enough to finish the run, if the last session's was not.
+    pub needed_budget_s: Option<f64>,
 }
 
 impl History {
@@ -31,6 +33,7 @@ impl History {
             problems,
             ending: None,
             disk_full_at: None,
+            needed_budget_s: None,
         }
     }
 
@@ -71,6 +74,7 @@ impl History {
                 // With more time, a shard has more to do.
                 self.problems.iter_mut().for_each(|problem| problem.is_searched &= budget_s <= self.budget_s);
                 (self.budget_s, self.ending, self.disk_full_at) = (seconds(budget_s)?, None, None);
+                self.needed_budget_s = None;
                 // The new session repeats any note that still applies.
                 self.notes.clear();
                 self.problems.iter_mut().for_each(|problem| problem.left_out = None);
@@ -85,7 +89,8 @@ impl History {
                 self.added += 1;
             }
             (None, Event::Noted { note }) => self.notes.push(note),
-            (None, Event::Ended { ending, disk_full_at }) => {
+            (None, Event::Ended { ending, disk_full_at, needed_budget_s }) => {
+                self.needed_budget_s = needed_budget_s.map(seconds).transpose()?;
                 (self.ending, self.disk_full_at) = (Some(ending), disk_full_at)
             }
             (None, _) => return Err("it names no problem"),

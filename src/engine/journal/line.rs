@@ -48,6 +48,9 @@ pub(crate) enum Event {
         /// The configuration that was being tried when a full disk stopped the run.
         #[serde(skip_serializing_if = "Option::is_none")]
         disk_full_at: Option<Config>,
+        /// A budget that should be enough to finish the run, if this one was not.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        needed_budget_s: Option<f64>,
     },
 
     Probed {

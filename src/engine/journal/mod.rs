@@ -1,5 +1,6 @@
 //! The append-only record of a run: one JSON object a line, written as soon as it is known.
 
+mod caller;
 mod difference;
 mod digest;
 mod header;
@@ -9,17 +10,20 @@ mod metrics;
 mod progress;
 mod reader;
 mod rounds;
+mod run_info;
 mod table;
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod writer;
 
+pub(crate) use caller::Caller;
 #[cfg(feature = "cli")]
 pub(crate) use difference::{difference_of_search, difference_of_work};
 pub(crate) use digest::Digest;
 pub(crate) use header::{
-    Case, Handling, Header, KernelKind, MergedShard, MinPlausibleTime, ProblemInfo, Question, SizeRole, Work, check,
+    Case, Handling, Header, KernelKind, MergedShard, MinPlausibleTime, ProblemInfo, Question, SizeRole, Snippet, Work,
+    check,
 };
 #[cfg(feature = "cli")]
 pub(crate) use header::{Gate, ShardInfo};
@@ -32,6 +36,7 @@ pub(crate) use progress::Trial;
 #[cfg(feature = "cli")]
 pub(crate) use reader::{parse, read};
 pub(crate) use rounds::{Round, Rounds};
+pub(crate) use run_info::{Checkout, KernelInfo, RunInfo, without_run_flags};
 pub(crate) use table::{HeldOut, TableResult};
 pub(crate) use verdict::Outcome;
 pub use verdict::Verdict;

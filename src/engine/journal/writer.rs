@@ -47,6 +47,8 @@ impl Journal {
             for (recorded, wanted) in history.header.problems.iter_mut().zip(header.problems) {
                 recorded.handling = wanted.handling;
             }
+            // Advice is for whoever continues the run.
+            history.header.run.caller = header.run.caller;
             (history, kept, if bytes[..kept].ends_with(b"\n") { String::new() } else { "\n".into() })
         };
         file.set_len(kept as u64).and_then(|()| file.seek(SeekFrom::End(0))).map_err(unusable)?;
@@ -90,9 +92,10 @@ impl Journal {
     /// Appends `text`. A network file system may report a full disk only on `sync`.
     fn write(&mut self, text: &str, sync: bool) -> Result<()> {
         let Some((file, path)) = &mut self.file else { return Ok(()) };
+        let caller = self.history.header.run.caller;
         let written = file.write_all(text.as_bytes()).and_then(|()| if sync { file.sync_data() } else { Ok(()) });
         written.map_err(|error| {
-            let remedy = format!("Once it can be written, continue with --resume --out {}", folder_of(path).display());
+            let remedy = format!("Once it can be written, continue with {}", caller.resuming(folder_of(path), None));
             let error = Error::failed(format!("cannot write {}: {error}. {remedy}", path.display()));
             self.broken.insert(error).clone()
         })

@@ -101,8 +101,6 @@ pub(crate) trait KernelSpec {
 pub(crate) struct Context<'a> {
     pub purpose: Purpose,
     pub cache: &'a Cache,
-    /// The cache's folder if the user named it, since the code that a report shows must name it too.
-    pub cache_folder: Option<&'a Path>,
     /// A space to use in place of the kernel's own.
     pub space: Option<&'a SpaceFile>,
     pub allowance: &'a Allowance,
@@ -111,7 +109,7 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     /// A context that uses the kernel's own space.
     pub(crate) fn new(purpose: Purpose, cache: &'a Cache, allowance: &'a Allowance) -> Self {
-        Self { purpose, cache, cache_folder: None, space: None, allowance }
+        Self { purpose, cache, space: None, allowance }
     }
 }
 

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use task::LinkedKernel;
 pub use tuned::{Tuned, TunedSizes};
 
-use super::journal::Work;
+use super::journal::{Caller, Work};
 use super::measure::answer::Tolerance;
 use super::measure::{Clock, Failure, Harness, InProcess, Kernel, PlainHarness, Processes};
 use super::objective::Goal;
@@ -359,6 +359,6 @@ impl Tuner {
     /// The run's settings. The budget's clock starts with this call.
     pub(crate) fn tuning(&self) -> Result<Tuning> {
         let strategy = self.strategy.as_deref().map(|name| Method::named("strategy", name)).transpose()?;
-        Ok(Tuning { strategy, clock: Clock::start(), ..self.tuning.clone() })
+        Ok(Tuning { caller: Caller::Rust, strategy, clock: Clock::start(), ..self.tuning.clone() })
     }
 }

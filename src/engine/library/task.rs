@@ -5,9 +5,9 @@ use crate::base::config::{Config, Value};
 use crate::base::error::{Error, Result};
 use crate::base::expression::{Condition, Variables, constraints_on_sizes};
 use crate::base::range::Range;
-use crate::base::text::joined;
 use crate::base::typed;
-use crate::engine::journal::{Handling, ProblemInfo};
+use crate::engine::journal::{Handling, KernelInfo, ProblemInfo};
+use crate::engine::look_ups::look_ups;
 use crate::engine::measure::min_time::{self, Peaks};
 use crate::engine::measure::{ERROR, Executor, usage};
 use crate::engine::objective::{Evaluator, Objective};
@@ -94,7 +94,9 @@ impl LinkedProblems<'_> {
         let variables = space::variables(key, self.allowance);
         let (LinkedKernel { tuner, verified, describe, .. }, space) = (self.kernel, self.space.resolve(&variables)?);
         let title = if key.is_empty() { tuner.name.clone() } else { key.title() };
-        let mut info = ProblemInfo::new(title, key.clone(), tuner.usage(key), space.default_config(), &space);
+        let info = ProblemInfo::new(title, key.clone(), space.default_config(), &space);
+        let mut info = info.with_usage(look_ups(&tuner.name, key, &tuner.range));
+        info.kernel = KernelInfo::in_rust(&tuner.name);
         let min_time =
             min_time::of_work(tuner.work, Peaks::default()).or_else(|| Some(min_time::of_empty_call(&|| None)));
         let constraints = tuner.stored_constraints(&variables, &tuner.range);
@@ -184,18 +186,5 @@ impl Tuner {
             reasons.push(Stale::Disallowed);
         }
         reasons
-    }
-
-    fn usage(&self, key: &Config) -> String {
-        let sizes =
-            joined(self.range.fixed(key).iter().map(|(name, size)| format!(".with({name:?}, {})", size.literal())), "");
-        let arguments = format!("{:?}, autotune::Config::default(){sizes}", self.name);
-        match &self.range.names()[..] {
-            [] => format!("let settings: Settings = autotune::lookup({arguments});"),
-            names => format!(
-                "let table = autotune::Lookup::new({arguments}).table::<Settings>(&{names:?});\nlet settings = table.choose(&[{}]);",
-                names.join(", ")
-            ),
-        }
     }
 }

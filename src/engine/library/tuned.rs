@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::config::{Config, Named};
 use crate::base::error::{Error, Result};
+use crate::base::text::joined;
 use crate::engine::journal::{Ending, ProblemInfo, Progress, TableResult, Verdict};
-use crate::engine::report;
-use crate::engine::report::verdict::{bracketed, in_words, sentence};
+use crate::engine::report::terminal;
+use crate::engine::report::verdict::{bracketed, sentence, unverified};
 use crate::engine::run::Run;
 use crate::engine::stats::Ratio;
 
-/// The result of a [`Tuner`](crate::Tuner). It prints as the verdict in words, any notes, and where the report is.
+/// The result of a [`Tuner`](crate::Tuner). It prints as the command's result does.
 ///
 /// ```
 /// use autotune::{Tuned, Verdict};
@@ -144,9 +145,15 @@ impl TunedSizes {
             history.problems().filter_map(|(info, progress)| Some((&info.title, progress.left_out.as_ref()?)));
         let notes =
             history.notes.iter().cloned().chain(left_out.map(|(title, why)| format!("{title} is left out: {why}")));
-        let mut ending: Vec<_> = notes.map(|note| format!("Note: {note}.")).collect();
-        ending.push(format!("Report: {}", out.join(report::PAGE).display()));
-        let with_ending = |text: String| [text, ending.join("\n")].join("\n");
+        let text = terminal::results(&history, &out, &notes.map(|note| format!("Note: {note}.")).collect::<Vec<_>>());
+        let text_of = |info: &ProblemInfo, progress: &Progress| match history.problems.len() {
+            1 => text.clone(),
+            _ => {
+                let verdict =
+                    [sentence(info, progress, bracketed)].into_iter().chain(unverified(&history, info, progress));
+                joined(verdict.chain([terminal::ending(&history, &out)]), "\n")
+            }
+        };
         let facts = |(info, progress): (&ProblemInfo, &Progress)| {
             let best = progress.best().map(|(trial, _)| trial);
             Facts {
@@ -163,7 +170,7 @@ impl TunedSizes {
                 median_ms: best.and_then(|trial| progress.median_ms(trial)),
                 is_verified: progress.doubt(info).is_none(),
                 out: out.clone().into(),
-                text: with_ending(sentence(info, progress, bracketed)),
+                text: text_of(info, progress),
             }
         };
         let tables = history.tables();
@@ -172,7 +179,7 @@ impl TunedSizes {
             results: history.tuned().into_iter().map(facts).collect(),
             table_configs: table.map(|table| table.configs.len()),
             worst_loss: table.and_then(|table| Some(table.worst()?.loss.value)),
-            text: with_ending(in_words(&history)),
+            text: text.clone(),
         }))
     }
 

@@ -124,12 +124,16 @@ impl Floor {
         self.arithmetic_ms.max(self.memory_ms)
     }
 
-    pub(crate) fn median(floors: &[Self]) -> Option<Self> {
-        let median =
-            |part: fn(&Self) -> f64| crate::engine::stats::median(&floors.iter().map(part).collect::<Vec<_>>());
-        (!floors.is_empty()).then(|| Self {
-            arithmetic_ms: median(|floor| floor.arithmetic_ms),
-            memory_ms: median(|floor| floor.memory_ms),
+    /// The lowest of several measurements. Noise only ever makes a machine look slower than it can be.
+    pub(crate) fn lowest(floors: &[Self]) -> Option<Self> {
+        floors.iter().copied().reduce(|a, b| Self {
+            arithmetic_ms: a.arithmetic_ms.min(b.arithmetic_ms),
+            memory_ms: a.memory_ms.min(b.memory_ms),
         })
+    }
+
+    /// The share of the machine's limit that a call of `ms` reaches. A faster call shows that this is not the limit.
+    pub(crate) fn share(self, ms: f64) -> Option<f64> {
+        Some(self.ms() / ms).filter(|share| *share <= 1.0)
     }
 }

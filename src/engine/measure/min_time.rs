@@ -30,7 +30,7 @@ pub(crate) fn of_work(work: Work, peaks: Peaks) -> Option<MinPlausibleTime> {
         // Unoptimised code cannot measure this machine's peaks, and would call a sound kernel implausible.
         let measured = || (!cfg!(debug_assertions)).then(|| (0..3).map(|_| measure()).fold(0.0, f64::max));
         let ms = amount? / known.or_else(measured)? / BEYOND_PEAK;
-        let shorter_is = format!("is more than {BEYOND_PEAK} times beyond {peak}, so the work was not all timed");
+        let shorter_is = format!("is over {BEYOND_PEAK} times as fast as {peak} allows, so the work was not all timed");
         Some(MinPlausibleTime { ms, shorter_is, is_advisory: false })
     };
     // Half of the measured operations are multiply-adds, which people count as two.

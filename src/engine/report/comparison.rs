@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::experiment::findings;
 use super::page::{Page, with_interval};
 use super::summary;
-use crate::base::config::Named;
+use super::verdict::label;
 use crate::base::error::{Error, Result};
 use crate::base::text::{markdown, time};
 use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress};
@@ -104,7 +104,7 @@ fn winners(page: &mut Page, pair: [Problem; 2]) -> Json {
     };
     let times = pair.map(|(_, progress)| progress.median_ms(best(progress)?));
     let mut rows = vec![
-        row("Verdict", &|progress| Some(progress.verdict().name().into())),
+        row("Verdict", &|progress| Some(label(progress).into())),
         row("Objective", &|progress| Some(progress.objective.to_string())),
         row("Speed-up", &|progress| {
             let outcome = progress.outcome?;

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::path::Path;
 
-use super::svg::{Canvas, SERIES, Scale, WIDTH};
+use super::page::Page;
+use super::plot::{Canvas, Scale, WIDTH, series};
 use crate::base::error::Result;
 use crate::base::outputs;
 use crate::base::text::{count, joined, markdown};
 
 pub(crate) const PAGE: &str = "replay.md";
 const PLOT: &str = "convergence.svg";
-pub(crate) const FILES: [&str; 2] = [PAGE, PLOT];
+const HTML: &str = "replay.html";
+pub(crate) const FILES: [&str; 3] = [PAGE, HTML, PLOT];
 
 /// A mean over seeds. One seed gives no standard error.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,9 +79,11 @@ impl Comparison {
     }
 
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {
-        let page =
-            format!("# Replay\n\n{}\n\n![Fraction of the optimum by evaluations]({PLOT})\n", self.table(markdown));
-        outputs::write(folder, [(PLOT, self.plot()), (PAGE, page)].map(outputs::text))
+        let mut page = Page::default();
+        page.say("# Replay");
+        page.say(self.table(markdown));
+        page.plot(PLOT.into(), "Fraction of the optimum by evaluations", self.plot());
+        outputs::write(folder, page.into_files([PAGE, HTML], ""))
     }
 
     fn conditions(&self) -> String {
@@ -97,17 +101,17 @@ impl Comparison {
 
         let title = "Fraction of the optimum found";
         let recordings = count(self.standings[0].recordings.len() as u64, "recording");
-        let mut canvas = Canvas::headed(title, &format!("The mean over {recordings} and {}.", self.conditions()));
+        let mut canvas = Canvas::new(title, &format!("The mean over {recordings} and {}.", self.conditions()));
         canvas.levels(&y, left..right);
         x.ticks().for_each(|(at, label)| canvas.text("middle", (at, bottom + 18.0), &label));
         canvas.text("middle", ((left + right) / 2.0, bottom + 36.0), "evaluations");
         for (number, standing) in self.standings.iter().enumerate() {
-            let (colour, row) = (SERIES[number % SERIES.len()], top + 20.0 * number as f64);
+            let (colour, row) = (series(number), top + 20.0 * number as f64);
             let points = standing.overall.iter().map(|(&count, estimate)| (x.at(count as f64), y.at(estimate.mean)));
-            canvas.coloured_line(colour, false, points);
-            canvas.coloured_line(colour, false, [(right + 16.0, row), (right + 44.0, row)]);
+            canvas.line(colour, false, points);
+            canvas.line(colour, false, [(right + 16.0, row), (right + 44.0, row)]);
             canvas.text("", (right + 50.0, row + 4.0), standing.strategy);
         }
-        canvas.finish(title, WIDTH, height)
+        canvas.finish(WIDTH, height)
     }
 }

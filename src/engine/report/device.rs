@@ -21,7 +21,6 @@ fn spills(facts: &OnDevice) -> String {
 }
 
 /// For the terminal.
-#[cfg(feature = "cli")]
 pub(crate) fn summary(facts: &OnDevice) -> String {
     format!("{} to launch; {} registers, {} spilled", time(facts.launch_ms), facts.registers, spills(facts))
 }

@@ -4,6 +4,7 @@
 //! log time is fitted as a sum of one term for each parameter. A search also tries good values far more often, so a
 //! parameter's importance counts each value once, and subtracts the variance that noise alone would cause.
 
+use super::plot::in_order;
 use crate::base::config::Value;
 use crate::engine::journal::{ProblemInfo, Progress};
 use crate::engine::space::Parameter;
@@ -22,7 +23,7 @@ pub(super) struct Effect<'a> {
     pub parameter: &'a str,
     /// Its share of the variance in log time that the parameters cause, were all values tried equally often.
     pub importance: f64,
-    /// The values that were tried, in the order of the space.
+    /// The values that were tried, with numbers in rising order.
     pub levels: Vec<Level<'a>>,
 }
 
@@ -54,7 +55,7 @@ pub(super) fn effects<'a>(info: &'a ProblemInfo, progress: &Progress) -> Vec<Eff
             }
         }
         let term = |value| Some(Term { value, trials: members.remove(value)?, log_time: 0.0 });
-        terms.push(parameter.values.iter().filter_map(term).collect());
+        terms.push(in_order(&parameter.values).into_iter().filter_map(term).collect());
     }
     // Subtract the overall mean first. A value from outside the space has no term that could absorb it.
     let level = mean(&residuals);

@@ -1,11 +1,13 @@
-//! An experiment's `report.md`, and its findings in numbers.
+//! An experiment's page, and its findings in numbers.
+
+use std::path::Path;
 
 use super::objective::quantity;
 use super::page::{Page, with_interval, with_throughput};
 use super::verdict::unverified;
-use super::{CASES, SAMPLES, TRIALS, factor_plots, interval};
+use super::{CASES, SAMPLES, TRIALS, distinct, plot, times};
 use crate::base::config::{Named, Value};
-use crate::base::text::{code, count, joined, markdown, settings, time};
+use crate::base::text::{code, count, joined, listed, markdown, settings, time};
 use crate::engine::journal::{Case, DEFAULT, History, ProblemInfo, Progress, Question, TrialId};
 use crate::engine::measure::Metrics;
 use crate::engine::stats::Ratio;
@@ -68,51 +70,52 @@ impl Finding<'_> {
     }
 }
 
-/// The range of a problem's results in a sentence. `quote` marks up a case's label.
-pub(crate) fn sentence(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
+/// The range of a problem's results in a few sentences. `quote` marks up a case's label.
+pub(super) fn sentences(
+    history: &History,
+    info: &ProblemInfo,
+    progress: &Progress,
+    quote: fn(&str) -> String,
+) -> Vec<String> {
     let findings = findings(info, progress);
     let measured: Vec<_> = findings.iter().filter_map(|finding| Some((finding, finding.speedup?))).collect();
     let Some((baseline, _)) = measured.first().filter(|(first, _)| first.trial == DEFAULT) else {
-        return "Too little was measured to compare anything.".into();
+        return vec!["Too little was measured to compare anything.".into()];
     };
     let told = |(finding, ratio): &(&Finding, Ratio)| {
-        format!(
-            "{}, at {:.2} times the baseline's speed (95% interval {})",
-            quote(&finding.label()),
-            ratio.value,
-            interval(*ratio)
-        )
+        format!("{}, which is {}", quote(&finding.label()), times(*ratio, "as fast as the baseline"))
     };
     let by_speed = |a: &&(&Finding, Ratio), b: &&(&Finding, Ratio)| a.1.value.total_cmp(&b.1.value);
-    let mut text = format!(
-        "The baseline, {}, takes {}.",
-        quote(&baseline.label()),
-        baseline.median_ms.map(time).unwrap_or_default()
+    let takes = baseline.median_ms.map(time).unwrap_or_default();
+    let fastest = measured.iter().filter(|(_, ratio)| ratio.is_win()).max_by(by_speed);
+    let slowest = measured.iter().filter(|(_, ratio)| ratio.high < 1.0).min_by(by_speed);
+    let mut sentences = vec![format!("The baseline, {}, takes {takes}.", quote(&baseline.label()))];
+    sentences.push(
+        fastest.map_or("No case is shown to be faster.".into(), |case| format!("The fastest case is {}.", told(case))),
     );
-    text += &match measured.iter().filter(|(_, ratio)| ratio.is_win()).max_by(by_speed) {
-        Some(fastest) => format!(" The fastest case is {}.", told(fastest)),
-        None => " No case is shown to be faster.".into(),
-    };
-    if let Some(slowest) = measured.iter().filter(|(_, ratio)| ratio.high < 1.0).min_by(by_speed) {
-        text += &format!(" The slowest is {}.", told(slowest));
-    }
-    text + &unverified(info, progress)
+    sentences.extend(slowest.map(|case| format!("The slowest is {}.", told(case))));
+    sentences.extend(unverified(history, info, progress));
+    sentences
 }
 
-pub(super) fn render(history: &History, question: &Question) -> Page {
+/// `out` is the run's folder.
+pub(super) fn render(history: &History, question: &Question, out: &Path) -> Page {
     let mut page = Page::default();
-    page.say(format!("# Experiment: {}", markdown(&history.header.kernel)));
-    page.say(format!("**{}**", markdown(question.question.trim())));
+    page.say(format!("# {}", markdown(question.question.trim())));
+    let names = history.header.problems.iter().map(|info| info.kernel.name.as_str()).filter(|name| !name.is_empty());
+    let kernels: Vec<_> = distinct(names).into_iter().map(code).collect();
+    let subject = if kernels.is_empty() { String::new() } else { format!(", which measures {}", listed(&kernels)) };
+    page.say(format!("This is the report of the experiment {}{subject}.", code(&history.header.kernel)));
     let notes = question.notes.replace("\r\n", "\n");
     notes.split("\n\n").filter(|part| !part.trim().is_empty()).for_each(|part| page.say(markdown(part.trim())));
-    page.caveats(history);
+    page.caveats(history, out);
     for ((info, progress), number) in
         history.problems().zip(1..).filter(|((_, progress), _)| !progress.trials.is_empty())
     {
         let findings = findings(info, progress);
         page.say(format!("## {}", markdown(&info.title)));
-        page.say(sentence(info, progress, code));
-        for (svg, letter) in factor_plots::all(info, &findings).into_iter().zip('a'..='z') {
+        page.say(sentences(history, info, progress, code).join("\n"));
+        for (svg, letter) in plot::factors::all(info, &findings).into_iter().zip('a'..='z') {
             page.plot(format!("cases-{number}{letter}.svg"), "Speed-up over the baseline", svg);
         }
         let summary = format!("All {}", count(findings.len() as u64, "case"));
@@ -120,19 +123,19 @@ pub(super) fn render(history: &History, question: &Question) -> Page {
         page.factor_table(info, &findings);
         page.on_device(progress, findings.iter().map(|finding| (finding.trial, markdown(&finding.label()))));
         page.say(format!(
-            "The intervals come from {}, each timing every case in rounds of random order. Each holds for its own case: of \
-             twenty equal cases, about one will seem to differ. The baseline is {}.",
+            "The intervals come from {}, which each timed all cases in random order. Of twenty cases that are really equal, \
+             about one will seem to differ. The baseline is {}.",
             count(progress.finished.len() as u64, "fresh process"),
             settings(&info.default)
         ));
     }
-    page.machine(history);
-    page.failures(history);
     page.warnings(history);
+    page.failures(history);
+    page.say("## Repeating this run");
+    page.circumstances_of(history);
     page.say(format!(
         "The results are in [{CASES}]({CASES}), the settings in [{TRIALS}]({TRIALS}), and every sample in [{SAMPLES}]({SAMPLES})."
     ));
-    page.markdown.pop();
     page
 }
 

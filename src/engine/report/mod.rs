@@ -1,4 +1,4 @@
-//! From a journal to files: a Markdown page, its SVG plots and CSV tables.
+//! From a journal to files: a page in Markdown and in HTML, its SVG plots, and CSV tables.
 
 #[cfg(feature = "cli")]
 pub(crate) mod comparison;
@@ -7,26 +7,29 @@ pub(crate) mod convergence;
 pub(crate) mod device;
 mod effects;
 pub(crate) mod experiment;
-mod factor_plots;
 mod factor_table;
+mod failures;
+mod html;
+pub(crate) mod next_step;
 pub(crate) mod noise;
 mod objective;
 mod observed;
+mod overview;
 mod page;
-mod plots;
+mod plot;
 mod problem;
 #[cfg(feature = "cli")]
 pub(crate) mod profile;
+mod repeat;
 #[cfg(feature = "cli")]
 pub(crate) mod sides;
 #[cfg(feature = "cli")]
 pub(crate) mod summary;
-mod svg;
 #[cfg(feature = "cli")]
 pub(crate) mod t4;
 mod table;
-mod table_plots;
 mod tables;
+pub(crate) mod terminal;
 mod tuning;
 pub(crate) mod verdict;
 mod why;
@@ -40,14 +43,28 @@ use crate::engine::journal::History;
 use crate::engine::stats::Ratio;
 
 pub(crate) const PAGE: &str = "report.md";
+const HTML: &str = "report.html";
 const TRIALS: &str = "trials.csv";
 const CASES: &str = "cases.csv";
 const SAMPLES: &str = "samples.csv";
 
-/// An interval, with enough digits to show on which side of 1 it starts and ends.
+/// A ratio and its interval, with enough digits to tell the interval's ends from each other and from 1.
+fn figures(Ratio { value, low, high }: Ratio) -> [String; 2] {
+    let is_fine = (low - 1.0).abs() < 0.02 || (high - 1.0).abs() < 0.005 || high - low < 0.01;
+    let decimals = if is_fine { 3 } else { 2 };
+    [format!("{value:.decimals$}"), format!("{low:.decimals$} to {high:.decimals$}")]
+}
+
+#[cfg(feature = "cli")]
 pub(crate) fn interval(ratio: Ratio) -> String {
-    let decimals = if (ratio.low - 1.0).abs() < 0.02 || (ratio.high - 1.0).abs() < 0.005 { 3 } else { 2 };
-    format!("{:.decimals$} to {:.decimals$}", ratio.low, ratio.high)
+    let [_, interval] = figures(ratio);
+    interval
+}
+
+/// "1.25 times as fast (95% interval 1.20 to 1.30)", where `what` is "as fast".
+pub(crate) fn times(ratio: Ratio, what: &str) -> String {
+    let [value, interval] = figures(ratio);
+    format!("{value} times {what} (95% interval {interval})")
 }
 
 /// The items with each key, in the order in which the keys first come.
@@ -70,7 +87,7 @@ fn distinct<T: PartialEq + Copy>(items: impl Iterator<Item = T>) -> Vec<T> {
 
 /// Whether a report would overwrite a file of this name.
 pub(crate) fn writes(name: &str) -> bool {
-    [PAGE, TRIALS, SAMPLES, CASES].contains(&name)
+    [PAGE, HTML, TRIALS, SAMPLES, CASES].contains(&name)
         || name.strip_suffix(".svg").and_then(|stem| stem.split_once('-')).is_some_and(|(plot, number)| {
             ["progress", "effects", "cases", "winners", "speed", "front"].contains(&plot)
                 && number.starts_with(|first: char| first.is_ascii_digit())
@@ -78,20 +95,22 @@ pub(crate) fn writes(name: &str) -> bool {
 }
 
 pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
-    let mut tables: Vec<(&str, tables::Table)> = vec![(TRIALS, tables::trials), (SAMPLES, tables::samples)];
+    let mut tables: Vec<(&str, tables::Table)> = vec![(TRIALS, tables::trials)];
     let page = match (&history.header.experiment, history.header.comparison) {
         #[cfg(feature = "cli")]
         (_, Some(gate)) => sides::render(history, gate),
         (Some(question), _) => {
-            tables.push((CASES, tables::cases));
-            experiment::render(history, question)
+            tables.insert(0, (CASES, tables::cases));
+            experiment::render(history, question, folder)
         }
-        (None, _) => tuning::render(history),
+        (None, _) => tuning::render(history, folder),
     };
-    let texts = page.plots.into_iter().chain([(PAGE.into(), page.markdown)]);
-    let tables =
-        tables.into_iter().map(|(name, table)| -> Output { (name.into(), Box::new(move |out| table(history, out))) });
-    outputs::write(folder, texts.map(outputs::text).chain(tables)).map_err(|error| {
+    let trials = if history.header.comparison.is_some() { String::new() } else { html::trials(history, tables[0].1) };
+    let tables = tables
+        .into_iter()
+        .map(|(name, table)| -> Output { (name.into(), Box::new(move |out| tables::write(history, table, out))) });
+    let samples: Output = (SAMPLES.into(), Box::new(|out| tables::samples(history, out)));
+    outputs::write(folder, page.into_files([PAGE, HTML], &trials).chain(tables).chain([samples])).map_err(|error| {
         let command = format!("autotune report {}", text::typable(&folder.to_string_lossy()));
         Error::failed(format!("{error}. Nothing is lost: once it can be written, run: {command}"))
     })
@@ -99,5 +118,5 @@ pub(crate) fn write(history: &History, folder: &Path) -> Result<()> {
 
 #[test]
 fn an_interval_shows_on_which_side_of_one_it_ends() {
-    assert_eq!(interval(Ratio { value: 0.8, low: 0.6, high: 0.998 }), "0.600 to 0.998");
+    assert_eq!(figures(Ratio { value: 0.8, low: 0.6, high: 0.998 }), ["0.800", "0.600 to 0.998"]);
 }

@@ -44,15 +44,14 @@ impl Noise {
         if jitter > MAX_JITTER {
             warnings.push(format!(
             "The machine was noisy: the default's time typically changed by {:.0}% from one sample to the next. That widens \
-             the intervals and can hide a small gain. Close other programs, or give the run a larger budget.",
+             the intervals and can hide a small gain. Close other programs before the next run.",
             100.0 * (jitter - 1.0)
         ));
         }
         if drift > MAX_DRIFT {
             warnings.push(format!(
-            "The machine's speed drifted: the default took {:.0}% longer in slow periods than in fast ones. Speed-ups come \
-             from neighbouring samples and allow for that; plain times do not. For steadier times use a machine of your \
-             own (an exclusive node or a dedicated instance) with the performance governor.",
+            "The machine's speed drifted: the default took {:.0}% longer in slow periods than in fast ones. That does not \
+             affect the speed-ups, which compare neighbouring samples. For steadier times, use a machine that nobody shares.",
             100.0 * (drift - 1.0)
         ));
         }

@@ -1,18 +1,16 @@
 //! What a tuning report says of an objective other than the shortest time: the verdict, the leaders and the front.
 
 use super::page::Page;
+use super::plot;
 use super::problem::{LEADERS, Section, extent, trial_name};
-use super::svg::{Canvas, Scale, WIDTH};
-use super::verdict::challenger;
-use super::{distinct, interval};
-use crate::base::text::{clipped, code, count, joined, markdown, number, throughput, time};
-use crate::engine::journal::{DEFAULT, Gain, ProblemInfo, Progress, TrialId, Verdict};
+use super::verdict::{challenger, coverage, opening};
+use super::{distinct, times};
+use crate::base::text::{code, count, joined, markdown, number, throughput, time};
+use crate::engine::journal::{DEFAULT, Gain, Outcome, ProblemInfo, Progress, TrialId, Verdict};
 use crate::engine::measure::{CPU_TIME, Metrics, PEAK_MEMORY, TIME};
 use crate::engine::stats::Ratio;
 
 const LONG_FRONT: usize = 24;
-/// An axis is logarithmic once its largest value is this many times its smallest.
-const WIDE: f64 = 8.0;
 
 /// A value of the metric `name`, with its unit if that is known.
 pub(super) fn quantity(name: &str, value: f64) -> String {
@@ -35,7 +33,7 @@ fn quantities(name: &str, values: [f64; 2]) -> [String; 2] {
 
 /// What a `speedup` over the default stands for, as in "better by 3 (95% interval 2 to 4)".
 fn difference(progress: &Progress, trial: TrialId, speedup: Ratio) -> String {
-    let Some(Gain { value, low, high }) = progress.gain(speedup) else { return interval(speedup) };
+    let Some(Gain { value, low, high }) = progress.gain(speedup) else { return times(speedup, "as good") };
     let name = &progress.objective.goals[0].expression;
     let (word, ends) = if value < 0.0 { ("worse", [-high, -low]) } else { ("better", [low, high]) };
     let [low, high] = quantities(name, ends);
@@ -47,7 +45,7 @@ fn difference(progress: &Progress, trial: TrialId, speedup: Ratio) -> String {
 }
 
 /// The verdict in sentences. `quote` marks up settings and expressions.
-pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
+pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> Vec<String> {
     let (goal, tried) = (&info.objective.goals[0], count(progress.trials.len() as u64, "configuration"));
     let name = |trial: TrialId| trial_name(info, progress, trial, quote);
     let values = |trial: TrialId| {
@@ -57,61 +55,49 @@ pub(super) fn sentences(info: &ProblemInfo, progress: &Progress, quote: fn(&str)
         )
     };
     let has = |trial: TrialId| format!("{} has {} = {}", name(trial), quote(&goal.expression), values(trial)[0]);
-    let mut sentences = vec![match (progress.outcome, progress.best()) {
+    let mut sentences = match (progress.outcome, progress.best()) {
         _ if progress.verdict() == Verdict::Infeasible => {
-            let untried = if info.size.is_some_and(|size| progress.trials.len() as u64 >= size) {
-                ""
-            } else {
-                " This run did not try the others."
-            };
             let require = joined(info.objective.require.iter().map(|text| quote(text)), " and ");
-            return format!("Infeasible: of {tried} tried, none meets {require}, so nothing is stored.{untried}");
+            return vec![
+                format!("Infeasible: no trial met {require}, so this run stored nothing."),
+                coverage(info, progress),
+            ];
         }
-        (None, Some((trial, _))) => format!("Unconfirmed: {} and leads so far, but nothing is stored.", has(trial)),
-        (None, None) if progress.trials.is_empty() => {
-            "Unconfirmed: nothing was measured, and nothing is stored.".into()
+        (None, best) => {
+            let state = match best {
+                Some((trial, _)) => format!("So far, {} and leads.", has(trial)),
+                None if progress.trials.is_empty() => "Nothing was measured.".into(),
+                None => "Nothing has met the requirements so far.".into(),
+            };
+            vec!["Unconfirmed: this run stored nothing.".into(), state]
         }
-        (None, None) => "Unconfirmed: nothing has met the requirements so far, and nothing is stored.".into(),
         (Some(outcome), _) if outcome.stored == DEFAULT => {
             let rival = challenger(progress).map(|(trial, speedup)| {
-                format!(" The best challenger is {}, which is {}.", name(trial), difference(progress, trial, speedup))
+                format!("The best challenger, {}, is {}.", name(trial), difference(progress, trial, speedup))
             });
-            format!("A tie: {}, and this run stored it.{}", has(DEFAULT), rival.unwrap_or_default())
+            let verdict = format!("{}: {}, and this run stored it.", opening(progress), has(DEFAULT));
+            [verdict].into_iter().chain(rival).chain([coverage(info, progress)]).collect()
         }
-        (Some(outcome), _) => {
-            let opening = match outcome.verdict {
-                Verdict::Faster if goal.is_time() => "Faster",
-                Verdict::Faster => "Better",
-                Verdict::Feasible => "Feasible",
-                _ => "A tie",
-            };
-            let was_kept = progress.plan.is_some_and(|plan| plan.incumbent == outcome.stored);
-            format!(
-                "{opening}: {}, and the default has {}. That is {}. {}",
-                has(outcome.stored),
-                values(outcome.stored)[1],
-                difference(progress, outcome.stored, outcome.speedup),
-                if was_kept { "It was already stored, and no challenger beat it." } else { "This run stored it." }
-            )
+        (Some(Outcome { stored, speedup, .. }), _) => {
+            let was_kept = progress.plan.is_some_and(|plan| plan.incumbent == stored);
+            let fate = if was_kept { "It was already stored, and nothing beat it." } else { "This run stored it." };
+            vec![
+                format!("{}: {}, and the default has {}.", opening(progress), has(stored), values(stored)[1]),
+                format!("That is {}. {fate}", difference(progress, stored, speedup)),
+            ]
         }
-    }];
+    };
     let rejected = progress.trials.iter().filter(|trial| trial.is_rejected()).count();
-    let failed = progress.trials.iter().filter(|trial| trial.failure.is_some()).count() - rejected;
-    let fates = [(rejected, "broke a requirement"), (failed, "failed")].into_iter().filter(|(number, _)| *number > 0);
-    let fates = joined(fates.map(|(number, fate)| format!("{number} {fate}")), " and ");
-    sentences.extend((!fates.is_empty()).then(|| format!("Of {tried} tried, {fates}.")));
-    sentences.extend(
-        info.objective
-            .has_front()
-            .then(|| format!("The front has {}.", count(progress.front().len() as u64, "configuration"))),
-    );
+    sentences.extend((rejected > 0).then(|| format!("Of {tried} tried, {rejected} broke a requirement.")));
+    let front = Some(progress.front().len() as u64).filter(|&members| members > 0);
+    sentences.extend(front.map(|members| format!("The front has {}.", count(members, "configuration"))));
     if progress.rejects_default() {
         sentences.push(
-            "Warning: the default breaks a requirement, and a program gets the default whenever its look-up misses."
+            "Warning: the default breaks a requirement, and a program gets the default whenever it finds no entry."
                 .into(),
         );
     }
-    sentences.join(" ")
+    sentences
 }
 
 impl Page {
@@ -133,11 +119,10 @@ impl Page {
         }
         self.say(format!("{heading} The front"));
         self.say_once(
-            "No configuration that was tried beats one of these in every objective. An objective that varies was measured \
-             against the default beside it, which cancels the machine's drift. Only the stored configuration was confirmed and \
-             checked on awkward sizes, so two that are close may be in either order.",
+            "The front is the set of configurations that nothing else beat in every objective. Only the stored configuration \
+             was confirmed and checked on awkward sizes. Two others that are close may really be in the opposite order.",
         );
-        self.plot(format!("front-{number}.svg"), "The front", plot(info, progress, &front));
+        self.plot(format!("front-{number}.svg"), "The front", plot::front::front(info, progress, &front));
         let summary = format!("All {}", count(front.len() as u64, "configuration"));
         self.folded(front.len() > LONG_FRONT, &summary, |page| page.metrics_table(info, progress, front.into_iter()));
     }
@@ -163,49 +148,4 @@ impl Page {
         let header = ["Changes from the default"].iter().chain(&names).map(|name| markdown(name));
         self.grid(header.collect(), trials.map(row));
     }
-}
-
-/// The working trials by the first two goals, with the `front` marked.
-fn plot(info: &ProblemInfo, progress: &Progress, front: &[(TrialId, Metrics)]) -> String {
-    let (height, left, right, top, bottom) = (400.0, 96.0, WIDTH - 40.0, 72.0, 352.0);
-    let goals = [0, 1].map(|goal| &info.objective.goals[goal]);
-    let point = |metrics: &Metrics| goals.map(|goal| metrics.get(&goal.expression).copied().unwrap_or_default());
-    let all: Vec<[f64; 2]> = progress.paired_metrics().iter().map(|(_, metrics)| point(metrics)).collect();
-    let [x, y] = [(0, left..right), (1, bottom..top)].map(|(axis, pixels)| {
-        let (low, high) =
-            all.iter().fold((f64::MAX, f64::MIN), |(low, high), point| (low.min(point[axis]), high.max(point[axis])));
-        if low > 0.0 && high > WIDE * low {
-            Scale::logarithmic(low..high, pixels)
-        } else {
-            Scale::fine(low..high, pixels)
-        }
-    });
-    let at = |[across, up]: [f64; 2]| (x.at(across), y.at(up));
-    let label = |axis: usize| {
-        let unit = if [TIME, CPU_TIME].contains(&goals[axis].expression.as_str()) { " in ms" } else { "" };
-        format!(
-            "{}{unit}; {} is better",
-            clipped(&goals[axis].expression, 50),
-            if goals[axis].maximize { "more" } else { "less" }
-        )
-    };
-
-    let title = format!("The front: {}", clipped(&info.title, 70));
-    let mut canvas = Canvas::headed(
-        &title,
-        "A dot is a configuration that meets the requirements. The large ones are on the front.",
-    );
-    canvas.levels(&y, left..right);
-    x.ticks().for_each(|(at, label)| canvas.text("middle", (at, bottom + 18.0), &label));
-    canvas.text("middle", ((left + right) / 2.0, bottom + 36.0), &label(0));
-    canvas.text("", (16.0, top - 12.0), &label(1));
-    let mut drawn = std::collections::HashSet::new();
-    for point in all.into_iter().map(at).filter(|point| drawn.insert([point.0, point.1].map(|at| (at / 3.0) as i32))) {
-        canvas.dot("mark", point, 2.5);
-    }
-    if info.objective.goals.len() == 2 {
-        canvas.line("trace", front.iter().map(|(_, metrics)| at(point(metrics))));
-    }
-    front.iter().for_each(|(_, metrics)| canvas.dot("accent", at(point(metrics)), 4.5));
-    canvas.finish(&title, WIDTH, height)
 }

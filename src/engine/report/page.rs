@@ -1,17 +1,13 @@
-//! `report.md` as it is put together, with the sections that every kind of run has.
+//! A page of Markdown as it is put together, with the sections that every kind of run has.
 
-use super::verdict::{changes, isolation_setting};
-use super::{TRIALS, interval, noise};
-use crate::base::config::Named;
-use crate::base::text::{block, clipped, count, duration, joined, markdown, throughput, time};
+use std::path::Path;
+
+use super::next_step::finishing;
+use super::{figures, grouped, html, noise};
+use crate::base::outputs::{self, Output};
+use crate::base::text::{block, joined, listed, markdown, throughput, time};
 use crate::engine::journal::{Ending, History, ProblemInfo};
 use crate::engine::stats::Ratio;
-use crate::runtime::machine::Identity;
-
-const FAILURES: usize = 10;
-/// How much of a failure is quoted.
-const LINES: usize = 4;
-const LETTERS: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Page {
@@ -25,6 +21,12 @@ impl Page {
         self.markdown += &format!("{}\n\n", paragraph.as_ref());
     }
 
+    /// A paragraph whose first line is in bold.
+    pub(super) fn lead(&mut self, lines: &str) {
+        let (first, rest) = lines.split_once('\n').unwrap_or((lines, ""));
+        self.say(format!("**{first}**\n{rest}").trim_end());
+    }
+
     /// An explanation that a page with many problems needs only once.
     pub(super) fn say_once(&mut self, paragraph: &str) {
         if !self.markdown.contains(paragraph) {
@@ -35,6 +37,12 @@ impl Page {
     /// The cells are Markdown already. A column that is empty is left out.
     pub(super) fn table<const N: usize>(&mut self, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
         self.grid(header.map(String::from).into(), rows.into_iter().map(Vec::from));
+    }
+
+    /// A header and its rows, as plain text.
+    pub(super) fn plain_table(&mut self, rows: Vec<Vec<String>>) {
+        let mut rows = rows.into_iter().map(|row| row.iter().map(|cell| markdown(cell)).collect());
+        self.grid(rows.next().unwrap_or_default(), rows);
     }
 
     /// A table whose columns are not known beforehand.
@@ -60,29 +68,18 @@ impl Page {
         self.plots.push((name, svg));
     }
 
-    /// What was left out, cut short or not checked.
-    pub(super) fn caveats(&mut self, history: &History) {
-        if is_unverified(history) {
-            self.say("In an **unverified** run, a wrong variant can win.");
-        }
-        if let Some(info) = history.header.problems.first().filter(|_| history.header.in_process) {
-            let remedy = isolation_setting(info);
-            self.say(format!(
-                "The run was made in the caller's process. It confirmed in separated blocks and not in fresh processes, so its \
-                 interval misses what differs between processes, and it was not isolated: it could not have survived a crash \
-                 or a hang. {remedy} mends that."
-            ));
-        }
-        if history.header.keeps_worker {
-            self.say(
-                "A worker process isolated crashes and hangs. The run confirmed in separated blocks within that worker, so its \
-                 interval misses what differs between processes.",
-            );
-        }
-        for (info, progress) in history.problems() {
-            if let Some(reason) = &progress.left_out {
-                self.say(markdown(&format!("{} is left out: {reason}.", info.title)));
-            }
+    /// The page under its two `names`, as Markdown and as HTML that ends with `appendix`, and its plots.
+    pub(super) fn into_files<'a>(self, names: [&str; 2], appendix: &str) -> impl Iterator<Item = Output<'a>> + use<'a> {
+        let texts = [format!("{}\n", self.markdown.trim_end()), html::document(&self, appendix)];
+        self.plots.into_iter().chain(names.map(String::from).into_iter().zip(texts)).map(outputs::text)
+    }
+
+    /// What was left out or cut short, and how to finish the run in `out`.
+    pub(super) fn caveats(&mut self, history: &History, out: &Path) {
+        for (reason, problems) in grouped(history.problems(), |(_, progress)| progress.left_out.as_ref()) {
+            let titles: Vec<_> = problems.iter().map(|(info, _)| format!("\"{}\"", info.title)).collect();
+            let left_out = reason.map(|reason| format!("The run left out {}: {reason}.", listed(&titles)));
+            left_out.into_iter().for_each(|sentence| self.say(markdown(&sentence)));
         }
         match &history.ending {
             Some(Ending::Done) => {}
@@ -93,88 +90,38 @@ impl Page {
                     self.say(block("text", rest));
                 }
             }
-            _ => self.say(
-                "The run did not finish. The same command with `--resume`, and this folder as `--out`, continues it.",
-            ),
+            _ => self.say("The run did not finish."),
         }
-    }
-
-    pub(super) fn machine(&mut self, history: &History) {
-        let (header, machine) = (&history.header, &history.header.machine);
-        let run = format!("{} of a budget of {}", duration(history.spent_s), duration(history.budget_s));
-        let search = format!("; {} search, seed {}", header.strategy, header.seed);
-        let rows = [
-            ("CPU", machine.model.clone()),
-            ("Usable", header.topology.clone()),
-            ("Instruction sets", machine.instruction_sets.join(", ")),
-            ("Caches", caches(machine)),
-            ("Key", machine.key()),
-            ("Run", if header.experiment.is_some() { run } else { run + &search }),
-            ("Made by", format!("autotune {}, {}", header.autotune, header.date)),
-        ];
-        self.say("## Machine");
-        let gpu = header.problems.iter().find_map(|info| Some(("GPU", info.handling.device.clone()?)));
-        self.table(["Fact", "Value"], gpu.into_iter().chain(rows).map(|(name, value)| [name.into(), markdown(&value)]));
-    }
-
-    pub(super) fn failures(&mut self, history: &History) {
-        let mut rows = Vec::new();
-        for (info, progress) in history.problems() {
-            let failed = progress.trials.iter().filter(|trial| !trial.is_rejected() || !info.cases.is_empty());
-            for (trial, failure) in failed.filter_map(|trial| Some((trial, trial.failure.as_ref()?))) {
-                let problem = if history.problems.len() > 1 { &info.title } else { "" };
-                let changed = Some(changes(info, &trial.config)).filter(|changed| !changed.is_empty());
-                let cells = [problem, changed.as_deref().unwrap_or("none"), failure.status.name(), &failure.detail];
-                rows.push(cells.map(excerpt));
-            }
+        if let Some(step) = finishing(history, out) {
+            self.say(step.instruction);
+            step.code.into_iter().for_each(|snippet| self.say(block(&snippet.language, &snippet.code)));
         }
-        self.say("## Failures");
-        if matches!(history.ending, Some(Ending::Failed(_))) && rows.is_empty() {
-            return self.say("The run itself failed, as said above.");
-        } else if rows.is_empty() {
-            return self.say(if is_unverified(history) {
-                "None."
-            } else {
-                "None. Every configuration was verified before its time counted."
-            });
-        }
-        self.say(format!(
-            "{} failed. [{TRIALS}]({TRIALS}) has every one in full.",
-            count(rows.len() as u64, "configuration")
-        ));
-        let changed =
-            if history.header.experiment.is_some() { "Changes from the baseline" } else { "Changes from the default" };
-        self.table(["Problem", changed, "Status", "Detail"], rows.into_iter().take(FAILURES));
     }
 
     pub(super) fn warnings(&mut self, history: &History) {
-        let warnings =
-            noise::warnings(history).into_iter().chain(history.notes.iter().map(|note| format!("Note: {note}.")));
-        let items: Vec<String> = warnings.map(|warning| format!("- {}", markdown(&warning))).collect();
-        self.say("## Warnings");
-        self.say(if items.is_empty() { "None.".into() } else { items.join("\n") });
+        let (header, mut warnings) = (&history.header, noise::warnings(history));
+        if header.in_process {
+            warnings.push(format!(
+                "The run took place in the caller's process. So a crash or a hang would have ended it, and its intervals leave \
+                 out what differs between processes. {}",
+                header.run.caller.isolating()
+            ));
+        } else if header.keeps_worker {
+            warnings.push(
+                "One worker process took all samples, so the intervals leave out what differs between processes."
+                    .into(),
+            );
+        }
+        warnings.extend(history.notes.iter().map(|note| markdown(&format!("Note: {note}."))));
+        if !warnings.is_empty() {
+            self.say("## Warnings");
+            self.say(joined(warnings.iter().map(|warning| format!("- {warning}")), "\n"));
+        }
     }
 }
 
-fn is_unverified(history: &History) -> bool {
-    history.tuned().into_iter().any(|(info, progress)| progress.doubt(info).is_some())
-}
-
-/// The first lines of `text`, as one cell.
-fn excerpt(text: &str) -> String {
-    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-    let mut shown: Vec<_> = lines.by_ref().take(LINES).map(|line| markdown(&clipped(line, LETTERS))).collect();
-    shown.extend(lines.next().map(|_| "…".into()));
-    shown.join("<br>")
-}
-
-pub(super) fn caches(machine: &Identity) -> String {
-    let size = |kib: u64| if kib.is_multiple_of(1024) { format!("{} MiB", kib / 1024) } else { format!("{kib} KiB") };
-    joined(machine.cache_kib.iter().zip(1..).map(|(&kib, level)| format!("L{level} {}", size(kib))), ", ")
-}
-
 pub(super) fn with_interval(ratio: Option<Ratio>) -> String {
-    ratio.map(|ratio| format!("{:.2} ({})", ratio.value, interval(ratio))).unwrap_or_default()
+    ratio.map(figures).map(|[value, interval]| format!("{value} ({interval})")).unwrap_or_default()
 }
 
 pub(super) fn with_throughput(ms: f64, info: &ProblemInfo) -> String {

@@ -1,9 +1,10 @@
 //! What a tuning report says of one problem: its leaders, and what each parameter does.
 
+use super::distinct;
 use super::effects::{Effect, Level, are_separable, effects};
 use super::page::{Page, with_interval, with_throughput};
-use super::verdict::changes;
-use super::{distinct, plots};
+use super::plot::search;
+use super::verdict::{changes, coverage};
 use crate::base::text::{code, count, markdown, settings, time};
 use crate::engine::journal::{DEFAULT, ProblemInfo, Progress, TrialId};
 use crate::engine::measure::Floor;
@@ -23,11 +24,9 @@ pub(super) struct Section<'a> {
     pub heading: &'a str,
 }
 
-/// The sentences that give the size of the space, the number of trials and the default.
+/// The sentences that say how much was tried, and what the default is.
 pub(super) fn extent(info: &ProblemInfo, progress: &Progress) -> String {
-    let size = info.size.map_or("too many configurations to count".into(), |size| count(size, "configuration"));
-    let (trials, default) = (count(progress.trials.len() as u64, "trial"), settings(&info.default));
-    format!("The space has {size}, and the run made {trials}. The default is {default}.")
+    format!("{} The default is {}.", coverage(info, progress), settings(&info.default))
 }
 
 /// Names a trial by its changes from the default, which `quote` marks up.
@@ -59,25 +58,26 @@ impl Page {
         let is_confirmed = rows.iter().any(|[.., confirmed, _]| !confirmed.is_empty());
         self.table(["Changes from the default", "Screened", "Raced", "Confirmed", "Median time"], rows);
         self.say_once(
-            "Figures are speed-ups over the default, with 95% intervals. The screen and the race picked the leaders, and so \
-             flatter them. The race ranks them against each other, so their ratios to the default may be in another order. \
-             The medians are from different moments, so their ratios can differ from the speed-ups.",
+            "The figures are speed-ups over the default, with 95% intervals. The run first timed each configuration briefly \
+             (screened), and then timed the best ones against each other (raced). Both stages favour configurations that \
+             were lucky. So the winner was timed once more (confirmed), and only that figure is the verdict. The median \
+             times are from different moments, so their ratios can differ from the speed-ups.",
         );
         if is_confirmed {
             let sources =
                 count(progress.finished.len() as u64, if in_blocks { "separate block" } else { "fresh process" });
-            self.say(format!("The confirmation comes from {sources} and is the verdict."));
+            self.say(format!("The confirmation took its samples in {sources}."));
         }
         self.on_device(progress, shown.into_iter().map(|trial| (trial, name_of(trial))));
         if let Some((share, floor)) = floor_share(progress) {
             self.say(format!(
-                "The stored configuration runs at {:.0}% of this machine's limit. The problem's arithmetic takes {} at the measured peak, and its memory traffic takes {}.",
+                "The stored configuration reaches {:.0}% of this machine's limit. At this machine's best, the arithmetic alone would take {}, and moving the data alone would take {}.",
                 100.0 * share,
                 time(floor.arithmetic_ms),
                 time(floor.memory_ms)
             ));
         }
-        self.plot(format!("progress-{number}.svg"), "Speed-up by trial", plots::progress(info, progress));
+        self.plot(format!("progress-{number}.svg"), "Speed-up by trial", search::progress(info, progress));
     }
 
     pub(super) fn parameters(&mut self, &Section { info, progress, number, heading }: &Section) {
@@ -86,20 +86,21 @@ impl Page {
             return;
         }
         let effects = effects(info, progress);
-        self.say(format!("{heading} What each parameter does"));
-        if effects.is_empty() {
-            return self.say("No parameter was timed with more than one value.");
-        } else if !are_separable(&effects, info, progress) {
-            return self
-                .say("There were too few trials to tell the parameters' effects apart. A larger budget makes more.");
+        if effects.is_empty() || !are_separable(&effects, info, progress) {
+            return;
         }
+        self.say(format!("{heading} What each parameter does"));
         if !info.objective.is_plain() {
             let goal = code(&info.objective.goals[0].expression);
             self.say_once(&format!(
                 "These are the effects on {goal}, among the configurations that meet the requirements."
             ));
         }
-        self.say_once("The effects are fitted together from the screened trials, so they hold near the configurations tried. Importance is a parameter's share of the variation, were all its values tried equally often, less what noise explains. Where it is near 0, the other figures may be noise.");
+        self.say_once(
+            "These figures are estimated from the screened trials, so they hold for configurations like those that were tried. \
+             Importance is the share of the differences between trials that a parameter explains. If it is near 0, the \
+             parameter's other figures may be noise.",
+        );
         let row = |effect: &Effect<'_>| {
             let (best, worst) = effect.extremes()?;
             let value = |level: &Level<'_>| markdown(&level.value.to_string());
@@ -119,7 +120,7 @@ impl Page {
         self.plot(
             format!("effects-{number}.svg"),
             &format!("{} by parameter value", loss(info)),
-            plots::effects(info, &effects),
+            search::effects(info, &effects),
         );
     }
 }
@@ -134,8 +135,8 @@ fn raced(ratio: Ratio) -> String {
     if ratio.high > 4.0 * ratio.low { format!("{:.2} (few rounds)", ratio.value) } else { with_interval(Some(ratio)) }
 }
 
-/// The floor over the stored configuration's time.
-pub(super) fn floor_share(progress: &Progress) -> Option<(f64, Floor)> {
-    let floor = Floor::median(&progress.floors)?;
-    Some((floor.ms() / progress.median_ms(progress.outcome?.stored)?, floor))
+/// The share of the machine's limit that the stored configuration reaches.
+fn floor_share(progress: &Progress) -> Option<(f64, Floor)> {
+    let floor = Floor::lowest(&progress.floors)?;
+    Some((floor.share(progress.median_ms(progress.outcome?.stored)?)?, floor))
 }

@@ -1,6 +1,7 @@
 //! What `autotune compare` found: each side against the baseline at each size, and whether the gate lets it pass.
 
 use super::page::{Page, with_interval};
+use super::verdict::WIDEST_TIE;
 use crate::base::config::Named;
 use crate::base::text::{block, clipped, code, count, joined, markdown, number, time};
 use crate::engine::journal::{DEFAULT, Ending, Gate, History, ProblemInfo, Progress, TrialId};
@@ -8,8 +9,6 @@ use crate::engine::measure::Failure;
 use crate::engine::stats::Ratio;
 use crate::engine::tuner::MIN_PROCESSES;
 
-/// An interval that includes both no change and a change of this share does not show a tie.
-const WIDEST_TIE: f64 = 0.15;
 /// A comment on a pull request holds 65,536 characters.
 const MAX_ROWS: usize = 100;
 const MAX_FAILURES: usize = 5;
@@ -137,14 +136,14 @@ pub(crate) fn sentences(sides: &[Vec<Standing>], quote: fn(&str) -> String) -> V
 }
 
 /// The table's header and rows, as plain text. There is a row for each side at each size, the baseline's first.
-pub(crate) fn table(sides: &[Vec<Standing>]) -> Vec<[String; 5]> {
-    let mut rows = vec![["Size", "Side", "Time", "Speed-up (95% interval)", "Verdict"].map(String::from)];
+pub(crate) fn table(sides: &[Vec<Standing>]) -> Vec<Vec<String>> {
+    let mut rows = vec![["Size", "Side", "Time", "Speed-up (95% interval)", "Verdict"].map(String::from).into()];
     for (size, first) in sides.iter().take(1).flatten().enumerate() {
         let title = if first.info.key.is_empty() { "" } else { &first.info.title };
         let row = |side: TrialId, speedup: String, verdict: &str| {
             let takes = first.median_ms(side).map(time).unwrap_or_default();
             let label = clipped(&first.info.cases[side].variant.replace(char::is_control, " "), LABEL_LETTERS);
-            [title.into(), label, takes, speedup, verdict.into()]
+            vec![title.into(), label, takes, speedup, verdict.into()]
         };
         rows.push(row(DEFAULT, String::new(), "baseline"));
         for standing in sides.iter().filter_map(|standings| standings.get(size)) {
@@ -190,10 +189,10 @@ pub(super) fn render(history: &History, gate: Gate) -> Page {
         sentences(&sides, code).iter().for_each(|sentence| page.say(format!("**{sentence}**")));
     }
     unverified(history).into_iter().for_each(|warning| page.say(warning));
-    let mut rows: Vec<_> = table(&sides).into_iter().map(|row| row.map(|cell| markdown(&cell))).collect();
-    let (header_row, left_out) = (rows.remove(0), rows.len().saturating_sub(MAX_ROWS));
-    page.folded(rows.len() > 12, "Every size", |page| {
-        page.grid(header_row.into(), rows.into_iter().take(MAX_ROWS).map(Vec::from));
+    let mut rows = table(&sides);
+    let left_out = rows.drain(rows.len().min(1 + MAX_ROWS)..).count();
+    page.folded(rows.len() > 13, "Every size", |page| {
+        page.plain_table(rows);
         if left_out > 0 {
             page.say(format!("`--json` has the other {}.", count(left_out as u64, "row")));
         }
@@ -209,12 +208,8 @@ pub(super) fn render(history: &History, gate: Gate) -> Page {
         ),
     };
     let notes = joined(history.notes.iter().map(|note| format!(" Note: {note}.")), "");
-    let machine = format!("Measured by autotune {} on {} ({})", header.autotune, header.machine.model, header.topology);
-    page.say(markdown(&clipped(
-        &format!("A speed-up is the baseline's time over the side's. {method} {machine}.{notes}"),
-        2000,
-    )));
-    page.markdown.pop();
+    page.say(markdown(&clipped(&format!("A speed-up is the baseline's time over the side's. {method}{notes}"), 2000)));
+    page.folded(true, "Repeating this comparison", |page| page.circumstances_of(history));
     page
 }
 

@@ -2,11 +2,10 @@
 
 use super::page::{Page, with_interval};
 use super::verdict::{changes, unverified};
-use super::{interval, table_plots};
+use super::{plot, times};
 use crate::base::config::Config;
-use crate::base::text::{code, count, markdown, time};
+use crate::base::text::{count, markdown, time};
 use crate::engine::journal::{DEFAULT, HeldOut, History, TableResult, TrialId};
-use crate::engine::stats::Ratio;
 use crate::runtime::cache::Rule;
 
 impl TableResult<'_> {
@@ -15,37 +14,37 @@ impl TableResult<'_> {
     }
 
     /// The number by which pages and plots call `config`, from 1.
-    pub(super) fn number(&self, config: &Config) -> usize {
+    pub(crate) fn number(&self, config: &Config) -> usize {
         self.configs.iter().position(|known| *known == config).map_or(0, |place| place + 1)
     }
 
     /// The table's verdict, in a few sentences.
-    pub(super) fn sentences(&self) -> String {
-        self.figures() + &self.doubted.map(|(info, progress)| unverified(info, progress)).unwrap_or_default()
-    }
-
-    fn figures(&self) -> String {
-        let opening = format!("This run stored a table of {}.", count(self.configs.len() as u64, "configuration"));
-        let Some(worst) = self.worst() else {
-            return opening + " It was not raced on any size that was not tuned, so its loss is unknown.";
-        };
-        let figure =
-            |ratio: Ratio, what: &str| format!("{:.2} times {what} (95% interval {})", ratio.value, interval(ratio));
-        let sizes = format!("{} that took no part in making it", count(self.held_out.len() as u64, "size"));
-        let at_worst = |what: &str| format!("{}, at {}", figure(worst.loss, what), self.sizes(&worst.info.key));
-        let best = "as long as the best that a brief search found";
-        match self.typical_loss().zip(self.gain()) {
-            Some((typical, gain)) => format!(
-                "{opening} On {sizes}, it is {}. It typically takes {}. On the worst of them it takes {}.",
-                figure(gain, "as fast as the default"),
-                figure(typical, best),
-                at_worst("as long")
-            ),
-            None => format!(
-                "{opening} It was raced on only {sizes}, so its typical loss is unknown. It took up to {}.",
-                at_worst(best)
-            ),
-        }
+    pub(super) fn sentences(&self, history: &History) -> Vec<String> {
+        let configs = count(self.configs.len() as u64, "configuration");
+        let mut sentences = vec![format!("This run stored a table of {configs}.")];
+        let [faster, longer] = ["as fast as the default", "as long as the winner of a brief search for that one size"];
+        let tested =
+            format!("It was then tested on {} that it was not tuned for.", count(self.held_out.len() as u64, "size"));
+        sentences.extend(match (self.worst(), self.gain().zip(self.typical_loss())) {
+            (None, _) => vec!["It was not tested on any size that it was not tuned for.".into()],
+            (Some(worst), Some((gain, loss))) => vec![
+                tested,
+                format!("On those, it is {}.", times(gain, faster)),
+                format!("On a typical one, it takes {}.", times(loss, longer)),
+                format!(
+                    "On the worst one, {}, it takes {}.",
+                    self.sizes(&worst.info.key),
+                    times(worst.loss, "as long")
+                ),
+            ],
+            (Some(worst), None) => vec![
+                tested,
+                format!("At {}, it is {}.", self.sizes(&worst.info.key), times(worst.gain, faster)),
+                format!("There it takes {}.", times(worst.loss, longer)),
+            ],
+        });
+        sentences.extend(self.doubted.and_then(|(info, progress)| unverified(history, info, progress)));
+        sentences
     }
 
     /// The sizes of `problem` that vary in the table.
@@ -68,7 +67,7 @@ impl Page {
         self.say(format!("## The table for {}", markdown(&table.title())));
         let row = |rule: &Rule| {
             let config = &rule.entry.config;
-            [markdown(&TableResult::condition(rule)), table.number(config).to_string(), code(&config.title())]
+            [markdown(&TableResult::condition(rule)), table.number(config).to_string(), markdown(&config.title())]
         };
         self.table(["Sizes", "Number", "Configuration"], table.rules.iter().map(row));
         if table.rules.iter().any(|rule| !rule.condition.always_holds()) {
@@ -80,16 +79,16 @@ impl Page {
             "The table was also verified on {}, such as primes and sizes that are one off a round one.",
             count(table.awkward_sizes as u64, "awkward size")
         ));
-        self.plot(format!("winners-{number}.svg"), "The configuration for each size", table_plots::winners(table));
-        self.plot(format!("speed-{number}.svg"), "Speed against size", table_plots::speed(history, table));
+        self.plot(format!("winners-{number}.svg"), "The configuration for each size", plot::table::winners(table));
+        self.plot(format!("speed-{number}.svg"), "Speed against size", plot::table::speed(history, table));
         if table.held_out.is_empty() {
             return;
         }
         self.say("### Sizes that were held out");
         self.say_once(
-            "These sizes were picked after the table was stored. Each was searched briefly, and then the table's choice met \
-             the default and the search's winner in fresh samples. A longer search might find a better one, and a size that was not raced may lose more. But the worst of \
-             several noisy losses tends to look worse than it is.",
+            "These sizes were picked after the table was stored. The run searched each one briefly. It then timed the table's \
+             choice against the default and against the winner of that search. A longer search might find a better \
+             configuration, and the table may lose more on a size that was not tested.",
         );
         let mut sizes: Vec<&HeldOut> = table.held_out.iter().collect();
         sizes.sort_by(|a, b| a.info.key.volume().total_cmp(&b.info.key.volume()));

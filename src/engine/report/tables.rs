@@ -10,14 +10,16 @@ use crate::engine::journal::{DEFAULT, History, TrialId};
 use crate::engine::measure::{Measurement, Metrics};
 use crate::engine::stats::rounded;
 
-pub(super) type Table = fn(&History, &mut dyn Write) -> io::Result<()>;
+/// Passes on a header, and then each row.
+pub(super) type Table = fn(&History, Rows) -> io::Result<()>;
+type Rows<'a> = &'a mut dyn FnMut(Vec<String>) -> io::Result<()>;
 
 /// The columns of `trials.csv` on either side of the parameters.
 const BEFORE: [&str; 2] = ["problem", "trial"];
 const AFTER: [&str; 4] = ["median_ms", "screened_speedup", "status", "detail"];
 
 /// One row for each problem and configuration.
-pub(super) fn trials(history: &History, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn trials(history: &History, add: Rows) -> io::Result<()> {
     let names = distinct(history.header.problems.iter().flat_map(|info| {
         let listed = info.parameters.iter().map(|parameter| parameter.name.as_str());
         listed.chain(info.default.iter().map(|(name, _)| name))
@@ -30,8 +32,8 @@ pub(super) fn trials(history: &History, out: &mut dyn Write) -> io::Result<()> {
         names.iter().map(|&name| if is_taken(name) { format!("parameter.{name}") } else { name.into() }).collect();
     let header: Vec<_> =
         BEFORE.into_iter().chain(own.iter().map(String::as_str)).chain(after.iter().copied()).collect();
-    let (mut table, metrics) = (csv::Writer::from_writer(out), metrics(history));
-    write(&mut table, with_metrics(&header, &metrics))?;
+    let metrics = metrics(history);
+    add(with_metrics(&header, &metrics))?;
     for (info, progress) in history.problems() {
         for (id, trial) in progress.trials.iter().enumerate() {
             let mut row = vec![info.title.clone(), id.to_string()];
@@ -44,34 +46,35 @@ pub(super) fn trials(history: &History, out: &mut dyn Write) -> io::Result<()> {
             row.extend([status.into(), (place.unwrap_or_default() + detail).trim_end().into()]);
             row.extend(device::cells(progress.on_device.get(&id)).into_iter().filter(|_| has_device));
             let values = if score.is_some() || trial.is_rejected() { progress.metrics(id) } else { Metrics::new() };
-            write(&mut table, row.into_iter().chain(cells(&metrics, |name| values.get(name).copied())))?;
+            add(row.into_iter().chain(cells(&metrics, |name| values.get(name).copied())).collect())?;
         }
     }
-    table.flush()
+    Ok(())
 }
 
 /// One row for each problem and case of an experiment.
-pub(super) fn cases(history: &History, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn cases(history: &History, add: Rows) -> io::Result<()> {
     let header =
         ["problem", "trial", "case", "speedup", "speedup_low", "speedup_high", "median_ms", "code_bytes", "status"];
-    let (mut table, metrics) = (csv::Writer::from_writer(out), metrics(history));
-    write(&mut table, with_metrics(&header, &metrics))?;
+    let metrics = metrics(history);
+    add(with_metrics(&header, &metrics))?;
     for (info, progress) in history.problems() {
         for finding in findings(info, progress) {
             let mut row = vec![info.title.clone(), finding.trial.to_string(), finding.label()];
             let speedup = finding.speedup.map_or([None; 3], |ratio| [ratio.value, ratio.low, ratio.high].map(Some));
             row.extend(speedup.into_iter().chain([finding.median_ms]).map(number));
             row.extend([finding.code_bytes.map(|bytes| bytes.to_string()).unwrap_or_default(), finding.status.into()]);
-            write(&mut table, row.into_iter().chain(cells(&metrics, |name| finding.metrics.get(name).copied())))?;
+            add(row.into_iter().chain(cells(&metrics, |name| finding.metrics.get(name).copied())).collect())?;
         }
     }
-    table.flush()
+    Ok(())
 }
 
 /// One row for each sample. Those with the same problem, stage, process and round were timed next to each other.
 pub(super) fn samples(history: &History, out: &mut dyn Write) -> io::Result<()> {
     let (mut table, metrics) = (csv::Writer::from_writer(out), metrics(history));
-    write(&mut table, with_metrics(&["problem", "stage", "process", "round", "trial", "calls", "ms"], &metrics))?;
+    let header = with_metrics(&["problem", "stage", "process", "round", "trial", "calls", "ms"], &metrics);
+    table.write_record(header.iter().map(|name| spreadsheet(name)))?;
     for (info, progress) in history.problems() {
         let (title, calls) = (spreadsheet(&info.title), progress.probe.map_or(1, |probe| probe.batch.calls));
         let mut add = |stage: &str, process: &str, number: usize, round: &[(TrialId, Measurement)]| {
@@ -122,8 +125,10 @@ fn number(value: Option<f64>) -> String {
     value.map(|value| rounded(value).to_string()).unwrap_or_default()
 }
 
-fn write(table: &mut csv::Writer<&mut dyn Write>, row: impl IntoIterator<Item = impl AsRef<str>>) -> csv::Result<()> {
-    table.write_record(row.into_iter().map(|cell| spreadsheet(cell.as_ref())))
+pub(super) fn write(history: &History, table: Table, out: &mut dyn Write) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    table(history, &mut |row| Ok(csv.write_record(row.iter().map(|cell| spreadsheet(cell)))?))?;
+    csv.flush()
 }
 
 #[cfg(test)]
@@ -137,7 +142,7 @@ mod tests {
         let problems =
             vec![ProblemInfo { default: Config::from([("block", 1), ("status", 2)]), ..ProblemInfo::default() }];
         let mut text = Vec::new();
-        trials(Journal::in_memory(Header { problems, ..Header::example() }).history(), &mut text).unwrap();
+        write(Journal::in_memory(Header { problems, ..Header::example() }).history(), trials, &mut text).unwrap();
         assert_eq!(text, b"problem,trial,block,parameter.status,median_ms,screened_speedup,status,detail\n");
     }
 }

@@ -1,33 +1,42 @@
-//! A tuning run's `report.md`.
+//! A tuning run's page.
 
-use super::page::{Page, with_interval};
-use super::problem::{Section, floor_share};
-use super::verdict::sentence;
-use super::{SAMPLES, TRIALS, interval};
-use crate::base::config::Named;
-use crate::base::text::{block, code, count, listed, markdown, time};
-use crate::engine::journal::{DEFAULT, History, KernelKind, MergedShard, ProblemInfo, Progress, TableResult, Verdict};
+use std::path::Path;
 
-/// What to do about the verdict comes before the evidence for it.
-pub(super) fn render(history: &History) -> Page {
+use super::next_step::{last_stored, own_usage};
+use super::overview::overview;
+use super::page::Page;
+use super::problem::Section;
+use super::verdict::{label, sentence, unverified};
+use super::{SAMPLES, TRIALS, grouped, times};
+use crate::base::text::{block, code, count, joined, listed, markdown};
+use crate::engine::journal::{Caller, History, KernelKind, MergedShard, TableResult, Verdict};
+
+/// What was gained and how to use it come before the evidence. `out` is the run's folder.
+pub(super) fn render(history: &History, out: &Path) -> Page {
     let (mut page, is_suite) = (Page::default(), history.problems.len() > 1);
     let tables = history.tables();
     page.opening(history, &tables);
+    page.caveats(history, out);
     page.usage(history);
     tables.iter().zip(1..).for_each(|(table, number)| page.range(history, table, number));
     if !tables.is_empty() {
         page.say("## The sizes that were tuned");
-        page.overview(history);
+        page.plain_table(overview(history));
     }
     page.warnings(history);
-    page.machine(history);
+    page.failures(history);
+    page.say("## Repeating this run");
+    page.circumstances_of(history);
     page.shards(history);
     // The many sizes of a range are each searched too briefly to deserve a section.
     let in_detail = history.problems().zip(1..).filter(|_| history.header.range.is_empty());
-    for ((info, progress), number) in in_detail.filter(|((_, progress), _)| !progress.trials.is_empty()) {
+    for ((info, progress), number) in in_detail.filter(|((_, progress), _)| progress.trials.len() > 1) {
         if is_suite {
             page.say(format!("## {}", markdown(&info.title)));
-            page.say(sentence(info, progress, code));
+            page.say(joined(
+                [sentence(info, progress, code)].into_iter().chain(unverified(history, info, progress)),
+                "\n",
+            ));
         }
         let section = Section { info, progress, number, heading: if is_suite { "###" } else { "##" } };
         if info.objective.is_plain() {
@@ -36,54 +45,40 @@ pub(super) fn render(history: &History) -> Page {
             page.leaders_by_objective(&section);
             page.front(&section);
         }
-        if info.objective.goals[0].is_time() {
-            page.why(&section, history.header.confirms_in_blocks());
-        }
+        page.why(&section);
         page.parameters(&section);
     }
-    page.failures(history);
     page.say(format!("Every trial is in [{TRIALS}]({TRIALS}), and every sample in [{SAMPLES}]({SAMPLES})."));
-    page.markdown.pop();
     page
 }
 
 impl Page {
     fn opening(&mut self, history: &History, tables: &[TableResult]) {
-        let kernel = markdown(&history.header.kernel);
-        if let [(info, progress)] = history.problems().collect::<Vec<_>>()[..] {
+        let (kernel, tuned) = (markdown(&history.header.kernel), history.tuned());
+        if let ([(info, progress)], true) = (&tuned[..], history.header.range.is_empty()) {
             let problem = if info.key.is_empty() { String::new() } else { format!(" on {}", markdown(&info.title)) };
             self.say(format!("# Tuning {kernel}{problem}"));
-            self.say(format!("**{}**", sentence(info, progress, code)));
+            // The caveats give the reason why a problem is left out.
+            if progress.left_out.is_none() {
+                self.lead(&sentence(info, progress, code));
+            }
         } else if tables.is_empty() {
             self.say(format!("# Tuning {kernel}"));
-            self.say(format!("**{}**", overall(history)));
-            self.overview(history);
+            self.lead(&overall(history));
+            self.plain_table(overview(history));
         } else {
             self.say(format!("# Tuning {kernel}"));
             for table in tables {
-                self.say(format!("**For {}: {}**", markdown(&table.title()), markdown(&table.sentences())));
+                let sentences: Vec<_> = table.sentences(history).iter().map(|sentence| markdown(sentence)).collect();
+                self.lead(&format!("For {}: {}", markdown(&table.title()), sentences.join("\n")));
             }
+            return;
         }
-        self.caveats(history);
-    }
-
-    fn overview(&mut self, history: &History) {
-        let row = |(info, progress): (&ProblemInfo, &Progress)| {
-            let outcome = progress.outcome;
-            let verdict = if progress.left_out.is_some() { "left out" } else { progress.verdict().name() };
-            let speedup = match outcome {
-                Some(outcome) if outcome.stored == DEFAULT => "the default is stored".into(),
-                _ => with_interval(outcome.filter(|_| progress.has_ratios()).map(|outcome| outcome.speedup)),
-            };
-            let takes = outcome.and_then(|outcome| progress.median_ms(outcome.stored)).map(time).unwrap_or_default();
-            let floor = floor_share(progress).map(|(share, _)| format!("{:.0}%", 100.0 * share)).unwrap_or_default();
-            [markdown(&info.title), verdict.into(), speedup, takes, floor, progress.trials.len().to_string()]
-        };
-        let speedup = if is_by_time(history) { "Speed-up (95% interval)" } else { "Improvement (95% interval)" };
-        self.table(
-            ["Problem", "Verdict", speedup, "Time", "Of the machine's limit", "Trials"],
-            history.tuned().into_iter().map(row),
-        );
+        tuned
+            .iter()
+            .find_map(|(info, progress)| unverified(history, info, progress))
+            .into_iter()
+            .for_each(|doubt| self.say(doubt));
     }
 
     fn shards(&mut self, history: &History) {
@@ -91,7 +86,10 @@ impl Page {
             return;
         }
         self.say("## Shards");
-        self.say("Their leaders were verified, timed, raced and confirmed again on this machine. Of their other trials only the speed-up is used, each over the default on its own machine.");
+        self.say(
+            "This run merged the shards below. It verified and timed their best configurations again on this machine. For \
+             their other trials, it uses the speed-up that each shard measured on its own machine.",
+        );
         let row = |joined: &MergedShard| {
             let node = markdown(joined.node.as_deref().unwrap_or_default());
             [joined.shard.to_string(), node, joined.trials.to_string(), markdown(&joined.state)]
@@ -100,75 +98,65 @@ impl Page {
     }
 
     fn usage(&mut self, history: &History) {
+        let Some(info) = last_stored(history) else { return };
+        let (run, is_range) = (&history.header.run, !history.header.range.is_empty());
         self.say("## Using the result");
-        let stored = history.problems().filter(|(_, progress)| progress.outcome.is_some());
-        match stored.last() {
-            None if history.header.part.is_some() => {
-                self.say("A shard stores nothing. `autotune merge`, given the folders of all, confirms and stores.");
-            }
-            None => self.say("Nothing was stored, so programs get what they got before."),
-            Some((info, _)) if info.usage.ends_with(" --all") => {
-                self.say("This prints a function that chooses by size; the other formats are `rust` and `json`:");
-                self.say(block("sh", &info.usage));
-            }
-            Some((info, _)) if info.kind() == KernelKind::File => {
-                self.say("This prints the entry for a build to use; the other formats are `cmake`, `env` and `json`:");
-                self.say(block("sh", &info.usage));
-            }
-            Some((info, _)) => {
-                let which = match history.problems.len() {
-                    _ if !history.header.range.is_empty() => "the table".into(),
-                    1 => "the entry".into(),
-                    _ => format!("the entry for {}, like the others,", markdown(&info.title)),
-                };
-                self.say(format!("A program on this machine finds {which} with:"));
-                self.say(block(info.language.as_deref().unwrap_or("rust"), &info.usage));
-            }
+        if run.caller == Caller::Decorator {
+            return self.say("Call the function as before. It loads the result itself.");
+        }
+        let mut snippets = vec![own_usage(history, info)];
+        if info.kind() == KernelKind::File {
+            self.say(if info.usage.ends_with(" --all") {
+                "This command prints a C header with a function that chooses the configuration by size. The other formats are `rust` and `json`."
+            } else {
+                "This command prints the configuration as a C header for your build. The other formats are `cmake`, `env` and `json`."
+            });
+            self.say(block("sh", &snippets.remove(0).code));
+        }
+        snippets.extend_from_slice(&info.other_usage);
+        if snippets.is_empty() {
+            return;
+        }
+        let mut text = match info.kind() {
+            KernelKind::BuiltIn => "A program on this machine gets the result when it calls the kernel.",
+            KernelKind::File => "A program on this machine can also look the result up while it runs.",
+            KernelKind::Linked => "A program on this machine looks the result up while it runs.",
+        }
+        .to_owned();
+        if history.problems.len() > 1 && !is_range {
+            text += &format!(" The code below is for {}.", markdown(&info.title));
+        }
+        text.extend(
+            run.cache.iter().map(|cache| format!(" Set `AUTOTUNE_CACHE` to {} for that program.", code(cache))),
+        );
+        self.say(text);
+        for snippet in snippets {
+            self.say(format!("In {}{}:", snippet.language[..1].to_uppercase(), &snippet.language[1..]));
+            self.say(block(&snippet.language, &snippet.code));
         }
     }
 }
 
-fn is_by_time(history: &History) -> bool {
-    history.header.problems.iter().all(|info| info.objective.goals[0].is_time())
-}
-
-/// The verdict of a suite in a sentence.
+/// The verdict of a suite.
 fn overall(history: &History) -> String {
-    let with = |verdict: Verdict| {
-        history
-            .tuned()
-            .into_iter()
-            .filter(move |(_, progress)| progress.left_out.is_none() && progress.verdict() == verdict)
+    let tuned = history.tuned();
+    let fate = |(label, problems): (&str, Vec<_>)| {
+        let [one, several] = match label {
+            "faster" | "better" => ["is now", "are now"].map(|verb| format!("{verb} {label} than the default")),
+            "feasible" => ["now meets the requirements", "now meet the requirements"].map(String::from),
+            "tie" => ["is a tie", "are ties"].map(String::from),
+            "no gain" => ["shows no gain", "show no gain"].map(String::from),
+            _ => ["is", "are"].map(|verb| format!("{verb} {label}")),
+        };
+        format!("{} {}", problems.len(), if problems.len() == 1 { one } else { several })
     };
-    let wins = with(Verdict::Faster).filter_map(|(info, progress)| Some((info, progress.outcome?.speedup)));
-    let best =
-        wins.max_by(|a, b| a.1.value.total_cmp(&b.1.value)).filter(|_| is_by_time(history)).map(|(info, speedup)| {
-            let title = markdown(&info.title);
-            format!(
-                " The largest gain is {:.2} times the default's speed (95% interval {}), on {title}.",
-                speedup.value,
-                interval(speedup)
-            )
-        });
-    let counts = [
-        (
-            with(Verdict::Faster).count(),
-            if is_by_time(history) { "now faster than the default" } else { "now better than the default" },
-        ),
-        (with(Verdict::Feasible).count(), "now within the requirements"),
-        (with(Verdict::Infeasible).count(), "infeasible"),
-        (with(Verdict::Tie).count(), "tied with the default"),
-        (with(Verdict::Unconfirmed).count(), "unconfirmed"),
-        (history.problems.iter().filter(|progress| progress.left_out.is_some()).count(), "left out"),
-    ];
-    let parts = counts
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, fate)| format!("{number} {} {fate}", if *number == 1 { "is" } else { "are" }));
-    format!(
-        "Of {}, {}.{}",
-        count(history.tuned().len() as u64, "problem"),
-        listed(&parts.collect::<Vec<_>>()),
-        best.unwrap_or_default()
-    )
+    let mut groups = grouped(tuned.iter(), |(_, progress)| label(progress));
+    groups.sort_by_key(|(_, problems)| problems[0].1.verdict() != Verdict::Faster);
+    let fates: Vec<_> = groups.into_iter().map(fate).collect();
+    let wins = tuned.iter().filter(|(_, progress)| label(progress) == "faster");
+    let wins = wins.filter_map(|(info, progress)| Some((markdown(&info.title), progress.outcome?.speedup)));
+    let best = wins
+        .max_by(|a, b| a.1.value.total_cmp(&b.1.value))
+        .map(|(title, speedup)| format!("\nThe largest gain is on {title}, which is {}.", times(speedup, "as fast")));
+    format!("Of {}, {}.{}", count(tuned.len() as u64, "problem"), listed(&fates), best.unwrap_or_default())
 }

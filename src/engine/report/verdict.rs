@@ -1,12 +1,14 @@
-//! A problem's result in words and in numbers. The page and the terminal say the same thing.
+//! A problem's result in words. The page and the terminal say the same thing.
 
-use super::{interval, objective};
-use crate::base::config::Config;
+use super::{objective, times};
+use crate::base::config::{Config, Named};
 use crate::base::text::{count, joined, time};
-use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TableResult, TrialId, Verdict};
+use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TrialId, Verdict};
 use crate::engine::measure::Doubt;
 use crate::engine::stats::Ratio;
-use crate::runtime::cache::Rule;
+
+/// An interval that includes both no change and a change of this share does not show a tie.
+pub(super) const WIDEST_TIE: f64 = 0.15;
 
 pub(super) fn challenger(progress: &Progress) -> Option<(TrialId, Ratio)> {
     let trial = progress.outcome.and(progress.plan)?.challenger?;
@@ -24,112 +26,100 @@ pub(crate) fn bracketed(settings: &str) -> String {
     format!("[{settings}]")
 }
 
-/// The result of a tuning run for a terminal: the verdict of each problem or, over a range, each table.
-pub(crate) fn in_words(history: &History) -> String {
-    let (tables, mut lines) = (history.tables(), Vec::new());
-    let range = &history.header.range;
-    for (info, progress) in history.tuned().into_iter().filter(|(_, progress)| progress.left_out.is_none()) {
-        if range.is_empty() {
-            lines.push(format!("{}\n  {}", info.title, sentence(info, progress, bracketed)));
-        } else if tables.iter().all(|table| table.fixed != range.fixed(&info.key)) {
-            lines.push(format!("{}\n  Unconfirmed: no table is stored.", range.title(&range.fixed(&info.key))));
-            lines.dedup();
-        }
+/// The verdict in a word or two. A run that beat nothing is called a tie only if it showed two variants to be level.
+pub(super) fn label(progress: &Progress) -> &'static str {
+    let rival = match progress.outcome {
+        Some(outcome) if outcome.stored != DEFAULT => Some(outcome.speedup),
+        _ => challenger(progress).map(|(_, speedup)| speedup),
+    };
+    let is_level = |ratio: Ratio| !ratio.inverse().is_win() && ratio.high.max(ratio.inverse().high) < 1.0 + WIDEST_TIE;
+    match progress.verdict() {
+        _ if progress.left_out.is_some() => "left out",
+        Verdict::Tie if !rival.is_some_and(is_level) => "no gain",
+        Verdict::Faster if !progress.objective.goals[0].is_time() => "better",
+        verdict => verdict.name(),
     }
-    for table in &tables {
-        lines.push(format!("{}\n  {}", table.title(), table.sentences()));
-        let row =
-            |rule: &Rule| format!("    {}: {}", TableResult::condition(rule), bracketed(&rule.entry.config.title()));
-        lines.extend(table.rules.iter().map(row));
-    }
-    lines.join("\n")
 }
 
-/// The verdict as a sentence. `quote` marks up a list of settings.
+/// The [`label`] as the start of a sentence.
+pub(super) fn opening(progress: &Progress) -> String {
+    match label(progress) {
+        "tie" => "A tie".into(),
+        label => label[..1].to_uppercase() + &label[1..],
+    }
+}
+
+/// The verdict in a few sentences, one on each line. `quote` marks up a list of settings.
 pub(crate) fn sentence(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
-    let verdict = if info.objective.is_plain() { speed } else { objective::sentences };
-    verdict(info, progress, quote) + &unverified(info, progress)
+    if let Some(reason) = &progress.left_out {
+        return format!("Left out: {reason}.");
+    }
+    let sentences = if info.objective.is_plain() { speed } else { objective::sentences };
+    sentences(info, progress, quote).join("\n")
 }
 
-/// What follows any statement of a result that is unverified. It is empty for one that is not.
-pub(super) fn unverified(info: &ProblemInfo, progress: &Progress) -> String {
-    let Some(doubt) = progress.doubt(info) else { return String::new() };
+/// What follows any statement of a result that is unverified.
+pub(crate) fn unverified(history: &History, info: &ProblemInfo, progress: &Progress) -> Option<String> {
+    let doubt = progress.doubt(info)?;
     let remedy = match doubt {
-        Doubt::NoAnswer => String::new(),
-        Doubt::Zeros => " Use inputs that give another answer.".into(),
-        Doubt::Strays => " Have the command wait for its work, or start its server before tuning.".into(),
-        Doubt::Leftovers => format!(" {} mends that.", isolation_setting(info)),
+        Doubt::NoAnswer => "",
+        Doubt::Zeros => "Use inputs that give another answer.",
+        Doubt::Strays => "Have the command wait for its work.",
+        Doubt::Leftovers => history.header.run.caller.isolating(),
     };
-    format!(" The result is unverified: {}.{remedy}", doubt.reason())
+    Some(format!("The result is unverified: {}. {remedy}", doubt.reason()).trim_end().into())
 }
 
-/// The setting that moves a run into worker processes, worded as the subject of a sentence.
-pub(super) fn isolation_setting(info: &ProblemInfo) -> &'static str {
-    if info.language.is_some() {
-        "Code that workers can import, with a budget that has time to start them,"
-    } else {
-        "Calling `autotune::isolate()` first in `main`"
+/// How much of the search space the run tried. Finding nothing means little if that was little.
+pub(super) fn coverage(info: &ProblemInfo, progress: &Progress) -> String {
+    let tried = progress.trials.len() as u64;
+    match info.size {
+        Some(size) if tried < size => format!("The run tried {tried} of {}.", count(size, "configuration")),
+        Some(_) => format!("The run tried the whole search space: {}.", count(tried, "configuration")),
+        None => format!("The run tried {}, of too many to count.", count(tried, "configuration")),
     }
 }
 
-fn speed(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> String {
+fn speed(info: &ProblemInfo, progress: &Progress, quote: fn(&str) -> String) -> Vec<String> {
     let name = |trial: TrialId| quote(&changes(info, &progress.trials[trial].config));
-    let measured =
-        |ratio: Ratio| format!("{:.2} times as fast as the default (95% interval {})", ratio.value, interval(ratio));
-    let takes = |trial: TrialId| progress.median_ms(trial).map_or("an unknown time".into(), time);
-    let (mut tried, mut failures) = (count(progress.trials.len() as u64, "configuration"), String::new());
-    if let failed @ 1.. = progress.trials.iter().filter(|trial| trial.failure.is_some()).count() {
-        failures = format!(" Of {tried}, {failed} failed.");
-        tried += &format!(" ({failed} of them failed)");
-    }
+    let measured = |ratio: Ratio| times(ratio, "as fast as the default");
     let Some(outcome) = progress.outcome else {
-        return match progress.best() {
-            None => "Unconfirmed: nothing was timed, and nothing is stored.".into(),
-            Some(_) if progress.trials.len() == 1 => {
-                "Unconfirmed: only the default was timed, and nothing is stored.".into()
+        let state = match progress.best() {
+            None => "Nothing was timed.".into(),
+            Some(_) if progress.trials.len() == 1 => "Only the default was timed.".into(),
+            Some((DEFAULT, _)) => "The default leads so far.".into(),
+            Some((trial, speedup)) => {
+                format!(
+                    "{} leads so far, at about {speedup:.2} times the default's speed. That may be luck.",
+                    name(trial)
+                )
             }
-            Some((DEFAULT, _)) => format!("Unconfirmed: the default leads {tried} so far, and nothing is stored."),
-            Some((trial, speedup)) => format!(
-                "Unconfirmed: {} leads {tried} so far, at about {speedup:.2} times the default's speed; that may be luck, so nothing is stored.",
-                name(trial)
-            ),
         };
+        return vec!["Unconfirmed: this run stored nothing.".into(), state];
     };
-    let stored = outcome.stored;
-    let kept = progress.plan.is_some_and(|plan| plan.incumbent == stored);
-    match (outcome.verdict, challenger(progress)) {
-        (Verdict::Faster, _) => {
-            let fate = if kept { "it was already stored, and no challenger beat it" } else { "this run stored it" };
-            format!(
-                "Faster: {} is {}, at {} a call; {fate}.{failures}",
-                name(stored),
-                measured(outcome.speedup),
-                takes(stored)
-            )
-        }
-        _ if stored != DEFAULT => {
-            let fate = if kept {
-                "it was already stored, and nothing beat it"
-            } else {
-                "it beat the earlier entry, and this run stored it"
-            };
-            format!(
-                "A tie: {} is {}, at {} a call; {fate}.{failures}",
-                name(stored),
-                measured(outcome.speedup),
-                takes(stored)
-            )
-        }
-        (_, Some((trial, ratio))) => format!(
-            "{}: this run stored the default, at {} a call; the best challenger among {tried}, {}, is {}.",
-            if ratio.high < 1.0 { "A tie, since nothing is faster" } else { "A tie" },
-            takes(DEFAULT),
-            name(trial),
-            measured(ratio)
-        ),
-        _ => format!(
-            "A tie: this run stored the default, at {} a call; among {tried} it had no close challenger.",
-            takes(DEFAULT)
-        ),
+    let (stored, opening) = (outcome.stored, opening(progress));
+    let takes = progress.median_ms(stored).map_or("an unknown time".into(), time);
+    if stored != DEFAULT {
+        let fate = match outcome.verdict {
+            _ if progress.plan.is_some_and(|plan| plan.incumbent == stored) => {
+                "It was already stored, and nothing beat it."
+            }
+            Verdict::Faster => "This run stored it.",
+            _ => "It beat the earlier entry, so this run stored it.",
+        };
+        return vec![
+            format!("{opening}: {} is {}.", name(stored), measured(outcome.speedup)),
+            format!("A call takes {takes}. {fate}"),
+        ];
     }
+    let rival = challenger(progress).map(|(trial, ratio)| {
+        let finding = match label(progress) {
+            "tie" => "",
+            _ if ratio.high < 1.0 => " So it is slower.",
+            _ => " That is too uncertain to tell which is faster.",
+        };
+        format!("The best challenger, {}, is {}.{finding}", name(trial), measured(ratio))
+    });
+    let verdict = format!("{opening}: this run stored the default, whose call takes {takes}.");
+    [verdict].into_iter().chain(rival).chain([coverage(info, progress)]).collect()
 }

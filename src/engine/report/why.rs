@@ -1,34 +1,29 @@
-//! A tuning report's "why it won": the winner beside the default, as each was seen after the verdict.
+//! The winner beside the default, as each was seen after the verdict.
 
 use super::observed::{CPI, Seen, mix_in_words, pass_rows, passes, row, thread_rows, width};
 use super::page::Page;
 use super::problem::Section;
-use crate::base::text::{count, markdown, percent, time};
-use crate::engine::journal::{DEFAULT, KernelKind, TrialId, Verdict};
+use crate::base::text::{count, joined, markdown, percent, time};
+use crate::engine::journal::{DEFAULT, TrialId, Verdict};
 use crate::engine::measure::observe::{HARDWARE, Mix};
 
 /// The smallest ratio worth reporting, since a short profile cannot tell smaller ones from noise.
 const CLEAR: f64 = 1.15;
 
 impl Page {
-    pub(super) fn why(&mut self, &Section { info, progress, heading, .. }: &Section, in_blocks: bool) {
+    pub(super) fn why(&mut self, &Section { progress, heading, .. }: &Section) {
         let Some(outcome) = progress.outcome.filter(|outcome| outcome.verdict == Verdict::Faster) else { return };
         let seen = |trial: TrialId| {
             Some(Seen { ms: progress.median_ms(trial)?, observation: progress.observations.get(&trial)? })
         };
-        // `autotune profile` cannot run a kernel that is linked into the user's own program.
-        let more = if info.kind() == KernelKind::Linked { "" } else { MORE };
-        self.say(format!("{heading} Why it won"));
-        let (Some(winner), Some(default)) = (seen(outcome.stored), seen(DEFAULT)) else {
-            let lack = if in_blocks { "no fresh processes" } else { "no time to spare" };
-            return self.say(format!("The run had {lack} to look into that.{more}"));
-        };
+        let (Some(winner), Some(default)) = (seen(outcome.stored), seen(DEFAULT)) else { return };
         let differences = differences(winner, default);
-        self.say(if differences.is_empty() {
-            "A short look after the verdict shows no clear difference in threads, passes or the hot loop.".into()
-        } else {
-            format!("A short look after the verdict shows that the winner {}.", differences.join("; "))
-        });
+        if differences.is_empty() {
+            return;
+        }
+        self.say(format!("{heading} How the winner differs"));
+        self.say_once("After the verdict, the run profiled the winner and the default briefly. That is less certain than the verdict.");
+        self.say(joined(differences.iter().map(|difference| format!("- The winner {difference}.")), "\n"));
         let both = &[winner, default];
         let mut rows = Vec::from_iter(row("Time of a call", both, |seen| Some(time(seen.ms))));
         rows.extend(pass_rows(both).into_iter().chain(thread_rows(both)));
@@ -37,18 +32,15 @@ impl Page {
         );
         rows.extend(row("Hot loop", both, |seen| seen.hot_loop().map(mix_in_words)));
         self.grid(["", "Winner", "Default"].map(String::from).into(), rows);
-        self.say_once(&format!("One look is less certain than the verdict.{more}"));
     }
 }
-
-const MORE: &str = " `autotune profile` with `--config tuned --config default` compares the two in full.";
 
 /// Each is the end of a sentence about the winner.
 fn differences(winner: Seen, default: Seen) -> Vec<String> {
     let mut found = Vec::new();
     let both = [winner, default];
     if let [Some(own), Some(other)] = both.map(|seen| seen.observation.busy_cpus())
-        && own.max(other) > CLEAR * own.min(other).max(1.0)
+        && own > CLEAR * other.max(1.0)
     {
         found.push(format!("keeps {own:.1} CPUs busy, not {other:.1}"));
     }
@@ -64,7 +56,7 @@ fn differences(winner: Seen, default: Seen) -> Vec<String> {
     let times =
         passes(&both).into_iter().filter_map(|pass| Some((pass, winner.pass_ms(pass)?, default.pass_ms(pass)?)));
     let most = times.filter(|(_, own, other)| CLEAR * own < *other).max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1)));
-    found.extend(most.map(|(pass, ..)| format!("gains most in pass {}", markdown(pass))));
+    found.extend(most.map(|(pass, ..)| format!("gains most of its time in the {} pass", markdown(pass))));
     // With several passes, the two hot loops may do different jobs.
     if let ([Some(own), Some(other)], true) = (both.map(Seen::hot_loop), passes(&both).is_empty()) {
         found.extend(in_the_loop(&own.mix, &other.mix));
@@ -107,6 +99,13 @@ mod tests {
             "spills nothing to the stack in its hot loop",
         ];
         assert_eq!(said(1.9, Mix { fmas: 8, vector_bits: 256, ..Mix::default() }), expected);
+    }
+
+    #[test]
+    fn using_fewer_cpus_is_no_reason_for_winning() {
+        let [winner, default] = [0.5, 1.2].map(|busy| observation(busy, Mix::default()));
+        let [winner, default] = [&winner, &default].map(|observation| Seen { ms: 1.0, observation });
+        assert!(differences(winner, default).is_empty());
     }
 
     #[test]

@@ -3,21 +3,28 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::Tuning;
 use crate::base::error::{Error, Result};
 use crate::base::outputs;
-use crate::engine::{journal, report};
+use crate::engine::journal::{self, Caller};
+use crate::engine::report;
 
 /// The parent folder of runs that have no `--out`.
 pub(crate) const REPORTS: &str = "reports";
 
 /// Refuses a folder in which the run would overwrite something.
-pub(crate) fn check_unused(out: &Path, resume: bool) -> Result<()> {
+pub(super) fn check_unused(out: &Path, tuning: &Tuning) -> Result<()> {
     let names: Vec<_> = outputs::names_in(out).into_iter().filter(|name| report::writes(name)).collect();
-    let holds =
-        |what: &str| Err(Error::input(format!("{} already holds {what}, or choose another --out", out.display())));
+    let holds = |what: &str| {
+        let setting = tuning.caller.setting("out");
+        format!("{} already holds {what}; choose another folder with {setting}", out.display())
+    };
     match (out.join(journal::FILE_NAME).exists(), names.first()) {
-        (true, _) if !resume => holds("a run; continue it with --resume"),
-        (false, Some(name)) => holds(&format!("a {name}; move it")),
+        (true, _) if !tuning.resume => {
+            let resuming = tuning.caller.resuming(out, None);
+            Err(Error::input(format!("{}, or continue that run with {resuming}", holds("a run"))))
+        }
+        (false, Some(name)) => Err(Error::input(holds(&format!("a {name}")))),
         _ => outputs::check(out, &names),
     }
 }
@@ -27,9 +34,10 @@ pub(crate) fn now() -> String {
 }
 
 /// The folder named, or else a new one for `kernel` under [`REPORTS`].
-pub(crate) fn create_folder(named: Option<&Path>, kernel: &str) -> Result<PathBuf> {
+pub(crate) fn create_folder(named: Option<&Path>, kernel: &str, caller: Caller) -> Result<PathBuf> {
     let refused = |folder: &Path, error: std::io::Error| {
-        Error::input(format!("cannot create the folder {}: {error}; choose another with --out", folder.display()))
+        let setting = caller.setting("out");
+        Error::input(format!("cannot create the folder {}: {error}; choose another with {setting}", folder.display()))
     };
     let parent = named.unwrap_or(Path::new(REPORTS));
     std::fs::create_dir_all(parent).map_err(|error| refused(parent, error))?;

@@ -2,6 +2,7 @@
 
 pub(crate) mod cached_sources;
 pub(crate) mod folder;
+pub(crate) mod git;
 pub(crate) mod scratch;
 pub(crate) mod sizes;
 pub(crate) mod staleness;
@@ -16,8 +17,8 @@ use std::time::Duration;
 use folder::{check_unused, create_folder, now};
 use scratch::Scratch;
 
-use super::journal::{Ending, Header, History, Journal};
-use super::measure::{Clock, Executor, Status};
+use super::journal::{Caller, Ending, Header, History, Journal, KernelInfo, RunInfo};
+use super::measure::{Clock, Executor, Status, program};
 use super::report;
 use super::search::Method;
 use super::tuner::{Observer, Problems, Store, Task, TuningLoop};
@@ -37,6 +38,7 @@ pub(crate) const COUNTING_SHARE: f64 = 0.05;
 /// How to run. What is left unset is the default or, when resuming, what the run had.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tuning {
+    pub caller: Caller,
     pub budget: Option<Duration>,
     pub strategy: Option<Method>,
     pub seed: Option<u64>,
@@ -83,6 +85,7 @@ impl Job {
             strategy: tuning.strategy.unwrap_or(Method::Auto).name().into(),
             seed: tuning.seed.unwrap_or(0),
             budget_s: tuning.budget.unwrap_or(DEFAULT_BUDGET).as_secs_f64(),
+            run: run_info(tuning.caller, tasks.first().map(|task| &task.info.kernel), tuning.cache.as_deref()),
             problems: Vec::new(),
             range: Range::default(),
             in_process: false,
@@ -139,18 +142,18 @@ impl Job {
             ));
         }
         if let Some(out) = &tuning.out {
-            check_unused(out, tuning.resume)?;
+            check_unused(out, tuning)?;
         }
         self.claim.iter().try_for_each(|claim| claim.cache.check_writable())?;
 
-        let out = create_folder(tuning.out.as_deref(), &self.header.kernel)?;
+        let out = create_folder(tuning.out.as_deref(), &self.header.kernel, tuning.caller)?;
         let mut journal = Journal::open(&out, self.full_header())?;
         let recorded = &journal.history().header;
         if tuning.seed.is_some() && recorded.seed != self.header.seed
             || tuning.strategy.is_some() && recorded.strategy != self.header.strategy
         {
-            let began_with = format!("--strategy {} --seed {}", recorded.strategy, recorded.seed);
-            return Err(Error::input(format!("the run in {} began with {began_with}, and keeps them", out.display())));
+            let began_with = format!("the strategy {} and the seed {}", recorded.strategy, recorded.seed);
+            return Err(Error::input(format!("the run in {} began with {began_with}; give neither", out.display())));
         }
         let budget = tuning.budget.unwrap_or(Duration::from_secs_f64(journal.history().budget_s));
         let mut seen = HashSet::new();
@@ -172,6 +175,20 @@ impl Job {
             _ => error,
         })?;
         Ok(Run { out, history: journal.into_history() })
+    }
+}
+
+/// How this process was started, to run `kernel` with this `cache`.
+pub(crate) fn run_info(caller: Caller, kernel: Option<&KernelInfo>, cache: Option<&Path>) -> RunInfo {
+    let folder = std::env::current_dir().unwrap_or_default();
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let file = kernel.and_then(|kernel| kernel.file.as_ref());
+    RunInfo {
+        caller,
+        command: program::words(),
+        checkout: git::checkout(&file.map_or(folder.clone(), |file| folder.join(file))),
+        cache: cache.map(|cache| text(&folder.join(cache))),
+        folder: text(&folder),
     }
 }
 

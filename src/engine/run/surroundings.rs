@@ -38,9 +38,7 @@ pub(crate) fn surroundings(location: KernelLocation) -> (Allowance, Vec<String>)
         ));
     }
     if cfg!(debug_assertions) && location != KernelLocation::External {
-        notes.push(
-            "this is a debug build, whose times say little about a release build; use cargo run --release".into(),
-        );
+        notes.push("this is a debug build, whose times say little about a release build; build with --release".into());
     }
     (allowance, notes)
 }

@@ -144,25 +144,23 @@ pub(super) fn choose(session: &mut Session, tasks: &[Task]) -> Result<Vec<(usize
             // A huge problem must not use up the time that is promised to the others.
             None => match session.until(latest(session), |session| probe::run(session, task)) {
                 Err(Stop::OutOfTime) => {
-                    let enough = round_up(20.0 * session.now());
-                    session
-                        .leave_out(format!("the budget ended before its first timed call; try --budget {enough}"))?;
+                    // Nothing is known of its cost yet, so this is a generous guess.
+                    session.lacks((16.0 * session.now()).max(10.0));
+                    session.leave_out("the budget ended before its first timed call".into())?;
                     continue;
                 }
                 probe => Costs { confirms: session.history().header.part.is_none(), ..Costs::new(probe?, task) },
             },
         };
-        let enough = |session: &Session, needed: f64| round_up(1.2 * (session.now() + needed));
         if !fits(session, costs) {
-            session.leave_out(format!(
-                "the budget cannot hold it; try --budget {}",
-                enough(session, promised + costs.least_useful())
-            ))?;
+            session.lacks(costs.least_useful());
+            session.leave_out("the budget is too small for it".into())?;
             continue;
         }
+        // This is only a forecast, so it stays out of the report, where the outcome might contradict it.
         if costs.least_confirmation() > DRIFT * session.time_left() && session.progress().plan.is_none() {
-            let (title, enough) = (&task.info.title, enough(session, costs.least_useful()));
-            session.note(format!("the budget cannot hold a confirmation of {title}, and nothing is stored without one; use --budget {enough}"))?;
+            let enough = session.caller().budget(1.2 * (session.now() + costs.least_useful()));
+            session.tell(&format!("the budget is probably too small for {}; {enough} should do", task.info.title));
         }
         chosen.push((problem, costs));
     }
@@ -175,13 +173,4 @@ pub(super) fn share(time_left: f64, remaining: &[Costs]) -> f64 {
     let weight = |costs: &Costs| costs.weight();
     let share = remaining[0].least_useful() + spare * weight(&remaining[0]) / remaining.iter().map(weight).sum::<f64>();
     share.clamp(0.0, time_left)
-}
-
-/// A budget of at least `seconds`, as a person would type it.
-pub(super) fn round_up(seconds: f64) -> String {
-    match seconds {
-        ..10.0 => format!("{}s", seconds.ceil()),
-        ..110.0 => format!("{}s", (seconds / 5.0).ceil() * 5.0),
-        _ => format!("{}m", (seconds / 60.0).ceil()),
-    }
 }

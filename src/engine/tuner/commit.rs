@@ -55,7 +55,7 @@ pub(super) fn run(session: &mut Session, mut outcome: Outcome, costs: Costs, end
 }
 
 pub(super) fn with_remedy(error: Error) -> Error {
-    Error::failed(format!("{error}. The journal has the samples, so --resume with the same --out stores the verdict"))
+    Error::failed(format!("{error}. The journal has the samples, so resuming the run stores the verdict"))
 }
 
 /// Stores an earlier session's verdict again if the cache has lost it, and otherwise says what has become of it.

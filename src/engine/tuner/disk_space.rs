@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::session::Stop;
 use crate::base::config::Config;
-use crate::engine::journal::{Journal, KernelKind, ProblemInfo};
+use crate::engine::journal::{Caller, Journal, KernelKind, ProblemInfo};
 use crate::engine::measure::{Failure, Status};
 
 /// A disk with less free space than this counts as full.
@@ -36,7 +36,8 @@ impl DiskSpace {
         let out = self.out.as_deref();
         let Some(cause) = full_folder(out, failure.status == Status::BuildFailed) else { return Ok(()) };
         let during = config.map(|config| format!("while trying [{config}], ")).unwrap_or_default();
-        let remedy = out.map_or("try again".into(), |out| format!("continue with --resume --out {}", out.display()));
+        let remedy =
+            out.map_or("try again".into(), |out| format!("continue with {}", Caller::Command.resuming(out, None)));
         Err(Stop::DiskFull { message: format!("{during}{cause}. Make room, and {remedy}"), config: config.cloned() })
     }
 }

@@ -141,7 +141,7 @@ mod tests {
         let space = file.resolve(&Variables::default()).unwrap();
         let info = |(size, _): &(Value, usize)| ProblemInfo {
             size: space.count(),
-            ..ProblemInfo::new(String::new(), [("size", size.clone())].into(), String::new(), config(0), &space)
+            ..ProblemInfo::new(String::new(), [("size", size.clone())].into(), config(0), &space)
         };
         let (infos, last) = (problems.iter().map(info).collect::<Vec<_>>(), problems.len() - 1);
         let sources = vec![Source::of_winner(&config(78)).into()];

@@ -118,7 +118,7 @@ impl TuningLoop<'_> {
             Err(Stop::Fatal(error)) => (Ending::Failed(error.to_string()), None),
             Err(Stop::DiskFull { message, config }) => (Ending::Failed(message), config),
         };
-        session.write(Event::Ended { ending, disk_full_at })
+        session.write(Event::Ended { ending, disk_full_at, needed_budget_s: session.needed_budget_s() })
     }
 }
 
@@ -131,7 +131,8 @@ fn tune_all(session: &mut Session, tasks: &[Task], shards: &[History]) -> Result
         }
     }
     if session.history().problems.iter().all(|progress| progress.outcome.is_some()) {
-        session.tell("this run already has its verdict; to search again, start one with another --out");
+        let out = session.caller().setting("out");
+        session.tell(&format!("this run already has its verdict; to search again, choose another folder with {out}"));
     }
     let chosen = budget::choose(session, tasks)?;
     for (place, &(problem, _)) in chosen.iter().enumerate() {
@@ -150,12 +151,7 @@ fn tune_all(session: &mut Session, tasks: &[Task], shards: &[History]) -> Result
                 session.at_the_latest(end, |session| explain::run(session, outcome, costs[0]))?;
             }
             Err(Stop::Infeasible) => session.record(Event::Searched)?,
-            Err(Stop::OutOfTime) => session.note(format!(
-                "the budget ran out before {} was confirmed, so nothing is stored for it; \
-                 add --resume with the same --out and --budget {}",
-                tasks[problem].info.title,
-                budget::round_up(1.2 * (session.history().budget_s + costs[0].least_useful()))
-            ))?,
+            Err(Stop::OutOfTime) => session.lacks(costs[0].least_useful()),
             Err(stop) => return Err(stop),
         }
     }
@@ -206,11 +202,12 @@ fn check_breadth(session: &mut Session, task: &Task, costs: Costs) -> Result<(),
     }
     // In a suite, the other problems take their shares of it too.
     let enough = (1.2 * (session.now() + costs.least_useful())).max(2.0 * session.history().budget_s);
-    let (title, enough) = (&task.info.title, budget::round_up(enough));
-    session.note(format!(
-        "only {tried} of the configurations of {title} could be tried; a new run with --budget {enough} would hold more"
-    ))?;
-    if tried == 1 { Err(Stop::OutOfTime) } else { Ok(()) }
+    let (title, enough) = (&task.info.title, session.caller().budget(enough));
+    if tried == 1 {
+        return Err(Stop::OutOfTime);
+    }
+    session
+        .note(format!("only {tried} configurations were tried for {title}; to try more, start a new run with {enough}"))
 }
 
 impl From<Error> for Stop {

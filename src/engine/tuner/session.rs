@@ -12,7 +12,7 @@ use super::timeouts::Pace;
 use super::{Observer, Stage, Store, TuningLoop, commit, timeouts};
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::engine::journal::{Event, Handling, History, Journal, Probe, ProblemInfo, Progress, TrialId};
+use crate::engine::journal::{Caller, Event, Handling, History, Journal, Probe, ProblemInfo, Progress, TrialId};
 use crate::engine::measure::{ClockRates, Executor, Failure, Fault, Reply, Request, Status};
 use crate::engine::objective::Evaluator;
 
@@ -61,6 +61,8 @@ pub(super) struct Session<'a> {
     /// The compiled objective of each problem that has metrics.
     pub evaluators: HashMap<usize, Evaluator>,
     pub clock_rates: ClockRates,
+    /// The seconds that the problems for which the budget was too small would need.
+    lacking_s: f64,
     /// What this session has compiled, for which problem.
     compiled: HashSet<(usize, Config)>,
 }
@@ -89,6 +91,7 @@ impl<'a> Session<'a> {
             slowest_ms: 0.0,
             evaluators: HashMap::new(),
             clock_rates: ClockRates::default(),
+            lacking_s: 0.0,
             compiled: HashSet::new(),
         };
         if resumed {
@@ -175,6 +178,20 @@ impl<'a> Session<'a> {
             self.write(Event::Noted { note })?;
         }
         Ok(())
+    }
+
+    pub(super) fn caller(&self) -> Caller {
+        self.history().header.run.caller
+    }
+
+    /// Says that the budget was too small for a problem, which needs about this long.
+    pub(super) fn lacks(&mut self, seconds: f64) {
+        self.lacking_s += seconds;
+    }
+
+    /// A budget with which resuming should finish the run, if this one was too small.
+    pub(super) fn needed_budget_s(&self) -> Option<f64> {
+        (self.lacking_s > 0.0).then(|| (1.2 * (self.now().max(self.history().budget_s) + self.lacking_s)).ceil())
     }
 
     /// A note that is not for the report.

@@ -1,6 +1,6 @@
 //! An experiment: verify every case, then time them all in interleaved rounds in fresh processes.
 
-use super::budget::{self, Costs};
+use super::budget::Costs;
 use super::confirm::{self, MIN_PROCESSES};
 use super::session::{Session, Stop};
 use super::{Stage, Task, screen};
@@ -12,15 +12,16 @@ use crate::engine::measure::{Reply, Request, Status};
 const WORTHWHILE_ROUNDS: f64 = 6.0;
 
 pub(super) fn run(session: &mut Session, tasks: &[Task]) -> Result<(), Stop> {
-    let result = verify_then_compare(session, tasks);
-    // A comparison cannot be resumed, and its verdict says if the budget was too small.
-    if let (Err(Stop::OutOfTime), None) = (&result, session.history().header.comparison) {
-        session.note("the budget ran out; add --resume with the same --out and a larger --budget".into())?;
+    let mut least_s = 0.0;
+    let result = verify_then_compare(session, tasks, &mut least_s);
+    if let Err(Stop::OutOfTime) = result {
+        session.lacks(least_s.max(session.history().budget_s));
     }
     result
 }
 
-fn verify_then_compare(session: &mut Session, tasks: &[Task]) -> Result<(), Stop> {
+/// Sets `least_s` to the time that comparing takes at least, once that is known.
+fn verify_then_compare(session: &mut Session, tasks: &[Task], least_s: &mut f64) -> Result<(), Stop> {
     let mut costs = Vec::new();
     for (problem, task) in tasks.iter().enumerate() {
         session.turn_to(problem);
@@ -31,11 +32,10 @@ fn verify_then_compare(session: &mut Session, tasks: &[Task]) -> Result<(), Stop
     }
     let least = |costs: &[(usize, RoundCosts)]| costs.iter().map(|(_, cost)| cost.least()).sum::<f64>();
     costs.retain(|&(problem, _)| !session.history().problems[problem].is_compared());
-    if least(&costs) > session.time_left() {
-        let enough = budget::round_up(1.4 * (session.now() + least(&costs)));
-        session.note(format!(
-            "the budget may not hold {MIN_PROCESSES} processes for each problem; use --budget {enough}"
-        ))?;
+    *least_s = least(&costs);
+    if *least_s > session.time_left() {
+        let enough = session.caller().budget(1.4 * (session.now() + *least_s));
+        session.tell(&format!("the budget is probably too small; {enough} should do"));
     }
     for (place, &(problem, cost)) in costs.iter().enumerate() {
         session.turn_to(problem);

@@ -31,13 +31,7 @@ impl Scenario {
         let file = SpaceFile::parse("test", &format!("[parameters]\nv = 'range({})'", behaviours.len())).unwrap();
         let space = file.resolve(&Variables::default()).unwrap();
         let task = |&work: &f64| {
-            let info = ProblemInfo::new(
-                format!("scale {work}"),
-                Config::default().with("n", work),
-                String::new(),
-                config(0),
-                &space,
-            );
+            let info = ProblemInfo::new(format!("scale {work}"), Config::default().with("n", work), config(0), &space);
             let info = ProblemInfo { size: space.count(), ..info };
             Task { work, ..Task::new(info, space.clone()) }
         };
@@ -223,11 +217,10 @@ fn too_small_a_budget_names_one_that_is_enough() {
     let slow = [Takes(1000.0), Takes(700.0)];
     let run = Scenario::new(&slow, 0).run(15);
     assert_eq!(run.result(), (Verdict::Unconfirmed, None));
-    let named = run.history().notes[0].split_once("use --budget ").unwrap().1;
-    let enough = humantime::parse_duration(named).unwrap().as_secs();
+    let enough = run.history().needed_budget_s.unwrap() as u64;
     assert_eq!(Scenario::new(&slow, 0).run(enough).result(), (Verdict::Faster, Some(1)));
     let resumed = run.run(enough);
-    assert_eq!((resumed.result(), resumed.history().notes.len()), ((Verdict::Faster, Some(1)), 0));
+    assert_eq!((resumed.result(), resumed.history().needed_budget_s), ((Verdict::Faster, Some(1)), None));
 }
 
 #[test]

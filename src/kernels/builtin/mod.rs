@@ -11,6 +11,8 @@ mod registration;
 pub(crate) mod settings;
 #[cfg(feature = "cli")]
 pub(crate) mod tasks;
+#[cfg(feature = "cli")]
+pub(crate) mod usage;
 
 #[cfg(feature = "cli")]
 pub(crate) use {

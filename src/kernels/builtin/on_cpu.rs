@@ -93,8 +93,8 @@ impl<B: BuiltIn> KernelSpec for OnCpu<B> {
             )));
         }
 
-        let usage = built_in.usage(context.cache_folder);
-        let info = ProblemInfo::new(built_in.title(), problem.key(), usage, default.config(), &space);
+        let info =
+            ProblemInfo::new(built_in.title(), problem.key(), default.config(), &space).with_usage(built_in.usage());
         let on_cpu = DeviceSetup { info, space, known: (known.config(), origin), memory: MemoryCheck::GuardPages };
         Ok(facts.into_workload(self, values, on_cpu, context))
     }

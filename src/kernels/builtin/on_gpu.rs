@@ -10,7 +10,7 @@ use super::settings::PlanOptions;
 use crate::base::config::{Config, Value};
 use crate::base::error::{Error, Result};
 use crate::base::typed;
-use crate::engine::journal::{Handling, ProblemInfo};
+use crate::engine::journal::{Handling, ProblemInfo, Snippet};
 use crate::engine::kernel::{
     Choice, Computed, Context, KernelId, KernelSpec, MemoryCheck, NamedValues, WorkerSpec, Workload,
 };
@@ -34,7 +34,7 @@ pub(crate) trait GpuBuiltIn: BuiltIn<Problem: GpuTunable> {
     }
 
     /// Fails if a GPU cannot compute this problem at all.
-    fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts>;
+    fn gpu_facts(&self) -> Result<GpuFacts>;
 
     fn gpu_problem(self) -> Result<Box<dyn GpuProblem>>;
 
@@ -44,7 +44,7 @@ pub(crate) trait GpuBuiltIn: BuiltIn<Problem: GpuTunable> {
 
 pub(crate) struct GpuFacts {
     /// The Rust that runs the problem on the device called `gpu`.
-    pub usage: String,
+    pub usage: Vec<Snippet>,
     /// The bytes of GPU memory that the problem needs.
     pub bytes: usize,
     /// Whether a launch leaves something behind for the next.
@@ -68,7 +68,7 @@ impl<B: GpuBuiltIn> OnGpu<B> {
     }
 
     fn read(problem: &NamedValues) -> Result<B> {
-        B::read_for_gpu(problem).and_then(|built_in| built_in.gpu_facts(None).and(Ok(built_in)))
+        B::read_for_gpu(problem).and_then(|built_in| built_in.gpu_facts().and(Ok(built_in)))
     }
 
     fn title(&self, built_in: &B) -> Result<String> {
@@ -122,7 +122,7 @@ impl<B: GpuBuiltIn> KernelSpec for OnGpu<B> {
 
     fn workload(&self, values: &NamedValues, context: &Context, _: &mut Vec<String>) -> Result<Workload> {
         let built_in = B::read_for_gpu(values)?;
-        let GpuFacts { usage, bytes, stateful } = built_in.gpu_facts(context.cache_folder)?;
+        let GpuFacts { mut usage, bytes, stateful } = built_in.gpu_facts()?;
         let (problem, gpu, mut facts) = (built_in.problem(), self.gpu()?, built_in.facts(context.purpose));
         let space = space_file(self.name(), B::GPU_SPACE, context)?
             .resolve_vetted(&facts.variables, &mut |name, value| {
@@ -135,8 +135,9 @@ impl<B: GpuBuiltIn> KernelSpec for OnGpu<B> {
         facts.obstacle = facts.obstacle.or((needed > held).then(too_large)).or_else(beyond_limits);
 
         let subject = GpuSubject { problem, gpu };
-        let usage = format!("let gpu = autotune::cuda::Device::open(0)?;\n{usage}");
-        let mut info = ProblemInfo::new(self.title(&built_in)?, subject.key(), usage, problem.default_config(), &space);
+        usage[0].code.insert_str(0, "let gpu = autotune::cuda::Device::open(0)?;\n");
+        let mut info =
+            ProblemInfo::new(self.title(&built_in)?, subject.key(), problem.default_config(), &space).with_usage(usage);
         info.handling = Handling { stateful, ..handling(gpu) };
         let on_gpu = DeviceSetup { info, space, known: subject.cached(context.cache), memory: MemoryCheck::Margins };
         facts.experiment_only.clear();

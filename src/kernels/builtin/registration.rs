@@ -10,7 +10,7 @@ use crate::base::config::{Config, Named};
 use crate::base::document::unknown;
 use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
-use crate::engine::journal::{ProblemInfo, Work};
+use crate::engine::journal::{KernelInfo, ProblemInfo, Snippet, Work};
 use crate::engine::kernel::{
     Checks, Computed, Context, Field, KernelSpec, MemoryCheck, NamedValues, Purpose, WorkerSpec, Workload,
 };
@@ -48,8 +48,8 @@ pub(crate) trait BuiltIn: Sized + 'static {
     /// The problem in words, for messages and reports.
     fn title(&self) -> String;
 
-    /// The Rust that runs the problem in production, with the cache in this folder.
-    fn usage(&self, cache: Option<&Path>) -> String;
+    /// The code that runs the problem in production: in Rust, and then in each other language that can.
+    fn usage(&self) -> Vec<Snippet>;
 
     fn facts(&self, purpose: Purpose) -> ProblemFacts;
 
@@ -152,7 +152,7 @@ impl ProblemFacts {
         let from = |source: Source| (origin.source() == source).then(|| known.clone());
         let task = Task {
             is_nearest: false,
-            info,
+            info: ProblemInfo { kernel: KernelInfo::in_rust(kernel.name()), ..info },
             space,
             incumbent: from(Source::Tuned),
             // Only the kernel can tell which of its problems is nearest.

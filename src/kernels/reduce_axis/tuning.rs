@@ -11,12 +11,13 @@ use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::{npy, typed};
-use crate::engine::journal::Work;
+use crate::engine::journal::{Snippet, Work};
 use crate::engine::kernel::{Computed, Field, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::{Floor, Responder, responder};
 use crate::kernels::builtin::array::{ArrayHarness, ArrayKernel, Plan, file};
 use crate::kernels::builtin::settings::{Tunable, given};
+use crate::kernels::builtin::usage::python_array;
 use crate::kernels::builtin::{BuiltIn, Info, ProblemFacts, Registration};
 use crate::kernels::reduce;
 use crate::kernels::volume::shape_text;
@@ -211,15 +212,17 @@ impl BuiltIn for AxisInput {
         format!("{op} of {} {dtype} along axis {}", shape_text(&self.shape), self.axis)
     }
 
-    fn usage(&self, cache: Option<&Path>) -> String {
-        let Problem { op, skips_nan, dtype, .. } = self.problem;
-        let mut code = format!(
-            "let plan = autotune::AxisReduction::builder(autotune::op::{op:?}, {:?}, {})",
-            self.shape, self.axis
+    fn usage(&self) -> Vec<Snippet> {
+        let (Problem { op, skips_nan, dtype, .. }, Self { shape, axis, .. }) = (self.problem, self);
+        let rust = format!(
+            "let plan = autotune::AxisReduction::builder(autotune::op::{op:?}, {shape:?}, {axis}){}.build_for::<{}>()?;\n\
+             plan.run(&values, &mut results)?;",
+            if skips_nan { ".skip_nan()" } else { "" },
+            dtype.name()
         );
-        code.extend(skips_nan.then_some(".skip_nan()"));
-        code.extend(cache.map(|folder| format!(".cache({folder:?})")));
-        format!("{code}.build_for::<{}>()?;\nplan.run(&values, &mut results)?;", dtype.name())
+        let array = python_array("values", shape, dtype, false);
+        let python = format!("{array}\nresults = autotune.{}(values, axis={axis})", self.problem.op_name());
+        vec![Snippet::new("rust", rust), Snippet::new("python", python)]
     }
 
     fn facts(&self, purpose: Purpose) -> ProblemFacts {

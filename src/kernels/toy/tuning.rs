@@ -8,6 +8,7 @@ use crate::base::config::Config;
 use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::typed;
+use crate::engine::journal::Snippet;
 use crate::engine::kernel::{Computed, Field, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::storage::Storage;
@@ -64,8 +65,8 @@ impl BuiltIn for Problem {
         format!("{} values", self.len)
     }
 
-    fn usage(&self, _: Option<&Path>) -> String {
-        "double(&input, &mut output, &settings);".into()
+    fn usage(&self) -> Vec<Snippet> {
+        vec![Snippet::new("rust", "double(&input, &mut output, &settings);".into())]
     }
 
     fn facts(&self, _: Purpose) -> ProblemFacts {

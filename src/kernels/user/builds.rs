@@ -30,8 +30,7 @@ impl Builds {
     pub(super) fn read(table: &Item, scope: Scope, folder: &Path, scratch: &Path) -> Result<Self> {
         let mut steps = Vec::new();
         if let Some(build) = table.get("build") {
-            let is_several = build.items().first().is_some_and(|first| first.as_array().is_some());
-            for list in if is_several { build.items() } else { std::slice::from_ref(build) } {
+            for list in commands(build) {
                 steps.push(Step::read(list, table.get("build_env"), scope, folder)?);
             }
             if steps.iter().any(Step::has_parameters) && !steps.iter().any(Step::names_out) {
@@ -103,6 +102,12 @@ impl Builds {
             launch(&invocation, limit, Status::BuildFailed, strays).map(drop)
         })
     }
+}
+
+/// The commands of `item`, which is one list of words or a list of such lists.
+pub(super) fn commands(item: &Item) -> &[Item] {
+    let is_several = item.items().first().is_some_and(|first| first.as_array().is_some());
+    if is_several { item.items() } else { std::slice::from_ref(item) }
 }
 
 /// How the build in `out` ended, if it has.

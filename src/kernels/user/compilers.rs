@@ -40,6 +40,15 @@ pub(super) fn identities(recipe: &Recipe, space: &Space) -> Result<Vec<(String, 
     Ok(vec![("version".into(), printed.trim().into())])
 }
 
+/// The name and the version in one of [`identities`]. A program that was not asked for its version has none.
+pub(super) fn version(role: &str, identity: &str) -> Option<String> {
+    match role {
+        "version" => identity.lines().next().map(String::from),
+        "NVRTC" => Some(format!("NVRTC {identity}")),
+        _ => identity.rsplit_once(' ').map(|(version, _digest)| format!("{role} {version}")),
+    }
+}
+
 /// The programs that builds start, under every value of a parameter that chooses one.
 fn programs(recipe: &Recipe, space: &Space) -> BTreeMap<String, String> {
     let (default, mut programs) = (&recipe.default, BTreeMap::new());

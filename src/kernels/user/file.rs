@@ -73,7 +73,7 @@ impl KernelFile {
         // An experiment looks much like a kernel file, and an "unknown key" error would not explain the mix-up.
         if root.get("question").is_some() {
             let origin = &root.source.origin;
-            return Err(Error::input(format!("{origin} is no kernel file; run it with `autotune experiment`")));
+            return Err(Error::input(format!("{origin} is not a kernel file; run it with `autotune experiment`")));
         }
         root.check_keys(&[&SpaceFile::KEYS[..], &KEYS].concat())?;
         let space = SpaceFile::within(&root)?.with_default();

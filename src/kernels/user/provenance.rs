@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use super::file::KernelFile;
 use super::recipe::Recipe;
-use super::{compilers, reach, sources};
-use crate::base::config::Config;
+use super::{builds, compilers, reach, sources};
+use crate::base::config::{Config, Value};
 use crate::base::document::Item;
 use crate::base::error::{Error, Result};
+use crate::base::text::{joined, shell};
+use crate::engine::journal::KernelInfo;
 use crate::engine::objective::Objective;
 use crate::engine::run::staleness::Stale;
 use crate::engine::space::Space;
@@ -90,6 +92,29 @@ fn edited_since(date: &str, now: &Provenance) -> Vec<String> {
     // The stored date is truncated to seconds, so add one.
     let stored = humantime::parse_rfc3339_weak(date).ok().map(|date| date + Duration::from_secs(1));
     now.modified().into_iter().filter(|(_, time)| *time > stored).map(|(name, _)| format!("source {name}")).collect()
+}
+
+/// What a report says of the kernel.
+pub(super) fn described(file: &KernelFile, provenance: &Provenance) -> Result<KernelInfo> {
+    let target = file.target()?;
+    let commands = |key: &str| -> Vec<String> {
+        let word = |item: &Item| match item.as_text() {
+            Some(text) if text.is_empty() || text.contains(char::is_whitespace) => shell(text),
+            text => text.map_or_else(|| item.canonical(), String::from),
+        };
+        let lists = target.get(key).map(builds::commands).unwrap_or_default();
+        lists.iter().map(|list| joined(list.items().iter().map(word), " ")).collect()
+    };
+    let options = commands("options").into_iter().map(|options| format!("NVRTC {options}"));
+    let version =
+        |(fact, identity): (&str, &Value)| compilers::version(fact.strip_prefix(COMPILER)?, &identity.to_string());
+    Ok(KernelInfo {
+        name: file.name.clone(),
+        file: Some(provenance.file.clone()),
+        build: commands("build").into_iter().chain(options).collect(),
+        run: commands("run"),
+        compilers: provenance.facts.iter().filter_map(version).collect(),
+    })
 }
 
 pub(super) fn of(recipe: &Recipe, space: &Space) -> Result<Provenance> {

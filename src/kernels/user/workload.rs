@@ -9,8 +9,9 @@ use crate::base::document::unknown;
 use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::text::typable;
-use crate::engine::journal::{Handling, MinPlausibleTime, ProblemInfo, Work};
+use crate::engine::journal::{Handling, MinPlausibleTime, ProblemInfo, Snippet, Work};
 use crate::engine::kernel::{Checks, Context, MemoryCheck, NamedValues, Purpose, WorkerSpec, Workload};
+use crate::engine::look_ups::look_ups;
 use crate::engine::measure::min_time::{self, Peaks};
 use crate::engine::measure::strict::file_name;
 use crate::engine::space::{Parameter, Space, SpaceFile, Vetted, variables};
@@ -43,7 +44,9 @@ pub(super) fn prepare(
     title.extend(gpu.iter().map(|gpu| format!(", on {}", gpu.model)));
     let space = context.space.map_or_else(|| Ok(own_space.clone()), |other| narrowed(file, other, &variables))?;
     let space = without_inert(&recipe, space, gpu.as_ref().filter(|_| context.purpose == Purpose::Tuning), notes)?;
-    let mut info = ProblemInfo::new(title, key.clone(), usage(file, &key), default, &space);
+    let usage = [Snippet::new("sh", export(file, &key))].into_iter().chain(look_ups(&file.name, &key, &file.range));
+    let mut info = ProblemInfo::new(title, key.clone(), default, &space).with_usage(usage);
+    info.kernel = provenance::described(file, &provenance)?;
     info.handling = handling(&recipe, Handling { min_time, ..gpu.as_ref().map(gpu::handling).unwrap_or_default() });
     info.handling.constraints = file.constraints(&key, &info.default, allowance);
     info.objective = recipe.objective.clone();
@@ -106,7 +109,7 @@ pub(super) fn stated_work(
 }
 
 /// The command that prints the entry for `key` or, if the file has several sizes, for all of them.
-fn usage(file: &KernelFile, key: &Config) -> String {
+fn export(file: &KernelFile, key: &Config) -> String {
     if !file.range.is_empty() || file.lists.iter().any(|(_, values)| values.len() > 1) {
         return format!("autotune cache export --kernel {} --format c-header --all", typable(&file.name));
     }

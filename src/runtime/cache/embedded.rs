@@ -60,7 +60,7 @@ pub fn embed(export: &str) -> Result<usize> {
     }
     if !known && CLOSED.load(Ordering::SeqCst) {
         return Err(Error::failed(
-            "the plain calls, such as `sum`, have already read the cache; embed before the first",
+            "the plain calls, such as `sum`, have already read the cache; call `embed` before any of them",
         ));
     }
     Ok(entries.len())

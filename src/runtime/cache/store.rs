@@ -17,7 +17,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// More than a file of one entry needs.
 const ENTRY_BYTES: usize = 4096;
-const REMEDY: &str = "choose another folder with --cache or AUTOTUNE_CACHE";
+const REMEDY: &str = "name another folder as the cache, for example with AUTOTUNE_CACHE";
 
 impl Cache {
     /// Refuses now, before any time is spent, if a result could not be stored later.

@@ -183,7 +183,7 @@ class Reference:
             later = self.run(point)
             self.escaped_poison = not is_reused(own, self._state(later))
             fault = self.judge(later)
-        return fault and f"called again on poisoned outputs, {fault}"
+        return fault and f"after its earlier result was overwritten, {fault}"
 
 
 def _types(result: object) -> list[str]:

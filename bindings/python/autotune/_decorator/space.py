@@ -75,7 +75,7 @@ class Space:
                     return ast.Constant(key.terms[text])
                 if isinstance(node, ast.Name) and node.id in arguments:
                     remedy = "name it in key= or, of an array, use shape[i], size, ndim, dtype or len()"
-                    raise ValueError(f"a constraint uses more of {node.id} than the key has; {remedy}")
+                    raise ValueError(f"a constraint uses {node.id}, which is not part of the key; {remedy}")
                 return self.generic_visit(node)
 
         try:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import _native, _worker
+from .. import _code, _native, _worker
 from .._choice import Config
 from .._tune import Request
 from . import memory
@@ -34,7 +34,7 @@ class NotYet(NotTuned):
 
 class TooSlow(NotTuned):
     def __init__(self, budget: float) -> None:
-        super().__init__(f"its budget of {budget:g} s was too small to reach a verdict; give it a larger one")
+        super().__init__(f"its budget of {budget:g} s was too small to reach a verdict; pass a larger budget= to @autotune.tuned")
 
 
 class Tuning:
@@ -159,6 +159,7 @@ class Tuning:
             check=settings.tolerance is not None,
             progress=settings.progress,
             code=self.choice.code,
+            file=_code.file_of(self.kernel.function),
             first_call_compilers=_native.usable_cpus() if self.kernel.compile else 1,
             notes=notes,
         )

@@ -62,7 +62,7 @@ def turn(cache: Path, budget: float) -> Iterator[None]:
             if (note := path.read_text()) != holder:
                 holder, since = note, time.monotonic()
             if time.monotonic() > since + float(note.partition(" ")[0] or 0) + GRACE_S:
-                raise TimeoutError(f"another thread or process has held {path} far beyond its budget")
+                raise TimeoutError(f"another thread or process has held {path} far beyond its budget; end that process")
         time.sleep(POLL_S)
     try:
         # Windows lets nobody write to a locked file.

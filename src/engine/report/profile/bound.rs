@@ -1,6 +1,6 @@
 //! What limits a variant's speed, in a sentence.
 
-use crate::base::text::{count, percent};
+use crate::base::text::{count, listed, percent};
 use crate::engine::journal::Work;
 use crate::engine::measure::Floor;
 use crate::engine::measure::observe::Loop;
@@ -8,6 +8,8 @@ use crate::engine::report::observed::Seen;
 
 /// A ceiling bounds a variant that reaches this share of it.
 const NEAR: f64 = 0.6;
+/// A variant that reaches this share of a ceiling is beyond it by more than noise.
+const FAR_BEYOND: f64 = 1.1;
 /// Threads that spend more of a call than this on no task are worth a mention.
 const LONG_WAIT: f64 = 0.25;
 /// A median this many times longer than the CPU time explains must include waiting for a CPU.
@@ -23,7 +25,7 @@ pub(super) fn bound(seen: Seen, floor: Option<Floor>, work: Work, cpus: usize) -
     let queued = percent(queued);
     if seen.ms > HELD_UP * cpu_ms / threads {
         return format!(
-            "It is bound by the CPUs that it gets: its threads queue for one {queued} of the time. The machine is busy, or there are more threads than CPUs."
+            "It is bound by the CPUs that it gets: its threads wait for a CPU {queued} of the time. The machine is busy, or there are more threads than CPUs."
         );
     }
     let usual = usual_bound(seen, Some(threads), floor, work, cpus);
@@ -39,13 +41,14 @@ fn usual_bound(seen: Seen, busy: Option<f64>, floor: Option<Floor>, work: Work, 
     };
     let (arithmetic, memory) = (floor.arithmetic_ms / seen.ms, floor.memory_ms / seen.ms);
     let (ceiling, share) = if arithmetic > memory { ("arithmetic", arithmetic) } else { ("memory bandwidth", memory) };
-    if share >= NEAR {
-        let beyond = if share > 1.1 {
-            "; so far beyond it, the work must be less than stated, or the machine was busy"
-        } else {
-            ""
-        };
-        return format!("It is bound by {ceiling}, at {} of this machine's ceiling{beyond}.", percent(share));
+    if share > FAR_BEYOND {
+        return format!(
+            "It is faster than the measured {ceiling} allows. So its work is less than stated, or the machine was busy while that was measured."
+        );
+    } else if share > 1.0 {
+        return format!("It is bound by {ceiling}: it is as fast as the loop that measures this machine's ceiling.");
+    } else if share >= NEAR {
+        return format!("It is bound by {ceiling}, at {} of this machine's ceiling.", percent(share));
     }
     let busy = busy.filter(|busy| *busy < 0.75 * cpus as f64);
     if let Some(busy) = busy.filter(|busy| share * cpus as f64 / busy.max(1.0) >= NEAR) {
@@ -55,7 +58,7 @@ fn usual_bound(seen: Seen, busy: Option<f64>, floor: Option<Floor>, work: Work, 
         );
     }
     let mut causes =
-        Vec::from_iter(busy.map(|busy| format!("it keeps {busy:.1} of {} busy", count(cpus as u64, "CPU"))));
+        Vec::from_iter(busy.map(|busy| format!("it keeps only {busy:.1} of {} busy", count(cpus as u64, "CPU"))));
     let balance = seen.observation.balance.filter(|balance| balance.threads > 1 && balance.waiting > LONG_WAIT);
     causes.extend(balance.map(|balance| format!("its threads wait for {} of the call", percent(balance.waiting))));
     if let Some(Loop { mix, .. }) = seen.hot_loop() {
@@ -70,11 +73,13 @@ fn usual_bound(seen: Seen, busy: Option<f64>, floor: Option<Floor>, work: Work, 
         }
     }
     let reached = match work.operations {
-        Some(_) => format!("{} of the arithmetic and {} of the bandwidth", percent(arithmetic), percent(memory)),
-        None => format!("{} of the bandwidth", percent(memory)),
+        Some(_) => {
+            format!("{} of the peak arithmetic and {} of the memory bandwidth", percent(arithmetic), percent(memory))
+        }
+        None => format!("{} of the memory bandwidth", percent(memory)),
     };
-    let causes = if causes.is_empty() { String::new() } else { format!(" Seen here: {}.", causes.join("; ")) };
-    format!("Neither ceiling bounds it: it reaches {reached}.{causes}")
+    let causes = if causes.is_empty() { String::new() } else { format!(" That may be because {}.", listed(&causes)) };
+    format!("It reaches only {reached}.{causes}")
 }
 
 #[cfg(test)]
@@ -94,7 +99,8 @@ mod tests {
         assert!(said([2.0, 9.0], 4.0).starts_with("It is bound by memory bandwidth, at 90%"));
         assert!(said([2.0, 1.0], 1.0).starts_with("It is bound by the CPUs that it uses, 1.0 of 4"));
         assert!(
-            said([2.0, 1.0], 4.0).ends_with("10% of the bandwidth. Seen here: its hot loop works on single values.")
+            said([2.0, 1.0], 4.0)
+                .ends_with("10% of the memory bandwidth. That may be because its hot loop works on single values.")
         );
     }
 
@@ -104,7 +110,7 @@ mod tests {
         observation.counters.push((QUEUED_MS.into(), Ok(3.0)));
         let floor = Floor { arithmetic_ms: 1.0, memory_ms: 1.0 };
         let said = bound(Seen { ms: 1.0, observation: &observation }, Some(floor), Work::default(), 1);
-        assert!(said.contains("queue for one 75% of the time"), "{said}");
+        assert!(said.contains("wait for a CPU 75% of the time"), "{said}");
         observation.wall_ms = 4.0;
         let said = bound(Seen { ms: 1.0, observation: &observation }, Some(floor), Work::default(), 1);
         assert!(said.starts_with("It is bound by memory") && said.contains("The machine was busy"), "{said}");

@@ -15,7 +15,7 @@ use super::page::Page;
 use crate::base::config::Config;
 use crate::base::error::Result;
 use crate::base::outputs;
-use crate::engine::journal::Work;
+use crate::engine::journal::{KernelInfo, RunInfo, Work};
 use crate::engine::measure::Floor;
 use crate::engine::measure::observe::Observation;
 use crate::engine::stats::Ratio;
@@ -23,13 +23,17 @@ use crate::runtime::machine::Identity;
 use bound::bound;
 
 pub(crate) const PAGE: &str = "profile.md";
+const HTML: &str = "profile.html";
 const TRACE: &str = "trace.json";
 const ROOFLINE: &str = "roofline.svg";
 const TIMELINE: &str = "timeline.svg";
-pub(crate) const FILES: [&str; 4] = [PAGE, TRACE, ROOFLINE, TIMELINE];
+pub(crate) const FILES: [&str; 5] = [PAGE, HTML, TRACE, ROOFLINE, TIMELINE];
 
 pub(crate) struct Profile {
-    pub kernel: String,
+    /// The name of the kernel, or of the experiment whose cases are profiled.
+    pub name: String,
+    pub kernel: KernelInfo,
+    pub run: RunInfo,
     pub title: String,
     pub machine: Identity,
     /// The ceilings were measured on this many.
@@ -126,8 +130,6 @@ pub(crate) fn write(profile: &Profile, folder: &Path) -> Result<()> {
     page.counters(profile);
     page.outside(profile);
     page.code(profile);
-    page.circumstances(profile);
-    page.markdown.pop();
-    let files = page.plots.into_iter().chain([(TRACE.into(), timeline::trace(profile)), (PAGE.into(), page.markdown)]);
-    outputs::write(folder, files.map(outputs::text))
+    page.repeating(profile);
+    outputs::write(folder, page.into_files([PAGE, HTML], "").chain([outputs::text((TRACE, timeline::trace(profile)))]))
 }

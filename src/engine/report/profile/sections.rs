@@ -6,7 +6,8 @@ use crate::engine::journal::Work;
 use crate::engine::measure::observe::{HARDWARE, SOFTWARE};
 use crate::engine::report::grouped;
 use crate::engine::report::observed::{CPI, Row, pass_rows, row, thread_rows};
-use crate::engine::report::page::{Page, caches, with_interval};
+use crate::engine::report::page::{Page, with_interval};
+use crate::engine::report::repeat::caches;
 
 impl Page {
     /// A table with a column for each variant.
@@ -16,7 +17,7 @@ impl Page {
     }
 
     pub(super) fn verdicts(&mut self, profile: &Profile) {
-        self.say(format!("# Profile of {} on {}", markdown(&profile.kernel), markdown(&profile.title)));
+        self.say(format!("# Profile of {} on {}", markdown(&profile.name), markdown(&profile.title)));
         let line = |variant: &Profiled| {
             format!("- **{}** takes {}. {}", markdown(&variant.label), time(variant.ms), profile.bound(variant))
         };
@@ -27,7 +28,8 @@ impl Page {
         let (Work { operations, bytes }, floor, columns) = (profile.work, profile.floor, &profile.columns());
         let rate = |name, amount: Option<f64>, unit, floor_ms: Option<f64>| {
             row(&format!("{name}{}", if floor.is_some() { " (of the ceiling)" } else { "" }), columns, |variant| {
-                let share = floor_ms.map(|ms| format!(" ({})", percent(ms / variant.ms))).unwrap_or_default();
+                let share = floor_ms.filter(|ms| *ms <= variant.ms);
+                let share = share.map(|ms| format!(" ({})", percent(ms / variant.ms))).unwrap_or_default();
                 Some(throughput(amount? / variant.ms * 1e3, unit) + &share)
             })
         };
@@ -132,19 +134,16 @@ impl Page {
         }
     }
 
-    pub(super) fn circumstances(&mut self, profile: &Profile) {
-        self.say("## Machine and settings");
-        let machine = &profile.machine;
-        let facts = [
-            ("CPU".into(), format!("{}; {} usable", machine.model, profile.cpus)),
-            ("Caches".into(), caches(machine)),
-            ("Made by".into(), format!("autotune {}, {}", env!("CARGO_PKG_VERSION"), profile.date)),
+    pub(super) fn repeating(&mut self, profile: &Profile) {
+        self.say("## Repeating this profile");
+        let settings = |variant: &Profiled| format!("{}: {}", variant.label, variant.config.title());
+        let facts = vec![
+            ("Configurations", profile.variants.iter().map(settings).collect()),
+            ("CPU", vec![format!("{}; {} usable", profile.machine.model, profile.cpus)]),
+            ("Caches", vec![caches(&profile.machine)]),
+            ("Made by", vec![format!("autotune {}, {}", env!("CARGO_PKG_VERSION"), profile.date)]),
         ];
-        let settings = profile.variants.iter().map(|variant| (variant.label.clone(), variant.config.title()));
-        self.table(
-            ["Fact", "Value"],
-            facts.into_iter().chain(settings).map(|(name, value)| [markdown(&name), markdown(&value)]),
-        );
+        self.circumstances(&profile.run, &[&profile.kernel], facts);
         profile.notes.iter().for_each(|note| self.say(markdown(&format!("Note: {note}."))));
     }
 }

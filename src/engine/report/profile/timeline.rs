@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Profile;
 use crate::base::text::{clipped, joined, percent, time};
 use crate::engine::measure::observe::{Task, Timeline};
-use crate::engine::report::svg::{Canvas, SERIES, Scale};
+use crate::engine::report::plot::{Canvas, NEUTRAL, Scale, series};
 
 const ACROSS: Range<f64> = 80.0..720.0;
 const LANE: f64 = 20.0;
@@ -28,18 +28,19 @@ pub(super) fn plot(profile: &Profile) -> String {
     let (unit, unit_us) = if longest < 1e3 { ("Microseconds", 1.0) } else { ("Milliseconds", 1e3) };
     let scale = Scale::new(0.0..longest / unit_us, ACROSS);
     let at = |us: f64| scale.at(us / unit_us);
-    let colour = |cpu: Option<usize>| SERIES[cpu.unwrap_or(4) % SERIES.len()];
-    let (mut canvas, mut y) = (Canvas::default(), 6.0);
+    let colour = |cpu: Option<usize>| cpu.map_or(NEUTRAL, series);
+    let legend = "A bar is a task, in the colour of the CPU that ran it. Grey is time that went to no known task.";
+    let (mut canvas, mut y) = (Canvas::new("The tasks of one call, by thread", legend), 48.0);
     for (label, timeline) in timelines(profile) {
-        canvas.text("bold", (10.0, y + 14.0), &format!("{}: {}", clipped(label, 90), time(timeline.call_us / 1e3)));
+        canvas.text("bold", (16.0, y + 14.0), &format!("{}: {}", clipped(label, 90), time(timeline.call_us / 1e3)));
         y += LANE + 2.0;
         let busy = timeline.busy_us();
         for thread in 0..busy.len().max(1) {
             canvas.text("end", (ACROSS.start - 8.0, y + 12.0), &thread_name(thread));
             let whole = at(timeline.call_us) - ACROSS.start;
-            canvas.tint(
-                "mark",
-                if busy.is_empty() { 1.0 } else { 0.15 },
+            canvas.bar(
+                NEUTRAL,
+                if busy.is_empty() { 1.0 } else { 0.25 },
                 (ACROSS.start, y),
                 whole.max(0.5),
                 LANE - 4.0,
@@ -54,7 +55,7 @@ pub(super) fn plot(profile: &Profile) -> String {
                 }
             }
             for (cpu, bar) in bars {
-                canvas.coloured_bar(colour(cpu), (bar.start, y), (bar.end - bar.start - 0.6).max(0.5), LANE - 4.0);
+                canvas.bar(colour(cpu), 1.0, (bar.start, y), (bar.end - bar.start - 0.6).max(0.5), LANE - 4.0);
             }
             if let Some(busy) = busy.get(thread) {
                 canvas.text("", (ACROSS.end + 10.0, y + 12.0), &format!("{} busy", percent(busy / timeline.call_us)));
@@ -62,17 +63,17 @@ pub(super) fn plot(profile: &Profile) -> String {
             y += LANE;
         }
     }
-    canvas.line("grid", [(ACROSS.start, y + 4.0), (ACROSS.end, y + 4.0)]);
+    canvas.guide("grid", [(ACROSS.start, y + 4.0), (ACROSS.end, y + 4.0)]);
     scale.ticks().for_each(|(x, label)| canvas.text("middle", (x, y + 20.0), &label));
     canvas.text("middle", (f64::midpoint(ACROSS.start, ACROSS.end), y + 38.0), unit);
     let cpus: BTreeSet<_> =
         timelines(profile).flat_map(|(_, timeline)| &timeline.tasks).filter_map(|task| task.cpu).collect();
     for (place, &cpu) in cpus.iter().enumerate() {
         let (x, y) = (ACROSS.start + 80.0 * (place % 8) as f64, y + 54.0 + LANE * (place / 8) as f64);
-        canvas.coloured_dot(colour(Some(cpu)), (x, y));
+        canvas.dot(colour(Some(cpu)), (x, y), 4.0);
         canvas.text("", (x + 8.0, y + 4.0), &format!("CPU {cpu}"));
     }
-    canvas.finish("Tasks by thread and CPU", 820.0, y + 48.0 + LANE * cpus.len().div_ceil(8) as f64)
+    canvas.finish(820.0, y + 48.0 + LANE * cpus.len().div_ceil(8) as f64)
 }
 
 /// A process for each variant. Times are microseconds.

@@ -4,7 +4,7 @@ use super::{Size, TableRun};
 use crate::base::config::Config;
 use crate::engine::journal::SizeRole;
 use crate::engine::tuner::Task;
-use crate::engine::tuner::budget::{self, Costs};
+use crate::engine::tuner::budget::Costs;
 use crate::engine::tuner::session::Stop;
 
 /// The first sizes go from the smallest to the largest, in steps of at most this many doublings.
@@ -38,7 +38,9 @@ impl TableRun<'_, '_> {
             };
             if size.is_none() {
                 self.leave_out()?;
-                obstacle.get_or_insert("the budget cannot hold larger sizes".into());
+                let enough = self.session.caller().budget(4.0 * self.session.history().budget_s);
+                obstacle
+                    .get_or_insert(format!("the budget is too small for larger sizes; start a new run with {enough}"));
             }
             probed.extend(size);
         }
@@ -117,9 +119,7 @@ impl TableRun<'_, '_> {
         self.unsettled().into_iter().map(needed).sum::<f64>() + costs.least_useful() <= SIZES_SHARE * self.time()
     }
 
-    /// Leaves the present problem out, and suggests a larger budget.
     pub(super) fn leave_out(&mut self) -> Result<(), Stop> {
-        let enough = budget::round_up(4.0 * self.session.history().budget_s);
-        self.session.leave_out(format!("the budget cannot hold it; try --budget {enough}"))
+        self.session.leave_out("the budget is too small for it".into())
     }
 }

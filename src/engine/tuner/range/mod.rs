@@ -19,7 +19,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use super::budget::{self, Costs};
+use super::budget::Costs;
 use super::session::{Session, Stop};
 use super::{Task, probe};
 use crate::base::config::Config;
@@ -91,15 +91,16 @@ pub(super) fn run(session: &mut Session, tasks: &[Task], problems: &dyn Problems
             began,
         };
         match run.make() {
-            Err(Stop::OutOfTime) => run.session.note(format!(
-                "the budget ran out before the table for {} was {}; add --resume with the same --out and --budget {}",
-                run.title(),
-                match run.session.history().problems[number].table {
-                    Some(_) => "made again, so its other configurations serve in place of any that failed",
-                    None => "proved, so nothing is stored for it",
-                },
-                budget::round_up(2.0 * run.session.history().budget_s)
-            ))?,
+            Err(Stop::OutOfTime) => {
+                run.session.lacks(run.session.history().budget_s / tasks.len() as f64);
+                if run.session.history().problems[number].table.is_some() {
+                    run.session.note(format!(
+                        "the budget ran out before the table for {} was made again, so its other configurations \
+                         serve in place of any that failed",
+                        run.title()
+                    ))?;
+                }
+            }
             made => made?,
         }
     }

@@ -29,7 +29,7 @@ impl Problems for Scenario {
         let variants = (self.kernel)(&self.sizes(key)).len();
         let text = format!("constraints = {:?}\n[parameters]\nv = 'range({variants})'", self.constraints);
         let space = SpaceFile::parse("test", &text)?.resolve(&Variables::default().with_all(key))?;
-        let mut info = ProblemInfo::new(key.title(), key.clone(), String::new(), Config::from([("v", 0)]), &space);
+        let mut info = ProblemInfo::new(key.title(), key.clone(), Config::from([("v", 0)]), &space);
         info.handling.constraints.clone_from(&self.constraints);
         Ok(Task::new(info, space))
     }

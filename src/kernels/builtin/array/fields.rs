@@ -126,20 +126,3 @@ pub(crate) fn for_tuning(
     }
     Ok((values, has_size))
 }
-
-/// The builder's call for the argument `name`, which has these `values` as the command takes them.
-pub(crate) fn builder_call(name: &str, values: &[String]) -> String {
-    let literal = |value: &String| match name {
-        "mode" => format!("autotune::Mode::{}{}", value[..1].to_uppercase(), &value[1..]),
-        "sigma" | "cval" if !value.contains('.') => format!("{value}.0"),
-        _ => value.clone(),
-    };
-    let literals = crate::base::text::joined(values.iter().map(literal), ", ");
-    if values.len() == 1 { format!(".{name}({literals})") } else { format!(".{name}([{literals}])") }
-}
-
-/// The values as text: one for each axis, or only one if all agree.
-pub(crate) fn shortened<T: PartialEq + ToString>(values: &[T]) -> Vec<String> {
-    let kept = if values.iter().all(|value| *value == values[0]) { &values[..1] } else { values };
-    kept.iter().map(T::to_string).collect()
-}

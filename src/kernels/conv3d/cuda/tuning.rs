@@ -14,8 +14,8 @@ use crate::kernels::gpu::harness::GpuProblem;
 impl GpuBuiltIn for ConvInput {
     const GPU_SPACE: &str = include_str!("../../../../search-spaces/conv3d-cuda.toml");
 
-    fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts> {
-        self.filter_facts(self.code(cache, "build_on(&gpu)"))
+    fn gpu_facts(&self) -> Result<GpuFacts> {
+        self.filter_facts(vec![self.rust("build_on(&gpu)"), self.python(true)])
     }
 
     fn gpu_problem(self) -> Result<Box<dyn GpuProblem>> {

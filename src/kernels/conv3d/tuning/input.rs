@@ -7,7 +7,8 @@ use rand::{RngExt, SeedableRng};
 use crate::base::error::{Error, Result};
 use crate::base::{npy, typed};
 use crate::engine::kernel::{Field, NamedValues};
-use crate::kernels::builtin::array::fields::{self, AWKWARD_SHAPES, Volume, shortened};
+use crate::kernels::builtin::array::fields::{self, AWKWARD_SHAPES, Volume};
+use crate::kernels::builtin::usage::{Argument, shortened};
 use crate::kernels::conv3d::Conv3d;
 use crate::kernels::conv3d::builder::check_taps;
 use crate::kernels::conv3d::problem::Problem;
@@ -102,7 +103,7 @@ impl ConvInput {
     }
 
     /// The builder's arguments that are not its defaults.
-    pub(super) fn arguments(&self) -> Vec<(&'static str, Vec<String>)> {
+    pub(super) fn arguments(&self) -> Vec<Argument> {
         let Volume { modes, cval, .. } = &self.volume;
         let all = [
             ("origin", shortened(&self.origins), self.origins.iter().any(|&origin| origin != 0)),

@@ -14,13 +14,15 @@ use crate::base::config::{Config, Named};
 use crate::base::dtype::Dtype;
 use crate::base::error::Result;
 use crate::base::expression::Variables;
-use crate::engine::journal::Work;
+use crate::base::text::joined;
+use crate::engine::journal::{Snippet, Work};
 use crate::engine::kernel::{Computed, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::{Floor, Responder, ceilings, responder};
-use crate::kernels::builtin::array::fields::{self, builder_call};
+use crate::kernels::builtin::array::fields::{self};
 use crate::kernels::builtin::array::{ArrayHarness, ArrayKernel, Plan, file, filter_plan};
 use crate::kernels::builtin::settings::{Tunable, given};
+use crate::kernels::builtin::usage::{Argument, builder_calls, c_filter, c_value, keywords, python_array, shortened};
 use crate::kernels::builtin::{BuiltIn, Info, ProblemFacts, Registration};
 use crate::kernels::volume::shape_text;
 use crate::runtime::device::DeviceKind;
@@ -98,8 +100,12 @@ impl BuiltIn for ConvInput {
         parts.join(", ")
     }
 
-    fn usage(&self, cache: Option<&Path>) -> String {
-        self.code(cache, if self.problem.double { "build_for::<f64>()" } else { "build()" })
+    fn usage(&self) -> Vec<Snippet> {
+        vec![
+            self.rust(if self.problem.double { "build_for::<f64>()" } else { "build()" }),
+            self.python(false),
+            self.c(),
+        ]
     }
 
     fn facts(&self, purpose: Purpose) -> ProblemFacts {
@@ -134,13 +140,31 @@ impl BuiltIn for ConvInput {
 }
 
 impl ConvInput {
-    /// The Rust that runs this problem. `build` is the builder's last call.
-    pub(super) fn code(&self, cache: Option<&Path>, build: &str) -> String {
-        let mut code =
-            format!("let blur = autotune::Conv3d::builder({:?}, {:?}, &weights)", self.volume.shape, self.taps());
-        code.extend(self.arguments().into_iter().map(|(name, values)| builder_call(name, &values)));
-        code.extend(cache.map(|folder| format!(".cache({folder:?})")));
-        format!("{code}.{build}?;\nblur.run(&volume, &mut blurred)?;")
+    /// `build` is the builder's last call.
+    pub(super) fn rust(&self, build: &str) -> Snippet {
+        let (shape, taps, calls) = (&self.volume.shape, self.taps(), builder_calls(&self.arguments()));
+        let plan = format!("autotune::Conv3d::builder({shape:?}, {taps:?}, &weights){calls}.{build}");
+        Snippet::new("rust", format!("let plan = {plan}?;\nplan.run(&volume, &mut result)?;"))
+    }
+
+    pub(super) fn python(&self, on_gpu: bool) -> Snippet {
+        let array = python_array("volume", &self.volume.shape, self.volume.dtype, on_gpu);
+        let weights = format!("# weights has the shape {:?}.", self.taps());
+        let call = format!("result = autotune.convolve(volume, weights{})", keywords(&self.arguments()));
+        Snippet::new("python", [array, weights, call].join("\n"))
+    }
+
+    fn c(&self) -> Snippet {
+        let (shape, taps) = (&self.volume.shape, self.taps());
+        let field = |argument: Argument| match argument.0 {
+            "cval" => format!(".cval = {}", c_value(&argument, 0)),
+            name => format!(".{name} = {{{}}}", joined((0..shape.len()).map(|axis| c_value(&argument, axis)), ", ")),
+        };
+        let mut fields = vec![format!(".ndim = {}", shape.len()), ".weights = weights".into()];
+        fields.extend(
+            [("shape", shortened(shape)), ("taps", shortened(taps))].into_iter().chain(self.arguments()).map(field),
+        );
+        Snippet::new("c", c_filter("conv3d", fields, self.volume.dtype, self.volume.voxels()))
     }
 
     /// Refuses, before any work, what `run` could not finish.

@@ -16,9 +16,9 @@ use crate::kernels::gpu::harness::GpuProblem;
 impl GpuBuiltIn for FilterInput {
     const GPU_SPACE: &str = include_str!("../../../../search-spaces/gauss3d-cuda.toml");
 
-    fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts> {
+    fn gpu_facts(&self) -> Result<GpuFacts> {
         self.problem.volume("a GPU")?;
-        self.filter_facts(text::usage(self, cache, "build_on(&gpu)"))
+        self.filter_facts(vec![text::rust(self, "build_on(&gpu)"), text::python(self, true)])
     }
 
     fn gpu_problem(self) -> Result<Box<dyn GpuProblem>> {

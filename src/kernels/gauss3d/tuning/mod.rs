@@ -18,7 +18,7 @@ use crate::base::error::{Error, Result};
 use crate::base::expression::Variables;
 use crate::base::text::joined;
 use crate::base::typed;
-use crate::engine::journal::Work;
+use crate::engine::journal::{Snippet, Work};
 use crate::engine::kernel::{Computed, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::{Floor, Responder, ceilings, responder};
@@ -117,8 +117,9 @@ impl BuiltIn for FilterInput {
         text::title(self)
     }
 
-    fn usage(&self, cache: Option<&Path>) -> String {
-        text::usage(self, cache, if self.problem.double { "build_for::<f64>()" } else { "build()" })
+    fn usage(&self) -> Vec<Snippet> {
+        let build = if self.problem.double { "build_for::<f64>()" } else { "build()" };
+        vec![text::rust(self, build), text::python(self, false), text::c(self)]
     }
 
     fn facts(&self, purpose: Purpose) -> ProblemFacts {

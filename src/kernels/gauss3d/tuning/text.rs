@@ -1,11 +1,11 @@
-//! A problem in words, and as the Rust that builds its plan.
-
-use std::path::Path;
+//! A problem in words, and as the code that runs it.
 
 use super::FilterInput;
 use crate::base::config::Named;
 use crate::base::dtype::Dtype;
-use crate::kernels::builtin::array::fields::{builder_call, shortened};
+use crate::base::text::joined;
+use crate::engine::journal::Snippet;
+use crate::kernels::builtin::usage::{Argument, builder_calls, c_filter, c_value, keywords, python_array, shortened};
 use crate::kernels::gauss3d::Gauss3d;
 use crate::kernels::gauss3d::filter::Filter;
 use crate::kernels::volume::{Mode, shape_text};
@@ -18,16 +18,38 @@ pub(super) fn title(workload: &FilterInput) -> String {
     parts.join(", ")
 }
 
-/// The Rust code that runs this problem. `build` is the builder's last call.
-pub(crate) fn usage(workload: &FilterInput, cache: Option<&Path>, build: &str) -> String {
-    let mut code = format!("let blur = autotune::Gauss3d::builder({:?})", workload.volume.shape);
-    code.extend(arguments(workload).into_iter().map(|(name, values)| builder_call(name, &values)));
-    code.extend(cache.map(|folder| format!(".cache({folder:?})")));
-    format!("{code}.{build}?;\nblur.run(&volume, &mut smoothed)?;")
+/// `build` is the builder's last call.
+pub(crate) fn rust(workload: &FilterInput, build: &str) -> Snippet {
+    let (shape, calls) = (&workload.volume.shape, builder_calls(&arguments(workload)));
+    let plan = format!("autotune::Gauss3d::builder({shape:?}){calls}.{build}");
+    Snippet::new("rust", format!("let plan = {plan}?;\nplan.run(&volume, &mut result)?;"))
+}
+
+pub(crate) fn python(workload: &FilterInput, on_gpu: bool) -> Snippet {
+    let array = python_array("volume", &workload.volume.shape, workload.volume.dtype, on_gpu);
+    let call = format!("result = autotune.gaussian_filter(volume{})", keywords(&arguments(workload)));
+    Snippet::new("python", format!("{array}\n{call}"))
+}
+
+pub(super) fn c(workload: &FilterInput) -> Snippet {
+    let (shape, mut axes) = (&workload.volume.shape, Vec::new());
+    let (whole, of_axis): (Vec<_>, Vec<_>) =
+        arguments(workload).into_iter().partition(|(name, _)| ["radius", "cval"].contains(name));
+    for (axis, len) in shape.iter().enumerate() {
+        let fields = of_axis.iter().map(|argument| format!(", .{} = {}", argument.0, c_value(argument, axis)));
+        axes.push(format!("    {{.len = {len}{}}},\n", fields.collect::<String>()));
+    }
+    let mut fields = vec![format!(".ndim = {}", shape.len()), ".axes = axes".into()];
+    fields.extend(whole.iter().map(|argument| match argument.0 {
+        "cval" => format!(".cval = {}", c_value(argument, 0)),
+        _ => format!(".radius = (size_t[]){{{}}}", joined((0..shape.len()).map(|axis| c_value(argument, axis)), ", ")),
+    }));
+    let plan = c_filter("gauss3d", fields, workload.volume.dtype, workload.volume.voxels());
+    Snippet::new("c", format!("autotune_gauss3d_axis axes[] = {{\n{}}};\n{plan}", axes.concat()))
 }
 
 /// The builder's arguments that make this problem. Defaults are left out, and axes that agree have one value.
-pub(super) fn arguments(workload: &FilterInput) -> Vec<(&'static str, Vec<String>)> {
+pub(super) fn arguments(workload: &FilterInput) -> Vec<Argument> {
     let (mut sigmas, mut radii, mut orders, mut modes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for axis in &workload.problem.axes[3_usize.saturating_sub(workload.volume.shape.len())..] {
         let (sigma, order, radius) = match axis.filter {
@@ -66,9 +88,6 @@ fn the_title_and_the_code_name_only_what_is_unusual() {
     assert_eq!(title(&read(&[("shape", "8x9x10")])), "8x9x10, sigma 2");
     let unusual = read(&[("shape", "9x10"), ("sigma", "1,2.5"), ("radius", "3"), ("mode", "wrap"), ("dtype", "f64")]);
     assert_eq!(title(&unusual), "9x10, sigma 1,2.5, radius 3, mode wrap, f64");
-    assert_eq!(
-        usage(&unusual, Some(Path::new("c")), "build()"),
-        "let blur = autotune::Gauss3d::builder([9, 10]).sigma([1.0, 2.5]).radius(3).mode(autotune::Mode::Wrap)\
-         .cache(\"c\").build()?;\nblur.run(&volume, &mut smoothed)?;"
-    );
+    let snippets = [rust(&unusual, "build()"), python(&unusual, false), c(&unusual)];
+    snapbox::assert_data_eq!(joined(snippets.map(|snippet| snippet.code), "\n"), snapbox::str![[""]]);
 }

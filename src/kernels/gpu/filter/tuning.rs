@@ -6,6 +6,7 @@ use super::{Engine, Filter, GpuFilter};
 use crate::base::config::{Config, Named};
 use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
+use crate::engine::journal::Snippet;
 use crate::engine::kernel::Computed;
 use crate::engine::measure::Failure;
 use crate::engine::measure::strict::NAN_POISON;
@@ -23,8 +24,7 @@ pub(crate) trait GpuFilterInput: ArrayKernel + BuiltIn<Problem: GpuFilter> {
     /// The most scratch memory that a configuration needs.
     fn scratch_bytes(&self) -> usize;
 
-    /// `usage` is the Rust that builds the plan.
-    fn filter_facts(&self, usage: String) -> Result<GpuFacts> {
+    fn filter_facts(&self, usage: Vec<Snippet>) -> Result<GpuFacts> {
         match self.arrays()[1].1 {
             Dtype::F32 => Ok(GpuFacts {
                 usage,

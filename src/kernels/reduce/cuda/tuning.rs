@@ -11,6 +11,7 @@ use super::Reduction;
 use super::engine::{Answer, Engine, WIDE_BYTES, fetch};
 use crate::base::config::{Config, Named};
 use crate::base::error::Result;
+use crate::engine::journal::Snippet;
 use crate::engine::kernel::{Computed, NamedValues};
 use crate::engine::measure::Failure;
 use crate::kernels::builtin::settings::PlanOptions;
@@ -34,11 +35,12 @@ impl GpuBuiltIn for ReduceInput {
         Self::reading(values, true)
     }
 
-    fn gpu_facts(&self, cache: Option<&Path>) -> Result<GpuFacts> {
+    fn gpu_facts(&self) -> Result<GpuFacts> {
         super::engine::value_type(self.problem.dtype)?;
-        let (builder, dtype) = (self.builder(cache), self.problem.dtype.name());
+        let (builder, dtype) = (self.builder(), self.problem.dtype.name());
         let arguments = if self.problem.op == Op::Dot { "&a, &b" } else { "&values" };
-        let usage = format!("let plan = {builder}.build_on::<{dtype}>(&gpu)?;\nlet result = plan.run({arguments})?;");
+        let rust = format!("let plan = {builder}.build_on::<{dtype}>(&gpu)?;\nlet result = plan.run({arguments})?;");
+        let usage = [Snippet::new("rust", rust)].into_iter().chain(self.python(true)).collect();
         // A launch leaves its count of finished blocks for the next.
         Ok(GpuFacts { usage, bytes: self.problem.bytes(), stateful: true })
     }

@@ -8,10 +8,12 @@ use crate::base::config::Named;
 use crate::base::dtype::Dtype;
 use crate::base::error::{Error, Result};
 use crate::base::{npy, typed};
+use crate::engine::journal::Snippet;
 use crate::engine::kernel::{Computed, Field, NamedValues};
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::storage::Storage;
 use crate::kernels::builtin::BuiltIn;
+use crate::kernels::builtin::usage::{c_constant, python_array};
 use crate::kernels::reduce::engine::check_lengths;
 use crate::kernels::reduce::problem::{DTYPES, Op, Problem};
 use crate::runtime::machine::memory;
@@ -142,9 +144,29 @@ impl ReduceInput {
     }
 
     /// The Rust that starts a plan for this problem.
-    pub(crate) fn builder(&self, cache: Option<&Path>) -> String {
-        let folder = cache.map(|folder| format!(".cache({folder:?})")).unwrap_or_default();
-        format!("autotune::Reduction::builder(autotune::op::{:?}, {}){folder}", self.problem.op, self.problem.len)
+    pub(crate) fn builder(&self) -> String {
+        format!("autotune::Reduction::builder(autotune::op::{:?}, {})", self.problem.op, self.problem.len)
+    }
+
+    /// Python has no wrapping sum.
+    pub(crate) fn python(&self, on_gpu: bool) -> Option<Snippet> {
+        let Problem { op, dtype, len } = self.problem;
+        let (name, arguments) = if op == Op::Dot { ("Each of a and b", "a, b") } else { ("values", "values") };
+        let code =
+            format!("{}\nresult = autotune.{}({arguments})", python_array(name, &[len], dtype, on_gpu), op.name());
+        (op != Op::WrappingSum).then(|| Snippet::new("python", code))
+    }
+
+    pub(super) fn c(&self) -> Snippet {
+        let Problem { op, dtype, len } = self.problem;
+        let arguments = if op == Op::Dot { "a, b" } else { "values, NULL" };
+        let [op, dtype] = [c_constant("op", op.name()), c_constant("dtype", dtype.name())];
+        let code = format!(
+            "autotune_reduction *plan;\nautotune_scalar result;\n\
+             if (autotune_reduction_create({op}, {dtype}, {len}, NULL, &plan) == AUTOTUNE_OK)\n    \
+             autotune_reduction_run(plan, {arguments}, {len}, &result);"
+        );
+        Snippet::new("c", code)
     }
 }
 

@@ -16,11 +16,10 @@ pub(crate) use input::{ReduceInput, inspect};
 use super::engine::Engine;
 use super::problem::{DTYPES, KERNEL, Op, Problem};
 use crate::base::config::{Config, Named};
-use crate::base::dtype::Dtype;
 use crate::base::error::Result;
 use crate::base::expression::Variables;
 use crate::base::text::{count, joined};
-use crate::engine::journal::Work;
+use crate::engine::journal::{Snippet, Work};
 use crate::engine::kernel::{Computed, NamedValues, Purpose};
 use crate::engine::measure::guarded::Side;
 use crate::engine::measure::{Responder, responder};
@@ -96,18 +95,11 @@ impl BuiltIn for ReduceInput {
         format!("{} of {}{unit} {}", op.name(), len >> power, dtype.name())
     }
 
-    /// Plain calls such as `sum` cannot name a cache folder, so the example uses a plan if there is one.
-    fn usage(&self, cache: Option<&Path>) -> String {
-        let Problem { op, dtype, .. } = self.problem;
+    fn usage(&self) -> Vec<Snippet> {
+        let op = self.problem.op;
         let arguments = if op == Op::Dot { "(&a, &b)?" } else { "(&values)" };
-        if cache.is_none() {
-            return format!("let result = autotune::{}{arguments};", op.name().replace('-', "_"));
-        }
-        format!(
-            "let plan = {}.build_for::<{}>()?;\nlet result = plan.run{arguments};",
-            self.builder(cache),
-            if dtype == Dtype::F16 { "autotune::F16" } else { dtype.name() }
-        )
+        let rust = format!("let result = autotune::{}{arguments};", op.name().replace('-', "_"));
+        [Snippet::new("rust", rust)].into_iter().chain(self.python(false)).chain([self.c()]).collect()
     }
 
     fn facts(&self, _: Purpose) -> ProblemFacts {

@@ -190,7 +190,7 @@ impl Array {
         if !intent.is_filled() {
             refuse(
                 &["fill", "file", "low", "high"],
-                "this array is poisoned before the call; to give it values, make it \"in-out\"",
+                "an output is overwritten with a marker before each call; to give it values, make it \"in-out\"",
             )?;
         }
         if !intent.is_compared() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::svg::{Canvas, SERIES, Scale, WIDTH};
+use super::{Canvas, FASTER, LogScale, NEUTRAL, Scale, WIDTH, series};
 use crate::base::config::Config;
 use crate::base::range::Axis;
 use crate::base::text::{amount, clipped, time};
@@ -15,34 +15,15 @@ const TOP: f64 = 60.0;
 /// Gives the operations or the bytes of one call.
 type Work = fn(&ProblemInfo) -> Option<f64>;
 
-/// An axis whose values are spaced by their logarithms.
-struct LogScale {
-    values: Range<f64>,
-    pixels: Range<f64>,
-}
-
 impl LogScale {
     /// Each whole number has a width, so that the areas of neighbouring sizes meet.
     fn of(axis: &Axis, pixels: Range<f64>) -> Self {
         Self { values: axis.low as f64 - 0.5..axis.high as f64 + 0.5, pixels }
     }
 
-    fn at(&self, value: f64) -> f64 {
-        let share = (value / self.values.start).ln() / (self.values.end / self.values.start).ln();
-        self.pixels.start + share * (self.pixels.end - self.pixels.start)
-    }
-
     fn span(&self, axis: &Axis) -> [f64; 2] {
         let [a, b] = [axis.low as f64 - 0.5, axis.high as f64 + 0.5].map(|size| self.at(size));
         [a.min(b), a.max(b)]
-    }
-
-    /// At most about eight powers of `base`, each with its place.
-    fn ticks(&self, base: f64) -> impl Iterator<Item = (f64, f64)> {
-        let [first, last] =
-            [self.values.start.log(base).ceil(), self.values.end.log(base).floor()].map(|power| power as i32);
-        let powers = (first..=last).step_by((last - first).max(0) as usize / 8 + 1);
-        powers.map(move |power| base.powi(power)).map(|value| (self.at(value), value))
     }
 
     fn label_below(&self, canvas: &mut Canvas, bottom: f64, name: &str) {
@@ -56,11 +37,11 @@ fn size_label(size: f64) -> String {
 }
 
 /// A map of the first two axes. If there is a third, there is a map for its smallest, middle and largest size.
-pub(super) fn winners(table: &TableResult) -> String {
+pub(crate) fn winners(table: &TableResult) -> String {
     let title = format!("The configuration for each size: {}", clipped(&table.title(), 60));
-    let mut canvas = Canvas::headed(
+    let mut canvas = Canvas::new(
         &title,
-        "An area has the number of its first choice, which serves where the constraints allow. A dot is a tuned size.",
+        "Each area shows the number of its configuration in the table. A white dot is a size that was tuned.",
     );
     let axes = &table.range.0;
     let slices = |axis: &Axis| vec![axis.low, (axis.low as f64 * axis.high as f64).sqrt() as i64, axis.high];
@@ -77,12 +58,12 @@ pub(super) fn winners(table: &TableResult) -> String {
             let ([left, right], number) = (x.span(&rule.sizes.0[0]), table.number(&rule.entry.config));
             let [upper, lower] = y.as_ref().map_or([top, top + height], |y| y.span(&rule.sizes.0[1]));
             let size = [right - left, lower - upper].map(|length| (length - 1.0).max(1.0));
-            canvas.coloured_bar(SERIES[(number - 1) % SERIES.len()], (left, upper), size[0], size[1]);
+            canvas.bar(series(number - 1), 0.6, (left, upper), size[0], size[1]);
             canvas.text("middle bold", ((left + right) / 2.0, upper + (size[1] / 2.0).min(20.0)), &number.to_string());
         }
         for entry in table.entries.iter().filter(|_| axes.len() < 3) {
             let size = |axis: usize| axes[axis].of(&entry.problem).unwrap_or(1) as f64;
-            canvas.dot("paper", (x.at(size(0)), y.as_ref().map_or(top + 40.0, |y| y.at(size(1)))), 3.0);
+            canvas.dot("#fff", (x.at(size(0)), y.as_ref().map_or(top + 40.0, |y| y.at(size(1)))), 3.0);
         }
         for (at, size) in y.iter().flat_map(|y| y.ticks(2.0)) {
             canvas.text("end", (LEFT - 8.0, at + 4.0), &size_label(size));
@@ -92,11 +73,11 @@ pub(super) fn winners(table: &TableResult) -> String {
         x.label_below(&mut canvas, top + height, &format!("{}{upwards}{third}", axes[0].name));
         top += height + 56.0;
     }
-    canvas.finish(&title, WIDTH, top)
+    canvas.finish(WIDTH, top)
 }
 
 /// The table's and the default's throughput if the kernel states its work, and otherwise their times.
-pub(super) fn speed(history: &History, table: &TableResult) -> String {
+pub(crate) fn speed(history: &History, table: &TableResult) -> String {
     let tuned = history.tuned().into_iter().filter(|(info, _)| table.range.fixed(&info.key) == table.fixed);
     let tuned = tuned.filter_map(|(info, progress)| Some((info, progress, progress.outcome?.stored)));
     let mut sizes: Vec<(&ProblemInfo, &Progress, TrialId)> =
@@ -123,7 +104,7 @@ pub(super) fn speed(history: &History, table: &TableResult) -> String {
     let what = work.map_or("Time of a call".into(), |(_, unit)| format!("Speed in {unit}"));
     let title = format!("{what} against size: {}", clipped(&table.title(), 60));
     let mut canvas =
-        Canvas::headed(&title, "The table is blue, and the default is orange. A dot is a tuned or a held-out size.");
+        Canvas::new(&title, "The table is blue, and the default is grey. A dot is a size that was measured.");
     let x = LogScale { values: across.start / 1.05..across.end * 1.05, pixels: LEFT..RIGHT };
     let (linear, logarithmic) =
         (Scale::new(0.0..up.end, bottom..TOP), LogScale { values: up.start / 3.2..up.end * 3.2, pixels: bottom..TOP });
@@ -133,15 +114,15 @@ pub(super) fn speed(history: &History, table: &TableResult) -> String {
         canvas.labelled_levels(logarithmic.ticks(10.0).map(|(at, ms)| (at, time(ms))), LEFT..RIGHT);
     }
     x.label_below(&mut canvas, bottom, &table.range.names().join(" × "));
-    for (series, line) in lines.iter().enumerate() {
+    for (line, colour) in lines.iter().zip([FASTER, NEUTRAL]).rev() {
         let points = line
             .iter()
             .map(|&(size, value)| (x.at(size), if work.is_some() { linear.at(value) } else { logarithmic.at(value) }));
         // With several axes, neighbouring dots may be of quite different shapes.
         if table.range.0.len() == 1 {
-            canvas.coloured_line(SERIES[series], series == 1, points.clone());
+            canvas.line(colour, colour == NEUTRAL, points.clone());
         }
-        points.for_each(|point| canvas.coloured_dot(SERIES[series], point));
+        points.for_each(|point| canvas.dot(colour, point, 3.5));
     }
-    canvas.finish(&title, WIDTH, bottom + 48.0)
+    canvas.finish(WIDTH, bottom + 48.0)
 }

@@ -1,0 +1,70 @@
+//! What a run prints when it ends: what it found, its table, where its report is, and the next step.
+
+use std::path::Path;
+
+use super::experiment::{self, findings};
+use super::next_step::next_step;
+use super::overview::overview;
+use super::verdict::{bracketed, sentence, unverified};
+use super::{HTML, PAGE, device, failures};
+use crate::base::text::{aligned, joined, time};
+use crate::engine::journal::{Ending, History, TableResult};
+use crate::runtime::cache::Rule;
+
+/// The whole text for a tuning run or an experiment. `notes` follow the failures.
+pub(crate) fn results(history: &History, out: &Path, notes: &[String]) -> String {
+    let failures = failures::summary(history, bracketed).into_iter();
+    let failures = failures.flat_map(|(sentence, lines)| [sentence].into_iter().chain(lines.into_iter().map(indented)));
+    let mut parts = vec![joined(failures, "\n"), notes.join("\n")];
+    // A run that failed before its first trial has only its error to show.
+    if !matches!(history.ending, Some(Ending::Failed(_)))
+        || history.problems.iter().any(|progress| !progress.trials.is_empty())
+    {
+        parts.extend(if history.header.experiment.is_some() { cases(history) } else { problems(history) });
+    }
+    parts.push(ending(history, out));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+/// Where the report is, and the next step.
+pub(crate) fn ending(history: &History, out: &Path) -> String {
+    let next = next_step(history, out).map(|step| format!("\nNext: {step}")).unwrap_or_default();
+    format!("Report: {} (or {HTML}){next}", out.join(PAGE).display())
+}
+
+fn indented(line: String) -> String {
+    format!("  {line}")
+}
+
+/// One problem also gets its verdict in words, which names the winner. A range gets its tables.
+fn problems(history: &History) -> Vec<String> {
+    let (tables, tuned) = (history.tables(), history.tuned());
+    if tables.is_empty() {
+        let is_alone = tuned.len() == 1 && history.header.range.is_empty();
+        let alone = tuned.iter().filter(|_| is_alone).map(|(info, progress)| sentence(info, progress, bracketed));
+        let doubt = tuned.iter().find_map(|(info, progress)| unverified(history, info, progress));
+        return alone.chain(doubt).chain([aligned(&overview(history))]).collect();
+    }
+    let of_table = |table: &TableResult| {
+        let row = |rule: &Rule| vec![TableResult::condition(rule), rule.entry.config.title()];
+        let rows = [vec!["Sizes".into(), "Configuration".into()]].into_iter().chain(table.rules.iter().map(row));
+        [format!("For {}:\n{}", table.title(), table.sentences(history).join("\n")), aligned(&rows.collect::<Vec<_>>())]
+    };
+    tables.iter().flat_map(of_table).collect()
+}
+
+/// For each problem of an experiment, its verdict and a row for each case.
+fn cases(history: &History) -> Vec<String> {
+    let mut parts = Vec::new();
+    for (info, progress) in history.problems().filter(|(_, progress)| progress.left_out.is_none()) {
+        let mut rows = vec![["Case", "Time", "Speed-up (95% interval)", "On the GPU"].map(String::from).into()];
+        rows.extend(findings(info, progress).iter().map(|finding| {
+            let device = progress.on_device.get(&finding.trial).map(device::summary).unwrap_or_default();
+            vec![finding.label(), finding.median_ms.map(time).unwrap_or_default(), finding.result(), device]
+        }));
+        let sentences = experiment::sentences(history, info, progress, bracketed);
+        parts.extend([format!("For {}:\n{}", info.title, sentences.join("\n")), aligned(&rows)]);
+    }
+    parts
+}
