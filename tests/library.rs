@@ -85,9 +85,9 @@ fn in_process_a_panic_is_a_failed_trial_and_the_report_says_what_it_cannot_do() 
     assert_text(trial("here", "panic"), str!["[crashed] it panicked: out of bounds"]);
     assert_text(trial("here", "idle"), str!["[wrong] nothing was written"]);
     assert_text(
-        lines_with(read("here", "report.md"), "separated blocks"),
+        lines_with(read("here", "report.md"), "caller's process"),
         str![
-            "The run was made in the caller's process. It confirmed in separated blocks and not in fresh processes, so its interval misses what differs between processes, and it was not isolated: it could not have survived a crash or a hang. Calling `autotune::isolate()` first in `main` mends that."
+            "- The run took place in the caller's process. So a crash or a hang would have ended it, and its intervals leave out what differs between processes. Call `autotune::isolate()` first in `main`."
         ],
     );
 
@@ -127,8 +127,8 @@ fn a_closures_result_is_compared_and_its_missing_work_is_noticed() {
         str!["[implausible] [..] cannot be told from an empty call, so the work was not timed (the least is [..])"],
     );
     assert_text(
-        lines_with(read("unit", "report.md"), "**unverified**"),
-        str!["In an **unverified** run, a wrong variant can win."],
+        lines_with(read("unit", "report.md"), "is unverified"),
+        str!["The result is unverified: the kernel has no answer to compare."],
     );
 }
 
@@ -196,9 +196,10 @@ fn in_process_a_closure_is_unverified_and_a_kernel_that_poisons_is_not() {
     assert!(!tuned.is_verified());
     assert_text(
         lines_with(tuned.to_string(), "unverified"),
-        str![
-            "[..]. The result is unverified: without a fresh process, a variant could pass on what another left in memory. Calling `autotune::isolate()` first in `main` mends that."
-        ],
+        str![[r#"
+The result is unverified: without a fresh process, a variant could pass on what another left in memory. Call `autotune::isolate()` first in `main`.
+[..], unverified  [..]
+"#]],
     );
     let reason = |name| Lookup::new(name, [("n", 8)]).cache(folder().join("cache")).load::<Config>().1.to_string();
     assert_text(
@@ -219,9 +220,10 @@ fn workers_catch_a_closure_that_leans_on_leftovers_and_doubt_one_that_gives_zero
     assert!(!zeros.is_verified());
     assert_text(
         lines_with(zeros.to_string(), "unverified"),
-        str![
-            "[..]. The result is unverified: the right answer is all zeros, which a variant can give without doing the work. Use inputs that give another answer."
-        ],
+        str![[r#"
+The result is unverified: the right answer is all zeros, which a variant can give without doing the work. Use inputs that give another answer.
+[..], unverified  [..]
+"#]],
     );
 }
 
@@ -271,8 +273,8 @@ fn workers_survive_a_crash_and_a_hang_and_pass_through_earlier_runs() {
     );
     assert_text(trial("second", "panic"), str!["[crashed] it panicked: out of bounds"]);
     assert_text(
-        lines_with(read("second", "report.md"), "fresh processes and is the verdict"),
-        str!["The confirmation comes from [..] fresh processes and is the verdict."],
+        lines_with(read("second", "report.md"), "fresh processes."),
+        str!["The confirmation took its samples in [..] fresh processes."],
     );
 }
 
@@ -323,7 +325,7 @@ fn lists_and_ranges_give_each_size_its_own_winner(place: &str) {
 
     // A size that is tuned alone must beat the table's choice.
     let alone = tuner("ranged").out(folder().join(place).join("alone")).problem("n", 11).run(BySize(11)).unwrap();
-    assert!(alone.to_string().contains("it was already stored") && !alone.to_string().contains("stale"), "{alone}");
+    assert!(alone.to_string().contains("It was already stored") && !alone.to_string().contains("stale"), "{alone}");
 
     let refusal = tuner("refused").sizes("n", [1, 2]).run(BySize(1)).unwrap_err();
     assert!(refusal.to_string().contains("`run_each`"), "{refusal}");

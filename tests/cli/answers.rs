@@ -108,15 +108,16 @@ fn a_right_answer_of_zeros_is_called_unverified_wherever_the_result_is_shown() {
         let printed = sandbox.printed(TUNE);
         assert_text(
             lines_with(printed, "unverified"),
-            str![
-                "  [..]. The result is unverified: the right answer is all zeros, which a variant can give without doing the work. Use inputs that give another answer."
-            ],
+            str![[r#"
+The result is unverified: the right answer is all zeros, which a variant can give without doing the work. Use inputs that give another answer.
+[..], unverified  [..]
+"#]],
         );
         assert_eq!(sandbox.json("report out")["results"][0]["check"], "unverified");
         assert!(sandbox.read("out/journal.jsonl").contains(r#""unverified":"zeros""#));
         assert_text(
-            lines_with(sandbox.read("out/report.md"), "**unverified**"),
-            str!["In an **unverified** run, a wrong variant can win."],
+            lines_with(sandbox.read("out/report.md"), "is unverified"),
+            str!["The result is unverified: the right answer is all zeros, [..]"],
         );
         sandbox.json("report out --format t4");
         assert!(sandbox.read("out/t4.json").contains(r#""check":"unverified""#));

@@ -98,7 +98,7 @@ error: no configuration meets this constraint
   |                ^^^^^^^^^^^^
 
 $ autotune gauss3d --cache text.npy/cache
-error: cannot write the cache at text.npy/cache: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE
+error: cannot write the cache at text.npy/cache: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE
 
 $ autotune bench gauss3d
 error: name a volume with --input, or its size with --shape
@@ -139,7 +139,7 @@ fn a_folder_with_someone_elses_report_is_refused() {
     sandbox.write("out/report.md", "mine");
     assert_text(
         sandbox.refusal("gauss3d --out out --resume"),
-        str!["error: out already holds a report.md; move it, or choose another --out"],
+        str!["error: out already holds a report.md; choose another folder with --out"],
     );
     assert_eq!(sandbox.read("out/report.md"), "mine");
 }

@@ -15,7 +15,7 @@ fn a_kernel_file_is_timed_with_what_a_program_would_load_or_what_is_asked_for() 
     assert_eq!([source("--set n=2000"), source("--config fault=none")], ["default", "given"]);
     assert_text(
         sandbox.refusal("bench kernel.toml --config tuned"),
-        str!["error: the cache has no fresh entry for kernel n=1000; tune it first"],
+        str!["error: the cache has no up-to-date entry for kernel n=1000; tune it first"],
     );
     sandbox.json("tune kernel.toml --budget 5m");
     assert_eq!(source("--config tuned"), "tuned");
@@ -69,7 +69,7 @@ fn a_time_that_tuning_would_turn_away_is_not_given() {
     sandbox.write("fast.toml", format!("parameters.v = [800, 1]\n{work}\n{command}"));
     assert_text(
         sandbox.failure("bench fast.toml --config v=1"),
-        str!["error: [v=1] is implausible: 1.00 ms is more than 4 times beyond the peak bandwidth, [..]"],
+        str!["error: [v=1] is implausible: 1.00 ms is over 4 times as fast as the peak bandwidth allows, [..]"],
     );
     sandbox.write("broken.toml", format!("parameters.v = [900, 800]\n{command}"));
     assert_text(

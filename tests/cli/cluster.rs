@@ -114,6 +114,7 @@ fn a_shard_resumes_and_the_report_names_those_that_are_lost_cut_short_or_elsewhe
 - Note: shard 2/5 did not finish, and what it had measured is merged.
 - Note: shard 4/5 is lost, so its part of the space was not searched.
 - Note: shard 5/5 is lost, so its part of the space was not searched.
+autotune merge runs runs/5 --out out --json
 | 1/5 |  | 6 | finished |
 | 2/5 |  | 2 | cut short |
 | 3/5 | n7 | 0 | on another kind of machine |
@@ -164,7 +165,7 @@ error: [SANDBOX]/runs/2 cannot be merged with [SANDBOX]/runs/1: its number of sh
     assert_text(
         sandbox.refusal("merge runs/1"),
         str![
-            "error: the shard in [SANDBOX]/runs/1 did not search what its command now would: its parameter a is [0, 1, 2, 3, 4, 5], not [0, 1, 2, 3, 4, 5, 6]"
+            "error: the shard in [SANDBOX]/runs/1 is out of date: its parameter a is [0, 1, 2, 3, 4, 5], not [0, 1, 2, 3, 4, 5, 6]; run the shards again"
         ],
     );
     assert_text(

@@ -361,12 +361,10 @@ fn hostile_text_stays_text_on_its_way_to_a_command_a_report_and_a_build() {
     sandbox.write("wanted", text);
     assert_eq!(sandbox.json(TUNE)["results"][0]["config"]["v"], text);
     assert!(sandbox.read("out/trials.csv").contains(",\"'=1+1;"));
-    assert_text(
-        lines_with(sandbox.read("out/report.md"), "script"),
-        str![[
-            r#"| v=\<i\> | crashed | the command ended with exit status: 1<br>\$ sh run.sh '\<i\>' 8 [..]<br>\<script\>\| |"#
-        ]],
-    );
+    assert_text(lines_with(sandbox.read("out/report.md"), "script"), str!["<script>|"]);
+    let html = sandbox.read("out/report.html");
+    assert!(html.contains("&lt;script&gt;|") && html.matches("<script>").count() == 1);
+    assert!(!html.contains("<b>") && !html.contains("<i>"));
     assert!(!sandbox.read("out/effects-1.svg").contains("<b>"));
 
     sandbox.write("tuned.env", sandbox.printed("cache export --kernel k --format env"));

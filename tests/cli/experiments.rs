@@ -56,13 +56,14 @@ fn two_factors_give_ratios_to_the_baseline_and_a_heat_map_and_leave_the_cache_al
     assert_text(
         &page,
         str![[r#"
-# Experiment: e
+# What of \<a\>?
 
-**What of \<a\>?**
+This is the report of the experiment `e`, which measures `k`.
 
 ## n=8
 
-The baseline, `a=2, b=1`, takes 16.0 ms. The fastest case is `a=1, b=2`, at 4.00 times the baseline's speed (95% interval 4.00 to 4.00).
+The baseline, `a=2, b=1`, takes 16.0 ms.
+The fastest case is `a=1, b=2`, which is 4.00 times as fast as the baseline (95% interval 4.00 to 4.00).
 
 ![Speed-up over the baseline](cases-1a.svg)
 
@@ -75,23 +76,39 @@ The baseline, `a=2, b=1`, takes 16.0 ms. The fastest case is `a=1, b=2`, at 4.00
 | 3 | 1 | wrong |  |
 | 3 | 2 | wrong |  |
 
-The intervals come from [..] fresh processes, each timing every case in rounds of random order. Each holds for its own case: of twenty equal cases, about one will seem to differ. The baseline is `a=2, b=1, word=cpus`.
-
-## Machine
-...
-## Failures
-
-2 configurations failed. [trials.csv](trials.csv) has every one in full.
-
-| Changes from the baseline | Status | Detail |
-| --- | --- | --- |
-| a=3 | wrong | the command gave an answer that is \`true\`, not \`false\`<br>\$ sh -c 'echo sum=true ms=24.0'<br>sum=true ms=24.0 |
-| a=3, b=2 | wrong | the command gave an answer that is \`true\`, not \`false\`<br>\$ sh -c 'echo sum=true ms=12.0'<br>sum=true ms=12.0 |
+The intervals come from [..] fresh processes, which each timed all cases in random order. Of twenty cases that are really equal, about one will seem to differ. The baseline is `a=2, b=1, word=cpus`.
 
 ## Warnings
 ...
 - Note: no command or argument uses word, so its values are all the same variant.
 - Note: the kernel's constraints leave out 2 cases of n=8.
+...
+## Failures
+
+2 of 6 trials failed (wrong).
+
+All 2 trials with `a=3` failed (wrong). The first one said:
+
+```text
+the command gave an answer that is `true`, not `false`
+$ sh -c 'echo sum=true ms=24.0'
+sum=true ms=24.0
+```
+
+[trials.csv](trials.csv) has every failure in full.
+
+## Repeating this run
+
+```sh
+autotune experiment e.toml --out out --budget 10m --json
+```
+
+| Fact | Value |
+| --- | --- |
+| Folder | [SANDBOX] |
+| Kernel | k |
+| Kernel's file | kernels/k.toml |
+| Run command | sh -c 'echo sum={a == 3} ms={n \* a / b}' |
 ...
 The results are in [cases.csv](cases.csv), the settings in [trials.csv](trials.csv), and every sample in [samples.csv](samples.csv).
 "#]],
@@ -161,7 +178,7 @@ From A to B, its run command has changed.
 | slow | the baseline | the baseline | 8.00 ms | 8.00 ms | 1.00 |
 | swept, b=2 | 4.00 (4.00 to 4.00) | 8.00 (8.00 to 8.00) | 2.00 ms | 1.00 ms | 2.00 |
 | swept, b=4 | 8.00 (8.00 to 8.00) | 32.00 (32.00 to 32.00) | 1.00 ms | 250 µs | 4.00 |
-| same | 1.00 (1.000 to 1.000) | 1.00 (1.000 to 1.000) | 8.00 ms | 8.00 ms | 1.00 |
+| same | 1.000 (1.000 to 1.000) | 1.000 (1.000 to 1.000) | 8.00 ms | 8.00 ms | 1.00 |
 
 Only in A: n=1000.
 

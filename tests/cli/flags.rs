@@ -107,10 +107,10 @@ fn a_likely_mistake_gets_its_remedy() {
     sandbox.write("experiment.toml", "question = '?'");
     sandbox.assert_refusals(str![[r#"
 $ autotune tune experiment.toml
-error: experiment.toml is no kernel file; run it with `autotune experiment`
+error: experiment.toml is not a kernel file; run it with `autotune experiment`
 
 $ autotune verify experiment.toml
-error: experiment.toml is no kernel file; run it with `autotune experiment`
+error: experiment.toml is not a kernel file; run it with `autotune experiment`
 
 $ autotune verify gaus3d
 error: invalid value 'gaus3d' for '[KERNEL.toml]': it is neither a file nor a built-in kernel; did you mean `gauss3d`?
@@ -119,7 +119,7 @@ $ autotune gauss3d --device gpu
 error: invalid value 'gpu' for '--device <DEVICE>': a device is cpu or cuda
 
 $ autotune bench reduce --len 9 --config tuned
-error: the cache has no fresh entry for sum of 9 f32; tune it first
+error: the cache has no up-to-date entry for sum of 9 f32; tune it first
 
 $ autotune report nowhere
 error: cannot read nowhere/journal.jsonl: [OS ERROR]; give the folder that a tuning or an experiment wrote

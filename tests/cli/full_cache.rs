@@ -45,10 +45,10 @@ fn a_full_disk_loses_no_entry_and_refuses_tuning_before_it_starts() {
     assert_text(
         messages.concat(),
         str![[r#"
-error: cannot write the cache at [SANDBOX]/cache/compute-node-[HASH].json: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE
-error: cannot write the cache at [SANDBOX]/cache/compute-node-[HASH].json.replaced-1: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE
-error: cannot write the cache at [SANDBOX]/cache/compute-node-[HASH].json: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE
-error: cannot write the cache at [SANDBOX]/cache: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE
+error: cannot write the cache at [SANDBOX]/cache/compute-node-[HASH].json: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE
+error: cannot write the cache at [SANDBOX]/cache/compute-node-[HASH].json.replaced-1: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE
+error: cannot write the cache at [SANDBOX]/cache/compute-node-[HASH].json: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE
+error: cannot write the cache at [SANDBOX]/cache: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE
 "#]],
     );
 }

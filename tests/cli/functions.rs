@@ -64,7 +64,7 @@ flood [timed_out] no answer in [..], which is far behind the best or past `timeo
 fork [ok]
 half [wrong] y[500] was not written, or was computed from memory that was not; it should be 1.6247366666793823 (500 elements of 1,000)
 hang [timed_out] no answer in [..], which is far behind the best or past `timeout`
-hoisted [implausible] [..] is more than 4 times beyond the peak bandwidth, so the work was not all timed (the least is 200 ns)
+hoisted [implausible] [..] is over 4 times as fast as the peak bandwidth allows, so the work was not all timed (the least is 200 ns)
 later [wrong] on a later call: y[500] was not written, or was computed from memory that was not; it should be 1.6247366666793823 (500 elements of 1,000)
 no_tail [wrong] with n=1001: y[1000] was not written, or was computed from memory that was not; it should be 0.9341869354248047 (1 element of 1,001)
 none [ok]
@@ -96,8 +96,8 @@ none [ok]
 "#]],
     );
     assert_text(
-        lines_with(sandbox.read("out/report.md"), "**unverified**"),
-        str!["In an **unverified** run, a wrong variant can win."],
+        lines_with(sandbox.read("out/report.md"), "is unverified"),
+        str!["The result is unverified: the kernel has no answer to compare."],
     );
     assert_eq!(sandbox.json("cache export --kernel kernel")["evidence"]["check"], "unverified");
 }
@@ -250,7 +250,7 @@ error: cannot read [SANDBOX]/absent.npy: [OS ERROR]
 11 |     { name = "x", type = "float", file = "absent.npy" },
    |                                          ^^^^^^^^^^^^
 
-error: this array is poisoned before the call; to give it values, make it "in-out"
+error: an output is overwritten with a marker before each call; to give it values, make it "in-out"
   --> kernel.toml:10:70
    |
 10 |     { name = "y", type = "f32", length = "n", intent = "out", fill = 1 },

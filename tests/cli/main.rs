@@ -32,6 +32,8 @@ mod profile;
 mod reduce;
 mod reduce_axis;
 mod replay;
+#[cfg(unix)]
+mod reports;
 mod sandbox;
 #[cfg(unix)]
 mod sizes;

@@ -86,7 +86,7 @@ $ autotune report out --format t4
 error: cannot write out/t4.json: cannot write out/.autotune-files: [OS ERROR]
 
 $ autotune cache import export.json
-error: cannot write the cache at [SANDBOX]/cache/[MACHINE].json: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE
+error: cannot write the cache at [SANDBOX]/cache/[MACHINE].json: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE
 
 $ autotune cache export --output out/trials.csv
 error: cannot write out/trials.csv: [OS ERROR]
@@ -135,7 +135,7 @@ fn a_verdict_that_reached_only_the_journal_or_only_the_cache_needs_no_more_budge
     assert_text(
         sandbox.failure(TUNE),
         str![
-            "error: cannot write the cache at [SANDBOX]/cache: [OS ERROR]; choose another folder with --cache or AUTOTUNE_CACHE. The journal has the samples, so --resume with the same --out stores the verdict"
+            "error: cannot write the cache at [SANDBOX]/cache: [OS ERROR]; name another folder as the cache, for example with AUTOTUNE_CACHE. The journal has the samples, so resuming the run stores the verdict"
         ],
     );
     std::fs::remove_file(sandbox.path("cache")).unwrap();

@@ -63,10 +63,13 @@ $ sh run.sh 5
 ms=25 size=nan score=-4 answer=7
 "#]]);
     assert_text(
-        lines_with(sandbox.read("out/report.md"), "Feasible"),
-        str![
-            "**Feasible: `level=3` has `time` = 9.00 ms, and the default has 1.00 ms. That is worse by 8.00 ms (no variation was seen). This run stored it. Of 5 configurations tried, 2 broke a requirement and 1 failed. Warning: the default breaks a requirement, and a program gets the default whenever its look-up misses.**"
-        ],
+        sandbox.read("out/report.md").split("\n\n").nth(1).unwrap(),
+        str![[r#"
+**Feasible: `level=3` has `time` = 9.00 ms, and the default has 1.00 ms.**
+That is worse by 8.00 ms (no variation was seen). This run stored it.
+Of 5 configurations tried, 2 broke a requirement.
+Warning: the default breaks a requirement, and a program gets the default whenever it finds no entry.
+"#]],
     );
     assert_eq!(sandbox.printed("cache export --kernel k --format env").trim(), "LEVEL=3");
     assert_eq!(rows(&sandbox, "out/trials.csv")[0]["bytes"], "900");
@@ -94,9 +97,20 @@ fn nothing_is_stored_if_nothing_meets_the_requirements() {
     assert_text(
         String::from_utf8(output.stdout).unwrap(),
         str![[r#"
-k
-  Infeasible: of 5 configurations tried, none meets [bytes < 300], so nothing is stored.
-Report: out/report.md
+Infeasible: no trial met [bytes < 300], so this run stored nothing.
+The run tried the whole search space: 5 configurations.
+
+1 of 5 trials failed (wrong).
+The only trial with [level=5] failed (wrong):
+  the command gave `nan` for the metric `bytes`, with the pattern `size=(\S+)`; that is not a finite number such as 1.5
+  $ sh run.sh 5
+  ms=25 size=nan score=-4 answer=7
+
+Problem  Verdict     Trials
+k        infeasible  5
+
+Report: out/report.md (or report.html)
+Next: Loosen the requirement, and tune again.
 "#]],
     );
     assert_eq!(sandbox.json("cache list")["machines"], json!([]));

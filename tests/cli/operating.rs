@@ -221,7 +221,7 @@ fn an_embedded_cache_reaches_plans_plain_calls_and_look_ups_and_the_log_says_so(
             lines_with(String::from_utf8(output.stdout).unwrap(), "reason: "),
             str![[r#"
 reason: [SANDBOX]/absent has no mine entry for this machine; the embedded cache is for a machine whose [..]
-reason: the plain calls, such as `sum`, have already read the cache; embed before the first
+reason: the plain calls, such as `sum`, have already read the cache; call `embed` before any of them
 "#]],
         );
         String::from_utf8(output.stderr).unwrap()
@@ -332,7 +332,7 @@ fn check_notices_a_users_winner_that_slows_down_breaks_or_is_built_otherwise() {
 $ cat says-0
 [stale] its source source has changed
 [stale] its compiler version has changed
-[skipped] [SANDBOX]/kernel.toml now describes `other`; if its file has moved, name it
+[skipped] [SANDBOX]/kernel.toml now describes `other`; if its file has moved, run `autotune cache check` with the new path
 "#]],
     );
     let export = sandbox.json("cache export");

@@ -55,7 +55,7 @@ error: cannot write out/profile-builds: autotune did not write the one that is t
 error: cannot write out/env-1.txt: autotune did not write the one that is there; move it
 error: cannot write out/replay.md: autotune did not write the one that is there; move it
 error: cannot write out/convergence.svg: autotune did not write the one that is there; move it
-error: out already holds a trials.csv; move it, or choose another --out
+error: out already holds a trials.csv; choose another folder with --out
 error: cannot write [SANDBOX]/out/merge.sh: autotune did not write the one that is there; move it
 error: [SANDBOX]/out already holds a shard-1.log; move it, or choose another --out
 "#]],

@@ -203,26 +203,14 @@ wrong: y[500] was not written, or was computed from memory that was not; it shou
 }
 
 #[test]
-fn a_tuning_report_says_why_the_winner_won_from_its_journal() {
+fn a_tuning_report_gives_no_reason_for_a_win_that_it_did_not_see() {
     let sandbox = Sandbox::new();
     // The kernel tells its own time, so the winner is certain.
     sandbox.write("kernel.toml", "[parameters]\nms = [9, 1]\n[command]\nrun = ['echo', '{ms}']\nmetric = '.+'");
     assert_eq!(sandbox.json("tune kernel.toml --out out --budget 10m")["results"][0]["verdict"], "faster");
     let report = sandbox.read("out/report.md");
-    assert_text(
-        report.split("\n## ").find(|section| section.starts_with("Why it won")).unwrap(),
-        str![[r#"
-Why it won
-
-A short look after the verdict shows [..]
-
-|  | Winner | Default |
-| --- | --- | --- |
-| Time of a call | 1.00 ms | 9.00 ms |
-...
-One look is less certain than the verdict. `autotune profile` with `--config tuned --config default` compares the two in full.
-"#]],
-    );
+    // Both variants run the same program, so the profiles that the journal holds show nothing worth a section.
+    assert!(sandbox.read("out/journal.jsonl").contains(r#""event":"observed""#) && !report.contains("winner differs"));
     sandbox.json("report out");
     assert_eq!(sandbox.read("out/report.md"), report);
     assert_eq!(sandbox.json("profile kernel.toml --time 0.02s")["results"][0]["label"], "tuned");

@@ -214,9 +214,7 @@ fn a_finished_run_that_is_resumed_says_what_the_cache_has_now() {
     let printed = sandbox.printed(&format!("{TUNE} --out out --resume"));
     assert_text(
         lines_with(printed, "Faster"),
-        str![
-            "  Faster: [v=2] is 2.00 times as fast as the default (95% interval 2.00 to 2.00), at 1.00 ms a call; this run stored it. The result is unverified: the kernel has no answer to compare."
-        ],
+        str!["Faster: [v=2] is 2.00 times as fast as the default (95% interval 2.00 to 2.00)."],
     );
     assert_text(
         lines_with(sandbox.read("out/report.md"), "no longer"),

@@ -279,7 +279,7 @@ error: there is no shard to merge
 [SANDBOX]/runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 3); upgrade autotune
 error: runs/reduce/journal.jsonl is from a newer release (format 991; this one reads 3); upgrade autotune
 error: [SANDBOX]/slurm/submitted.json is from a newer release (format 991; this one reads 1); upgrade autotune, or choose another --out
-error: [SANDBOX]/cache/[MACHINE].json is from a newer release (format 991; this one reads 1), so it is left alone; choose another folder with --cache or AUTOTUNE_CACHE
+error: [SANDBOX]/cache/[MACHINE].json is from a newer release (format 991; this one reads 1), so it is left alone; name another folder as the cache, for example with AUTOTUNE_CACHE
 note: [SANDBOX]/cache/[MACHINE].json is from a newer release (format 991; this one reads 1)
 error: export.json is from a newer release (format 991; this one reads 1); nothing was imported
 "#]],

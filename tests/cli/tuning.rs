@@ -58,7 +58,7 @@ no entry is near enough: in the closest, dtype is f32, not f64
     assert!(page.lines().nth(2).is_some_and(|line| line.starts_with("**A tie") || line.starts_with("**Faster")));
     assert_text(
         lines_with(page, "autotune::Gauss3d"),
-        str!["let blur = autotune::Gauss3d::builder([9, 20, 40]).sigma(1.5).build()?;"],
+        str!["let plan = autotune::Gauss3d::builder([9, 20, 40]).sigma(1.5).build()?;"],
     );
     let trials = sandbox.read("out/trials.csv");
     assert!(trials.starts_with("problem,trial,unroll,rows,") && trials.matches(",ok,").count() == 5, "{trials}");
@@ -72,7 +72,9 @@ no entry is near enough: in the closest, dtype is f32, not f64
     let journal = sandbox.read("out/journal.jsonl");
     assert_text(
         sandbox.refusal(TUNE),
-        str!["error: out already holds a run; continue it with --resume, or choose another --out"],
+        str![
+            "error: out already holds a run; choose another folder with --out, or continue that run with --resume --out out"
+        ],
     );
     assert_text(
         sandbox.refusal(&format!("{TUNE} --resume --mode wrap")),
@@ -132,7 +134,10 @@ fn a_budget_that_holds_nothing_stores_nothing_and_says_so() {
     assert_eq!(tuned["results"][0]["verdict"], "unconfirmed");
     assert_text(
         lines_with(sandbox.read("out/report.md"), "--budget"),
-        str!["64x64x64, sigma 2 is left out: the budget ended before its first timed call; try --budget [..]"],
+        str![[r#"
+autotune gauss3d --shape 64x64x64 --json --resume --out out --budget [..]
+autotune gauss3d --shape 64x64x64 --budget 1ms --out out --json
+"#]],
     );
     assert_eq!(sandbox.json("cache list")["machines"], serde_json::json!([]));
 }
@@ -183,7 +188,7 @@ mod signals {
             );
             assert_text(
                 lines_with(sandbox.read("out/report.md"), "**Unconfirmed"),
-                str!["**Unconfirmed: [..] nothing is stored.**"],
+                str!["**Unconfirmed: this run stored nothing.**"],
             );
         }
         assert_eq!(sandbox.json("cache list")["machines"], serde_json::json!([]));

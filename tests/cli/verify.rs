@@ -326,7 +326,7 @@ $ autotune verify reduce --len 9 --all --sample 2
 error: the argument '--all' cannot be used with '--sample <N>'
 
 $ autotune verify reduce --len 9 --config tuned
-error: the cache has no fresh entry for sum of 9 f32; tune it first
+error: the cache has no up-to-date entry for sum of 9 f32; tune it first
 
 $ autotune verify kernel.toml --config tile=wide
 error: tile: `wide` is not a whole number that fits in 64 bits, such as 4096, 1e6 or 64Mi
@@ -350,7 +350,7 @@ fn what_a_program_would_load_is_checked_though_it_is_for_other_cpus_or_stale() {
         assert_eq!(sandbox.json("verify kernel.toml --runs 2")["results"][0]["config"], json!({ "v": 1 }));
         assert_text(
             sandbox.refusal("verify kernel.toml --config tuned"),
-            str!["error: the cache has no fresh entry for k; tune it first"],
+            str!["error: the cache has no up-to-date entry for k; tune it first"],
         );
     }
 }

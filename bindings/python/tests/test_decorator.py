@@ -55,7 +55,7 @@ def test_the_first_call_tunes_and_later_ones_load(sandbox):
     assert (double.config_for(x, out).source, double.report(), calls) == ("default", None, [])
     double(x, out)
     assert np.array_equal(out, 2 * x) and os.listdir() == ["cache"]
-    assert "Faster" in double.report() and "not isolated" in double.report() and double.report().path.is_file()
+    assert "Faster" in double.report() and "leave `workers` on" in double.report() and double.report().path.is_file()
     for function, calls in [(double, calls), doubler()]:
         calls.clear()
         function(x, out, 1)

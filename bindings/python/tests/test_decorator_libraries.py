@@ -122,7 +122,7 @@ def test_the_triton_example_runs_in_workers(sandbox):
     printed = sandbox.run(
         sys.executable, "-Werror:::__main__", Path(__file__).parents[1] / "examples/triton_kernels.py"
     )
-    assert printed.count("A worker process isolated") == printed.count("Faster: ") == 3
+    assert printed.count("One worker process took") == printed.count("Faster: ") == 3
 
 
 def test_a_triton_list_may_begin_with_one_that_fails_and_have_hooks():

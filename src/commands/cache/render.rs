@@ -149,7 +149,7 @@ mod tests {
             ["#define K_A 1", "#define K_B (-2)", r#"#define K_C "$(x) \"\303\251'\?\?/""#]
         );
         assert_eq!(of(Language::Cmake)[1..], ["set(K_A ON)", "set(K_B -2)", r#"set(K_C "\$(x) \"é'??/")"#]);
-        assert!(of(Language::CHeader)[0].starts_with("// autotune: a____ ("));
+        assert!(of(Language::CHeader)[0].starts_with("// autotune: a____, "));
     }
 
     #[test]

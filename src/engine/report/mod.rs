@@ -50,7 +50,7 @@ const SAMPLES: &str = "samples.csv";
 
 /// A ratio and its interval, with enough digits to tell the interval's ends from each other and from 1.
 fn figures(Ratio { value, low, high }: Ratio) -> [String; 2] {
-    let is_fine = (low - 1.0).abs() < 0.02 || (high - 1.0).abs() < 0.005 || high - low < 0.01;
+    let is_fine = (low - 1.0).abs() < 0.02 || (high - 1.0).abs() < 0.005 || (0.001..0.01).contains(&(high - low));
     let decimals = if is_fine { 3 } else { 2 };
     [format!("{value:.decimals$}"), format!("{low:.decimals$} to {high:.decimals$}")]
 }

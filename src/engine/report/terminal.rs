@@ -15,13 +15,15 @@ use crate::runtime::cache::Rule;
 pub(crate) fn results(history: &History, out: &Path, notes: &[String]) -> String {
     let failures = failures::summary(history, bracketed).into_iter();
     let failures = failures.flat_map(|(sentence, lines)| [sentence].into_iter().chain(lines.into_iter().map(indented)));
-    let mut parts = vec![joined(failures, "\n"), notes.join("\n")];
     // A run that failed before its first trial has only its error to show.
-    if !matches!(history.ending, Some(Ending::Failed(_)))
-        || history.problems.iter().any(|progress| !progress.trials.is_empty())
-    {
-        parts.extend(if history.header.experiment.is_some() { cases(history) } else { problems(history) });
-    }
+    let is_empty = history.problems.iter().all(|progress| progress.trials.is_empty());
+    let mut parts = match &history.ending {
+        Some(Ending::Failed(_)) if is_empty => Vec::new(),
+        _ if history.header.experiment.is_some() => cases(history),
+        _ => problems(history),
+    };
+    let last_table = parts.pop();
+    parts.extend([joined(failures, "\n"), notes.join("\n")].into_iter().chain(last_table));
     parts.push(ending(history, out));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")

@@ -235,7 +235,7 @@ fn a_suite_leaves_out_what_it_cannot_hold_and_confirms_the_rest() {
     );
     assert_eq!(problems[2].left_out.as_deref(), Some("too large for memory"));
     assert!(
-        problems[4].left_out.as_ref().unwrap().starts_with("the budget cannot hold it") && problems[4].probe.is_none()
+        problems[4].left_out.as_ref().unwrap().starts_with("the budget is too small") && problems[4].probe.is_none()
     );
 }
 

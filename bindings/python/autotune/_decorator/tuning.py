@@ -34,7 +34,9 @@ class NotYet(NotTuned):
 
 class TooSlow(NotTuned):
     def __init__(self, budget: float) -> None:
-        super().__init__(f"its budget of {budget:g} s was too small to reach a verdict; pass a larger budget= to @autotune.tuned")
+        super().__init__(
+            f"its budget of {budget:g} s was too small to reach a verdict; pass a larger budget= to @autotune.tuned"
+        )
 
 
 class Tuning:

@@ -38,9 +38,10 @@ impl TableRun<'_, '_> {
             };
             if size.is_none() {
                 self.leave_out()?;
-                let enough = self.session.caller().budget(4.0 * self.session.history().budget_s);
-                obstacle
-                    .get_or_insert(format!("the budget is too small for larger sizes; start a new run with {enough}"));
+                if obstacle.is_none() {
+                    self.session.lacks(3.0 * self.session.history().budget_s);
+                    obstacle = Some("the budget is too small for larger sizes".into());
+                }
             }
             probed.extend(size);
         }

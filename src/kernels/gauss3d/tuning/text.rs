@@ -89,5 +89,21 @@ fn the_title_and_the_code_name_only_what_is_unusual() {
     let unusual = read(&[("shape", "9x10"), ("sigma", "1,2.5"), ("radius", "3"), ("mode", "wrap"), ("dtype", "f64")]);
     assert_eq!(title(&unusual), "9x10, sigma 1,2.5, radius 3, mode wrap, f64");
     let snippets = [rust(&unusual, "build()"), python(&unusual, false), c(&unusual)];
-    snapbox::assert_data_eq!(joined(snippets.map(|snippet| snippet.code), "\n"), snapbox::str![[""]]);
+    snapbox::assert_data_eq!(
+        joined(snippets.map(|snippet| snippet.code), "\n"),
+        snapbox::str![[r#"
+let plan = autotune::Gauss3d::builder([9, 10]).sigma([1.0, 2.5]).radius(3).mode(autotune::Mode::Wrap).build()?;
+plan.run(&volume, &mut result)?;
+# volume is a NumPy array of shape [9, 10] and type float64.
+result = autotune.gaussian_filter(volume, sigma=[1, 2.5], radius=3, mode="wrap")
+autotune_gauss3d_axis axes[] = {
+    {.len = 9, .sigma = 1, .mode = AUTOTUNE_MODE_WRAP},
+    {.len = 10, .sigma = 2.5, .mode = AUTOTUNE_MODE_WRAP},
+};
+autotune_gauss3d_problem problem = {.ndim = 2, .axes = axes, .radius = (size_t[]){3, 3}, .dtype = AUTOTUNE_DTYPE_F64};
+autotune_gauss3d *plan;
+if (autotune_gauss3d_create(&problem, NULL, &plan) == AUTOTUNE_OK)
+    autotune_gauss3d_run(plan, volume, result, 90);
+"#]]
+    );
 }
