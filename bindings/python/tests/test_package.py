@@ -15,6 +15,7 @@ FILTERS = [f"._filters.{name}" for name in ("convolution", "derivatives", "gauss
 MANUAL = {
     f"{page.name}-{number}": textwrap.dedent(code)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if not page.name.startswith("tutorial-")  # Their files depend on each other, so .ci/manual runs them.
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL), 1)
 }
 
