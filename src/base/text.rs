@@ -179,6 +179,11 @@ pub(crate) fn typable(text: &str) -> String {
     }
 }
 
+/// Replaces control characters, so that text from a file cannot send escape sequences to the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}
+
 fn visible(letter: char) -> char {
     if letter.is_control() { ' ' } else { letter }
 }

@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Write};
 
 use crate::base::error::{Error, Result};
+use crate::base::text::printable;
 
 /// What a command has to say, to a person and to a script.
 pub(super) struct Output {
@@ -42,9 +43,4 @@ impl Output {
 
 pub(super) fn tell(message: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(message));
-}
-
-/// Replaces control characters, so that text from a file cannot send escape sequences to the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }

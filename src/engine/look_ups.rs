@@ -18,7 +18,12 @@ pub(crate) fn look_ups(kernel: &str, key: &Config, range: &Range) -> Vec<Snippet
 }
 
 fn rust(kernel: &str, fixed: &Config, sizes: &[&str]) -> String {
-    let problem = joined(fixed.iter().map(|(name, size)| format!(".with({name:?}, {})", size.literal())), "");
+    let literal = |value: &Value| match value {
+        Value::Text(text) => format!("{text:?}"),
+        Value::Int(number) if i32::try_from(*number).is_err() => format!("{number}_i64"),
+        other => other.literal(),
+    };
+    let problem = joined(fixed.iter().map(|(name, value)| format!(".with({name:?}, {})", literal(value))), "");
     let arguments = format!("{kernel:?}, autotune::Config::default(){problem}");
     if sizes.is_empty() {
         return format!("let settings: Settings = autotune::lookup({arguments});");

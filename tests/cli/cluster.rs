@@ -114,7 +114,8 @@ fn a_shard_resumes_and_the_report_names_those_that_are_lost_cut_short_or_elsewhe
 - Note: shard 2/5 did not finish, and what it had measured is merged.
 - Note: shard 4/5 is lost, so its part of the space was not searched.
 - Note: shard 5/5 is lost, so its part of the space was not searched.
-autotune merge runs runs/5 --out out --json
+autotune merge runs runs/5 --json --budget [..]
+| First shard's command | autotune tune [..] --shard 1/5 [..] |
 | 1/5 |  | 6 | finished |
 | 2/5 |  | 2 | cut short |
 | 3/5 | n7 | 0 | on another kind of machine |

@@ -100,7 +100,7 @@ sum=true ms=24.0
 ## Repeating this run
 
 ```sh
-autotune experiment e.toml --out out --budget 10m --json
+autotune experiment e.toml --json --budget 10m
 ```
 
 | Fact | Value |

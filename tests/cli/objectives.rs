@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::Sandbox;
-use crate::snapshot::{assert_text, lines_with, str};
+use crate::snapshot::{assert_text, str};
 
 /// A higher level is slower and smaller, but level 4 is beaten by level 3 in both. Level 5 prints no size.
 const PACKER: &str = r#"echo $1 >>calls

@@ -58,7 +58,7 @@ Problem  Verdict  Speed-up (95% interval)  Time     Trials
 n=8      faster   4.00 (4.00 to 4.00)      16.0 ms  8
 
 Report: out/report.md (or report.html)
-Next: Export the result as a header for your build:
+Next: Print the result as a C header for your build:
   autotune cache export --kernel k --set n=8 --format c-header --cache '[SANDBOX]/mine'
 "#]],
     );
@@ -76,8 +76,11 @@ fn a_run_that_stored_nothing_says_only_that_and_its_command_finishes_it() {
     let sandbox = scripted("[64, 32]", "tile");
     let printed = sandbox.printed("tune kernel.toml --out=out --budget 1ms");
     assert!(!sandbox.read("out/report.md").contains("Using the result"));
-    assert!(follow(&sandbox, &printed).starts_with("Faster"));
-    assert!(!sandbox.read("out/report.md").contains("nothing"));
+    let printed = follow(&sandbox, &format!("{} --cache other", printed.trim_end()));
+    assert!(printed.starts_with("Faster") && follow(&sandbox, &printed).contains("#define TILE 32"), "{printed}");
+    let report = sandbox.read("out/report.md");
+    sandbox.json("report out");
+    assert!(!report.contains("stored nothing") && sandbox.read("out/report.md") == report);
 }
 
 #[test]
@@ -113,14 +116,13 @@ fn a_report_names_all_that_a_reader_needs_to_repeat_the_run() {
     for arguments in ["init", "add build.sh", "commit -m first"] {
         git(arguments);
     }
-    sandbox.write("build.sh", "true");
     sandbox.printed(TUNE);
     let report = sandbox.read("out/report.md").replace(&git("rev-parse HEAD")[..12], "[COMMIT]");
     assert_text(
         report.split_once("## Repeating this run\n\n").unwrap().1,
         str![[r#"
 ```sh
-autotune tune kernel.toml --budget 10m --out out
+autotune tune kernel.toml --budget 10m
 ```
 
 | Fact | Value |

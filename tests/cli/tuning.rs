@@ -136,7 +136,7 @@ fn a_budget_that_holds_nothing_stores_nothing_and_says_so() {
         lines_with(sandbox.read("out/report.md"), "--budget"),
         str![[r#"
 autotune gauss3d --shape 64x64x64 --json --resume --out out --budget [..]
-autotune gauss3d --shape 64x64x64 --budget 1ms --out out --json
+autotune gauss3d --shape 64x64x64 --json --budget 0.001s
 "#]],
     );
     assert_eq!(sandbox.json("cache list")["machines"], serde_json::json!([]));

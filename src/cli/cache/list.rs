@@ -76,11 +76,16 @@ pub(super) fn label(entry: &Entry) -> String {
 fn summary(entry: &Entry) -> String {
     let evidence = &entry.evidence;
     let factor = if evidence.speedup > 0.0 { format!(", {:.2}x", evidence.speedup) } else { String::new() };
+    // The verdict `tie` says only that nothing beat the default.
+    let verdict = if entry.default.as_ref() == Some(&entry.config) {
+        "the default".into()
+    } else {
+        format!("{}{factor}", evidence.verdict)
+    };
     let objective = if entry.objective.is_empty() { String::new() } else { format!(" ({})", entry.objective) };
     format!(
-        "  {}: {}{factor}{objective}, {}{}",
+        "  {}: {verdict}{objective}, {}{}",
         label(entry),
-        evidence.verdict,
         time(evidence.median_ms),
         if evidence.check == "unverified" { ", unverified" } else { "" }
     )

@@ -113,6 +113,7 @@ impl Shards {
                 task.obstacle.get_or_insert(format!("no shard here has tried more than the default; {remedy}"));
             }
         }
+        job.header.run.shard_command = [vec!["autotune".into()], self.first.command.clone()].concat();
         job.notes.extend(self.notes);
         job.shards = self.histories;
         Ok(job)

@@ -1,7 +1,7 @@
 //! The state of a run, rebuilt from its journal's lines. The tuner and the report both read this, and nothing else.
 
 use super::line::Line;
-use super::{Ending, Event, Header, ProblemInfo, Progress, SizeRole};
+use super::{Caller, Ending, Event, Header, KernelKind, ProblemInfo, Progress, RunInfo, SizeRole};
 use crate::base::config::Config;
 
 #[derive(Debug)]
@@ -22,7 +22,13 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub(super) fn new(header: Header) -> Self {
+    pub(super) fn new(mut header: Header) -> Self {
+        // Release 0.1 did not record the caller.
+        if let Some(info) =
+            header.problems.first().filter(|info| info.kind() == KernelKind::Linked && header.run == RunInfo::default())
+        {
+            header.run.caller = if info.language.is_some() { Caller::Python } else { Caller::Rust };
+        }
         let problems = header.problems.iter().map(|info| Progress::new(info.objective.clone())).collect();
         Self {
             budget_s: header.budget_s,
@@ -70,7 +76,10 @@ impl History {
         }
         match (line.problem, line.event) {
             (Some(index), event) => self.problems.get_mut(index).ok_or("it names an unknown problem")?.apply(event)?,
-            (None, Event::Resumed { budget_s }) => {
+            (None, Event::Resumed { budget_s, run }) => {
+                if let Some(run) = run {
+                    self.header.run = *run;
+                }
                 // With more time, a shard has more to do.
                 self.problems.iter_mut().for_each(|problem| problem.is_searched &= budget_s <= self.budget_s);
                 (self.budget_s, self.ending, self.disk_full_at) = (seconds(budget_s)?, None, None);

@@ -33,6 +33,8 @@ pub(crate) enum Event {
     // These four are about the run, and the others about a problem.
     Resumed {
         budget_s: f64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        run: Option<Box<super::RunInfo>>,
     },
     Noted {
         note: String,

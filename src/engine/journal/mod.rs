@@ -36,7 +36,9 @@ pub(crate) use progress::Trial;
 #[cfg(feature = "cli")]
 pub(crate) use reader::{parse, read};
 pub(crate) use rounds::{Round, Rounds};
-pub(crate) use run_info::{Checkout, KernelInfo, RunInfo, without_run_flags};
+#[cfg(feature = "cli")]
+pub(crate) use run_info::without_run_flags;
+pub(crate) use run_info::{Checkout, KernelInfo, RunInfo};
 pub(crate) use table::{HeldOut, TableResult};
 pub(crate) use verdict::Outcome;
 pub use verdict::Verdict;

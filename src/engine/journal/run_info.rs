@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Caller;
 use super::header::is_default;
+use crate::base::text::typable;
 
 /// How a run was started. A journal of release 0.1 has none of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,9 @@ pub(crate) struct RunInfo {
     pub caller: Caller,
     /// The command's words. Of a user's program there is only the name, since its arguments may be secret.
     pub command: Vec<String>,
+    /// For a merge, the command of the first shard.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shard_command: Vec<String>,
     pub folder: String,
     #[serde(skip_serializing_if = "is_default")]
     pub checkout: Option<Checkout>,
@@ -20,12 +24,23 @@ pub(crate) struct RunInfo {
     pub cache: Option<String>,
 }
 
+impl RunInfo {
+    /// The command for a shell, with `flags` in place of its own `--out`, `--budget` and `--resume`.
+    pub(crate) fn command_with(&self, flags: Option<String>) -> String {
+        let mut words: Vec<_> = without_run_flags(self.command.clone()).iter().map(|word| typable(word)).collect();
+        // A flag after `--` would be taken for a file's name.
+        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        words.splice(end..end, flags);
+        words.join(" ")
+    }
+}
+
 /// The state of the Git repository that holds the kernel's file, or else the run's folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checkout {
     pub root: String,
     pub commit: String,
-    /// Whether tracked files have changes that are not committed. It is `None` if Git could not tell in time.
+    /// Whether the kernel's file or any tracked file differs from the commit. It is `None` if Git could not tell in time.
     pub is_modified: Option<bool>,
 }
 

@@ -23,6 +23,7 @@ pub(crate) struct TableResult<'a> {
     /// The number of awkward sizes on which one of its configurations was verified.
     pub awkward_sizes: usize,
     /// A size whose result is unverified, if there is one.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub doubted: Option<(&'a ProblemInfo, &'a Progress)>,
 }
 

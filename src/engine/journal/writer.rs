@@ -47,8 +47,8 @@ impl Journal {
             for (recorded, wanted) in history.header.problems.iter_mut().zip(header.problems) {
                 recorded.handling = wanted.handling;
             }
-            // Advice is for whoever continues the run.
-            history.header.run.caller = header.run.caller;
+            // Advice is for whoever continues the run. The line that says that it was resumed records this.
+            history.header.run = header.run;
             (history, kept, if bytes[..kept].ends_with(b"\n") { String::new() } else { "\n".into() })
         };
         file.set_len(kept as u64).and_then(|()| file.seek(SeekFrom::End(0))).map_err(unusable)?;

@@ -107,7 +107,7 @@ pub(super) fn render(history: &History, question: &Question, out: &Path) -> Page
     let subject = if kernels.is_empty() { String::new() } else { format!(", which measures {}", listed(&kernels)) };
     page.say(format!("This is the report of the experiment {}{subject}.", code(&history.header.kernel)));
     let notes = question.notes.replace("\r\n", "\n");
-    notes.split("\n\n").filter(|part| !part.trim().is_empty()).for_each(|part| page.say(markdown(part.trim())));
+    notes.split("\n\n").filter(|part| !part.trim().is_empty()).for_each(|part| page.say(paragraph(part.trim())));
     page.caveats(history, out);
     for ((info, progress), number) in
         history.problems().zip(1..).filter(|((_, progress), _)| !progress.trials.is_empty())
@@ -137,6 +137,16 @@ pub(super) fn render(history: &History, question: &Question, out: &Path) -> Page
         "The results are in [{CASES}]({CASES}), the settings in [{TRIALS}]({TRIALS}), and every sample in [{SAMPLES}]({SAMPLES})."
     ));
     page
+}
+
+/// The author's `text` as a paragraph, even if it begins as a list or a rule would.
+fn paragraph(text: &str) -> String {
+    let mut escaped = markdown(text);
+    let mark = escaped
+        .find(|letter: char| !letter.is_ascii_digit())
+        .filter(|&at| escaped[at..].starts_with(['-', '+', '.', ')']));
+    mark.into_iter().for_each(|at| escaped.insert(at, '\\'));
+    escaped
 }
 
 fn table(page: &mut Page, info: &ProblemInfo, findings: &[Finding]) {

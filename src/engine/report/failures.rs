@@ -78,7 +78,13 @@ pub(super) fn summary(history: &History, quote: fn(&str) -> String) -> Vec<(Stri
         };
         (sentence, excerpt(&failures[0].detail))
     };
-    [(all, Vec::new())].into_iter().chain(failing_values(history, &failed).into_iter().map(of_value)).collect()
+    let values = failing_values(history, &failed);
+    if values.is_empty() {
+        let (info, config, failure) = failed[0];
+        let first = format!("The first was {}, for {}:", quote(&config.title()), quote(&info.title));
+        return vec![(format!("{all} {first}"), excerpt(&failure.detail))];
+    }
+    [(all, Vec::new())].into_iter().chain(values.into_iter().map(of_value)).collect()
 }
 
 impl Page {
@@ -106,7 +112,7 @@ impl Page {
         let is_explained = |config: &Config| values.iter().any(|((name, value), _)| config.get(name) == Some(value));
         let rows: Vec<_> =
             failed.iter().filter(|(_, config, _)| !is_explained(config)).take(MAX_ROWS).map(row).collect();
-        if !rows.is_empty() {
+        if rows.len() > usize::from(values.is_empty()) {
             self.table(["Problem", changed, "Status", "Detail"], rows);
         }
         self.say(format!("[{TRIALS}]({TRIALS}) has every failure in full."));

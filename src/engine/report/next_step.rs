@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::text::{joined, typable};
-use crate::engine::journal::{Caller, Ending, History, KernelKind, ProblemInfo, Snippet, Verdict, without_run_flags};
+use crate::base::text::typable;
+use crate::engine::journal::{Caller, Ending, History, KernelKind, ProblemInfo, Snippet, Verdict};
 
 /// An instruction. If there is code, it ends in a colon.
 pub(crate) struct Step {
@@ -56,13 +56,7 @@ fn resuming(history: &History, out: &Path) -> Step {
         Caller::Command if run.command.is_empty() => {
             (format!("{what}, by adding this to its command:"), "sh", settings)
         }
-        Caller::Command => {
-            let words = without_run_flags(run.command.clone());
-            // A flag after `--` would be taken for a file's name.
-            let (before, after) = words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
-            let typed = |words: &[String]| words.iter().map(|word| typable(word)).collect::<Vec<_>>();
-            (format!("{what}:"), "sh", joined([typed(before), vec![settings], typed(after)].concat(), " "))
-        }
+        Caller::Command => (format!("{what}:"), "sh", run.command_with(Some(settings))),
         Caller::Rust => (format!("{what}, by adding this to the `Tuner`:"), "rust", settings),
         Caller::Python => (format!("{what}, by passing this to `autotune.tune`:"), "python", settings),
         Caller::Decorator => {
@@ -104,7 +98,7 @@ fn using(history: &History) -> Option<Step> {
             ),
             None,
         ),
-        KernelKind::File => Step::new("Export the result as a header for your build:", own_usage(history, info)),
+        KernelKind::File => Step::new("Print the result as a C header for your build:", own_usage(history, info)),
         KernelKind::Linked => Step::new(&format!("Load the result in your program{cache}:"), own_usage(history, info)),
     })
 }

@@ -15,12 +15,21 @@ pub(super) type Fact = (&'static str, Vec<String>);
 const MAX_VALUES: usize = 8;
 
 impl Page {
-    /// The command, and a table of the facts of `run`, of its `kernels` and of the `machine`.
-    pub(super) fn circumstances(&mut self, run: &RunInfo, kernels: &[&KernelInfo], machine: Vec<Fact>) {
-        let command = joined(run.command.iter().map(|word| typable(word)), " ");
+    /// The command with its `budget_s`, and a table of the facts of `run`, of its `kernels` and of the `machine`.
+    pub(super) fn circumstances(
+        &mut self,
+        run: &RunInfo,
+        budget_s: Option<f64>,
+        kernels: &[&KernelInfo],
+        machine: Vec<Fact>,
+    ) {
         let is_command = run.caller == Caller::Command;
-        if is_command && !command.is_empty() {
-            self.say(block("sh", &command));
+        if is_command && !run.command.is_empty() {
+            let budget = budget_s.map(|seconds| match seconds / 60.0 {
+                minutes if minutes.fract() == 0.0 => format!("--budget {minutes}m"),
+                _ => format!("--budget {seconds}s"),
+            });
+            self.say(block("sh", &run.command_with(budget)));
         }
         let each = |part: &dyn Fn(&KernelInfo) -> Vec<String>| -> Vec<String> {
             let values = grouped(kernels.iter().flat_map(|kernel| part(kernel)), String::clone);
@@ -28,6 +37,7 @@ impl Page {
         };
         let facts = [
             ("Program", run.command.iter().filter(|_| !is_command).cloned().collect()),
+            ("First shard's command", vec![joined(run.shard_command.iter().map(|word| typable(word)), " ")]),
             ("Folder", vec![folder(run)]),
             ("Git revision", run.checkout.iter().map(revision).collect()),
             ("Kernel", each(&|kernel| vec![kernel.name.clone()])),
@@ -64,7 +74,12 @@ impl Page {
             ("Made by", format!("autotune {}, {}", header.autotune, header.date)),
         ];
         let kernels: Vec<_> = header.problems.iter().map(|info| &info.kernel).collect();
-        self.circumstances(&header.run, &kernels, facts.map(|(name, value)| (name, vec![value])).into());
+        self.circumstances(
+            &header.run,
+            Some(history.budget_s),
+            &kernels,
+            facts.map(|(name, value)| (name, vec![value])).into(),
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a report says of a table: which sizes get which configuration, and how it did on sizes that were held out.
 
 use super::page::{Page, with_interval};
-use super::verdict::{changes, unverified};
+use super::verdict::changes;
 use super::{plot, times};
 use crate::base::config::Config;
 use crate::base::text::{count, markdown, time};
@@ -19,31 +19,29 @@ impl TableResult<'_> {
     }
 
     /// The table's verdict, in a few sentences.
-    pub(super) fn sentences(&self, history: &History) -> Vec<String> {
+    pub(super) fn sentences(&self) -> Vec<String> {
         let configs = count(self.configs.len() as u64, "configuration");
         let mut sentences = vec![format!("This run stored a table of {configs}.")];
-        let [faster, longer] = ["as fast as the default", "as long as the winner of a brief search for that one size"];
-        let tested =
-            format!("It was then tested on {} that it was not tuned for.", count(self.held_out.len() as u64, "size"));
-        sentences.extend(match (self.worst(), self.gain().zip(self.typical_loss())) {
-            (None, _) => vec!["It was not tested on any size that it was not tuned for.".into()],
-            (Some(worst), Some((gain, loss))) => vec![
-                tested,
-                format!("On those, it is {}.", times(gain, faster)),
-                format!("On a typical one, it takes {}.", times(loss, longer)),
-                format!(
-                    "On the worst one, {}, it takes {}.",
-                    self.sizes(&worst.info.key),
-                    times(worst.loss, "as long")
-                ),
-            ],
-            (Some(worst), None) => vec![
-                tested,
-                format!("At {}, it is {}.", self.sizes(&worst.info.key), times(worst.gain, faster)),
-                format!("There it takes {}.", times(worst.loss, longer)),
-            ],
+        let Some(worst) = self.worst() else {
+            return [sentences, vec!["The table was not tested on any size that it was not tuned for.".into()]]
+                .concat();
+        };
+        let (sizes, at) = (count(self.held_out.len() as u64, "other size"), self.sizes(&worst.info.key));
+        let (faster, longer) = ("as fast as the default", "as long as the winner for that one size");
+        sentences.push(format!("To test the table, the run then tuned {sizes} separately."));
+        sentences.extend(match self.gain().zip(self.typical_loss()) {
+            Some((gain, loss)) => [
+                format!("On those sizes, the table is {}.", times(gain, faster)),
+                format!("On a typical size, the table takes {}.", times(loss, longer)),
+                format!("At worst, for {at}, it takes {}.", times(worst.loss, "as long")),
+            ]
+            .to_vec(),
+            None => [
+                format!("For {at}, the table is {}.", times(worst.gain, faster)),
+                format!("It takes {}, which was its largest loss.", times(worst.loss, longer)),
+            ]
+            .to_vec(),
         });
-        sentences.extend(self.doubted.and_then(|(info, progress)| unverified(history, info, progress)));
         sentences
     }
 

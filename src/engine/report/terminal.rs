@@ -5,9 +5,9 @@ use std::path::Path;
 use super::experiment::{self, findings};
 use super::next_step::next_step;
 use super::overview::overview;
-use super::verdict::{bracketed, sentence, unverified};
+use super::verdict::{bracketed, doubts, missing_tables, sentence};
 use super::{HTML, PAGE, device, failures};
-use crate::base::text::{aligned, joined, time};
+use crate::base::text::{aligned, joined, printable, time};
 use crate::engine::journal::{Ending, History, TableResult};
 use crate::runtime::cache::Rule;
 
@@ -15,10 +15,9 @@ use crate::runtime::cache::Rule;
 pub(crate) fn results(history: &History, out: &Path, notes: &[String]) -> String {
     let failures = failures::summary(history, bracketed).into_iter();
     let failures = failures.flat_map(|(sentence, lines)| [sentence].into_iter().chain(lines.into_iter().map(indented)));
-    // A run that failed before its first trial has only its error to show.
     let is_empty = history.problems.iter().all(|progress| progress.trials.is_empty());
     let mut parts = match &history.ending {
-        Some(Ending::Failed(_)) if is_empty => Vec::new(),
+        Some(Ending::Failed(_)) if is_empty => vec!["The run failed before its first trial.".into()],
         _ if history.header.experiment.is_some() => cases(history),
         _ => problems(history),
     };
@@ -26,7 +25,7 @@ pub(crate) fn results(history: &History, out: &Path, notes: &[String]) -> String
     parts.extend([joined(failures, "\n"), notes.join("\n")].into_iter().chain(last_table));
     parts.push(ending(history, out));
     parts.retain(|part| !part.is_empty());
-    parts.join("\n\n")
+    printable(&parts.join("\n\n"))
 }
 
 /// Where the report is, and the next step.
@@ -39,21 +38,22 @@ fn indented(line: String) -> String {
     format!("  {line}")
 }
 
-/// One problem also gets its verdict in words, which names the winner. A range gets its tables.
+/// One problem also gets its verdict in words, which names the winner. A range also gets its tables.
 fn problems(history: &History) -> Vec<String> {
-    let (tables, tuned) = (history.tables(), history.tuned());
-    if tables.is_empty() {
-        let is_alone = tuned.len() == 1 && history.header.range.is_empty();
-        let alone = tuned.iter().filter(|_| is_alone).map(|(info, progress)| sentence(info, progress, bracketed));
-        let doubt = tuned.iter().find_map(|(info, progress)| unverified(history, info, progress));
-        return alone.chain(doubt).chain([aligned(&overview(history))]).collect();
-    }
-    let of_table = |table: &TableResult| {
+    let mut parts = Vec::new();
+    for table in history.tables() {
         let row = |rule: &Rule| vec![TableResult::condition(rule), rule.entry.config.title()];
         let rows = [vec!["Sizes".into(), "Configuration".into()]].into_iter().chain(table.rules.iter().map(row));
-        [format!("For {}:\n{}", table.title(), table.sentences(history).join("\n")), aligned(&rows.collect::<Vec<_>>())]
-    };
-    tables.iter().flat_map(of_table).collect()
+        parts.extend([
+            format!("For {}:\n{}", table.title(), table.sentences().join("\n")),
+            aligned(&rows.collect::<Vec<_>>()),
+        ]);
+    }
+    if let ([(info, progress)], true) = (&history.tuned()[..], history.header.range.is_empty()) {
+        parts.push(sentence(info, progress, bracketed));
+    }
+    parts.extend([missing_tables(history).join("\n"), doubts(history).join("\n"), aligned(&overview(history))]);
+    parts
 }
 
 /// For each problem of an experiment, its verdict and a row for each case.

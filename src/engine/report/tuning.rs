@@ -6,7 +6,7 @@ use super::next_step::{last_stored, own_usage};
 use super::overview::overview;
 use super::page::Page;
 use super::problem::Section;
-use super::verdict::{label, sentence, unverified};
+use super::verdict::{doubts, label, missing_tables, sentence, unverified};
 use super::{SAMPLES, TRIALS, grouped, times};
 use crate::base::text::{block, code, count, joined, listed, markdown};
 use crate::engine::journal::{Caller, History, KernelKind, MergedShard, TableResult, Verdict};
@@ -19,8 +19,8 @@ pub(super) fn render(history: &History, out: &Path) -> Page {
     page.caveats(history, out);
     page.usage(history);
     tables.iter().zip(1..).for_each(|(table, number)| page.range(history, table, number));
-    if !tables.is_empty() {
-        page.say("## The sizes that were tuned");
+    if !history.header.range.is_empty() {
+        page.say("## Each size that was tried");
         page.plain_table(overview(history));
     }
     page.warnings(history);
@@ -62,23 +62,19 @@ impl Page {
             if progress.left_out.is_none() {
                 self.lead(&sentence(info, progress, code));
             }
-        } else if tables.is_empty() {
+        } else if history.header.range.is_empty() {
             self.say(format!("# Tuning {kernel}"));
             self.lead(&overall(history));
             self.plain_table(overview(history));
         } else {
             self.say(format!("# Tuning {kernel}"));
             for table in tables {
-                let sentences: Vec<_> = table.sentences(history).iter().map(|sentence| markdown(sentence)).collect();
-                self.lead(&format!("For {}: {}", markdown(&table.title()), sentences.join("\n")));
+                let sentences = joined(table.sentences().iter().map(|sentence| markdown(sentence)), "\n");
+                self.lead(&format!("For {}: {sentences}", markdown(&table.title())));
             }
-            return;
+            missing_tables(history).iter().for_each(|sentence| self.lead(&markdown(sentence)));
         }
-        tuned
-            .iter()
-            .find_map(|(info, progress)| unverified(history, info, progress))
-            .into_iter()
-            .for_each(|doubt| self.say(doubt));
+        doubts(history).into_iter().for_each(|doubt| self.say(doubt));
     }
 
     fn shards(&mut self, history: &History) {
@@ -131,7 +127,12 @@ impl Page {
         );
         self.say(text);
         for snippet in snippets {
-            self.say(format!("In {}{}:", snippet.language[..1].to_uppercase(), &snippet.language[1..]));
+            let Some(name) =
+                ["Rust", "Python", "C"].into_iter().find(|name| name.eq_ignore_ascii_case(&snippet.language))
+            else {
+                continue;
+            };
+            self.say(format!("In {name}:"));
             self.say(block(&snippet.language, &snippet.code));
         }
     }

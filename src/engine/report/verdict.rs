@@ -1,6 +1,6 @@
 //! A problem's result in words. The page and the terminal say the same thing.
 
-use super::{objective, times};
+use super::{grouped, objective, times};
 use crate::base::config::{Config, Named};
 use crate::base::text::{count, joined, time};
 use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TrialId, Verdict};
@@ -23,7 +23,7 @@ pub(super) fn changes(info: &ProblemInfo, config: &Config) -> String {
 
 /// Marks up a list of settings for a terminal.
 pub(crate) fn bracketed(settings: &str) -> String {
-    format!("[{settings}]")
+    format!("[{}]", settings.replace(char::is_control, " "))
 }
 
 /// The verdict in a word or two. A run that beat nothing is called a tie only if it showed two variants to be level.
@@ -60,7 +60,8 @@ pub(crate) fn sentence(info: &ProblemInfo, progress: &Progress, quote: fn(&str) 
 
 /// What follows any statement of a result that is unverified.
 pub(crate) fn unverified(history: &History, info: &ProblemInfo, progress: &Progress) -> Option<String> {
-    let doubt = progress.doubt(info)?;
+    let has_result = progress.outcome.is_some() || progress.trials.len() > 1 && !progress.is_infeasible();
+    let doubt = progress.doubt(info).filter(|_| has_result)?;
     let remedy = match doubt {
         Doubt::NoAnswer => "",
         Doubt::Zeros => "Use inputs that give another answer.",
@@ -68,6 +69,20 @@ pub(crate) fn unverified(history: &History, info: &ProblemInfo, progress: &Progr
         Doubt::Leftovers => history.header.run.caller.isolating(),
     };
     Some(format!("The result is unverified: {}. {remedy}", doubt.reason()).trim_end().into())
+}
+
+/// Each different reason why a result of the run is unverified.
+pub(super) fn doubts(history: &History) -> Vec<String> {
+    let all = history.tuned().into_iter().filter_map(|(info, progress)| unverified(history, info, progress));
+    grouped(all, String::clone).into_iter().map(|(sentence, _)| sentence).collect()
+}
+
+/// A sentence for each table that a run over a range set out to make, and did not store.
+pub(super) fn missing_tables(history: &History) -> Vec<String> {
+    let (range, tables) = (&history.header.range, history.tables());
+    let wanted = grouped(history.header.problems.iter().filter(|_| !range.is_empty()), |info| range.fixed(&info.key));
+    let missing = wanted.into_iter().filter(|(fixed, _)| tables.iter().all(|table| table.fixed != *fixed));
+    missing.map(|(fixed, _)| format!("For {}, this run stored nothing.", range.title(&fixed))).collect()
 }
 
 /// How much of the search space the run tried. Finding nothing means little if that was little.

@@ -27,7 +27,11 @@ pub(crate) fn command(folder: &Path, arguments: impl IntoIterator<Item = impl As
 pub(super) fn checkout(path: &Path) -> Option<Checkout> {
     let root = path.ancestors().find(|root| root.join(".git").exists())?;
     let commit = answer(command(root, ["rev-parse", "HEAD"]))?.trim().into();
-    let is_modified = answer(command(root, CHANGES)).map(|changes| !changes.is_empty());
+    let listed = |path: &Path| {
+        answer(command(root, ["--literal-pathspecs".as_ref(), "ls-files".as_ref(), "--".as_ref(), path.as_os_str()]))
+    };
+    let is_untracked = path.is_file() && listed(path).is_some_and(|names| names.is_empty());
+    let is_modified = answer(command(root, CHANGES)).map(|changes| is_untracked || !changes.is_empty());
     Some(Checkout { root: root.to_string_lossy().into(), commit, is_modified })
 }
 

@@ -186,6 +186,7 @@ pub(crate) fn run_info(caller: Caller, kernel: Option<&KernelInfo>, cache: Optio
     RunInfo {
         caller,
         command: program::words(),
+        shard_command: Vec::new(),
         checkout: git::checkout(&file.map_or(folder.clone(), |file| folder.join(file))),
         cache: cache.map(|cache| text(&folder.join(cache))),
         folder: text(&folder),

@@ -242,7 +242,7 @@ fn files_must_be_small_and_unicode() {
         assert!(read(format!("\n{line}").as_bytes()).unwrap_err().contains(remedy), "{line}");
     }
     assert!(read(&vec![b'#'; 2 << 20]).unwrap_err().ends_with("is larger than such a file may be (1 MiB)"));
-    assert!(read(b"").unwrap_err().ends_with("has no [parameters] table"));
+    assert!(read(b"").unwrap_err().contains("has no [parameters] table"));
     let many: String = (0..257).map(|index| format!("p{index} = 1\n")).collect();
     assert_refused(resolve(&format!("[parameters]\n{many}")), 1, "a space has 1 to 256 parameters, not 257");
 }

@@ -31,7 +31,10 @@ impl SpaceFile {
     /// The space of a file that may hold other things too.
     pub(crate) fn within(root: &Item) -> Result<Self> {
         let Some(parameters) = root.get("parameters") else {
-            return Err(Error::input(format!("{} has no [parameters] table", root.source.origin)));
+            return Err(Error::input(format!(
+                "{} has no [parameters] table; list at least one parameter, even with a single value",
+                root.source.origin
+            )));
         };
         let parameters = declarations(parameters)?;
         Ok(Self {

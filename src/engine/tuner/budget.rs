@@ -154,7 +154,7 @@ pub(super) fn choose(session: &mut Session, tasks: &[Task]) -> Result<Vec<(usize
         };
         if !fits(session, costs) {
             session.lacks(costs.least_useful());
-            session.leave_out("the budget is too small for it".into())?;
+            session.leave_out("the budget is too small".into())?;
             continue;
         }
         // This is only a forecast, so it stays out of the report, where the outcome might contradict it.

@@ -95,7 +95,7 @@ impl<'a> Session<'a> {
             compiled: HashSet::new(),
         };
         if resumed {
-            session.write(Event::Resumed { budget_s })?;
+            session.write(Event::Resumed { budget_s, run: Some(Box::new(session.history().header.run.clone())) })?;
         }
         Ok(session)
     }

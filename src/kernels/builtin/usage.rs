@@ -18,8 +18,7 @@ pub(crate) fn builder_calls(arguments: &[Argument]) -> String {
     let call = |(name, values): &Argument| {
         let literal = |value: &String| match *name {
             "mode" => format!("autotune::Mode::{}{}", value[..1].to_uppercase(), &value[1..]),
-            "sigma" | "cval" if !value.contains('.') => format!("{value}.0"),
-            _ => value.clone(),
+            _ => number(name, value),
         };
         format!(".{name}({})", one_or_list(values.iter().map(literal)))
     };
@@ -33,6 +32,11 @@ pub(crate) fn keywords(arguments: &[Argument]) -> String {
         format!(", {name}={}", one_or_list(values.iter().map(literal)))
     };
     arguments.iter().map(keyword).collect()
+}
+
+/// A number in Rust or C, where a real one needs its point.
+fn number(name: &str, value: &str) -> String {
+    if ["sigma", "cval"].contains(&name) && !value.contains('.') { format!("{value}.0") } else { value.into() }
 }
 
 fn one_or_list(literals: impl ExactSizeIterator<Item = String>) -> String {
@@ -54,7 +58,7 @@ pub(crate) fn python_array(name: &str, shape: &[usize], dtype: Dtype, on_gpu: bo
 /// An argument's value for one `axis`, in C.
 pub(crate) fn c_value((name, values): &Argument, axis: usize) -> String {
     let value = values.get(axis).unwrap_or(&values[0]);
-    if *name == "mode" { c_constant(name, value) } else { value.clone() }
+    if *name == "mode" { c_constant(name, value) } else { number(name, value) }
 }
 
 /// The header's name for one `value` of a `kind`, such as `AUTOTUNE_MODE_WRAP`.

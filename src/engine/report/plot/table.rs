@@ -41,7 +41,7 @@ pub(crate) fn winners(table: &TableResult) -> String {
     let title = format!("The configuration for each size: {}", clipped(&table.title(), 60));
     let mut canvas = Canvas::new(
         &title,
-        "Each area shows the number of its configuration in the table. A white dot is a size that was tuned.",
+        "Each area shows the number of its first choice in the table. A white dot is a size that was tuned.",
     );
     let axes = &table.range.0;
     let slices = |axis: &Axis| vec![axis.low, (axis.low as f64 * axis.high as f64).sqrt() as i64, axis.high];

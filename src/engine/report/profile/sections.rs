@@ -143,7 +143,7 @@ impl Page {
             ("Caches", vec![caches(&profile.machine)]),
             ("Made by", vec![format!("autotune {}, {}", env!("CARGO_PKG_VERSION"), profile.date)]),
         ];
-        self.circumstances(&profile.run, &[&profile.kernel], facts);
+        self.circumstances(&profile.run, None, &[&profile.kernel], facts);
         profile.notes.iter().for_each(|note| self.say(markdown(&format!("Note: {note}."))));
     }
 }

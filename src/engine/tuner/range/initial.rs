@@ -1,6 +1,6 @@
 //! Finding the first sizes to tune, and how much of the range the budget can hold.
 
-use super::{Size, TableRun};
+use super::{LEAST_BUDGET_S, Size, TableRun};
 use crate::base::config::Config;
 use crate::engine::journal::SizeRole;
 use crate::engine::tuner::Task;
@@ -39,7 +39,7 @@ impl TableRun<'_, '_> {
             if size.is_none() {
                 self.leave_out()?;
                 if obstacle.is_none() {
-                    self.session.lacks(3.0 * self.session.history().budget_s);
+                    self.session.lacks(self.session.history().budget_s.max(LEAST_BUDGET_S) * 3.0);
                     obstacle = Some("the budget is too small for larger sizes".into());
                 }
             }
@@ -48,7 +48,7 @@ impl TableRun<'_, '_> {
         let top = probed.pop().ok_or(Stop::OutOfTime)?;
         if let Some(obstacle) = obstacle {
             self.range.0.iter_mut().for_each(|axis| axis.high = axis.of(&top.task.info.key).unwrap_or(axis.high));
-            self.session.note(format!("this run covers only {}, since {obstacle}", self.title()))?;
+            self.session.note(format!("this run tried only {}, since {obstacle}", self.title()))?;
         }
         // The two ends come first, so that a small budget gives a coarse table and not a short one.
         for size in [top].into_iter().chain(probed) {
@@ -121,6 +121,6 @@ impl TableRun<'_, '_> {
     }
 
     pub(super) fn leave_out(&mut self) -> Result<(), Stop> {
-        self.session.leave_out("the budget is too small for it".into())
+        self.session.leave_out("the budget is too small".into())
     }
 }

@@ -31,6 +31,8 @@ use crate::engine::measure::Failure;
 use crate::runtime::cache::Entry;
 use crate::runtime::machine::Allowance;
 
+/// Advice on the budget starts from this, since even a quick kernel needs about so long for a table.
+const LEAST_BUDGET_S: f64 = 20.0;
 /// The shares of a table's time for racing it on held-out sizes, and at least for proving it.
 const HELD_OUT_SHARE: f64 = 0.2;
 const PROVING_SHARE: f64 = 0.18;
@@ -92,7 +94,7 @@ pub(super) fn run(session: &mut Session, tasks: &[Task], problems: &dyn Problems
         };
         match run.make() {
             Err(Stop::OutOfTime) => {
-                run.session.lacks(run.session.history().budget_s / tasks.len() as f64);
+                run.session.lacks(run.session.history().budget_s.max(LEAST_BUDGET_S));
                 if run.session.history().problems[number].table.is_some() {
                     run.session.note(format!(
                         "the budget ran out before the table for {} was made again, so its other configurations \

@@ -192,7 +192,7 @@ fn a_small_budget_names_the_sizes_that_it_leaves_out_and_a_larger_one_adds_them(
     assert!(left_out.contains(&&"n=4096".into()), "{left_out:?}");
     assert_eq!(
         history.notes,
-        ["this run covers only n from 16 to 1351, since the budget is too small for larger sizes"]
+        ["this run tried only n from 16 to 1351, since the budget is too small for larger sizes"]
     );
     assert!(history.needed_budget_s > Some(80.0));
     assert_eq!([1351, 1352].map(|n| scenario.choice(&journal, &[n])), [Some(1), None]);

@@ -97,7 +97,7 @@ plan.run(&volume, &mut result)?;
 # volume is a NumPy array of shape [9, 10] and type float64.
 result = autotune.gaussian_filter(volume, sigma=[1, 2.5], radius=3, mode="wrap")
 autotune_gauss3d_axis axes[] = {
-    {.len = 9, .sigma = 1, .mode = AUTOTUNE_MODE_WRAP},
+    {.len = 9, .sigma = 1.0, .mode = AUTOTUNE_MODE_WRAP},
     {.len = 10, .sigma = 2.5, .mode = AUTOTUNE_MODE_WRAP},
 };
 autotune_gauss3d_problem problem = {.ndim = 2, .axes = axes, .radius = (size_t[]){3, 3}, .dtype = AUTOTUNE_DTYPE_F64};

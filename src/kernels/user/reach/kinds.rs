@@ -37,6 +37,8 @@ impl Kind {
         let _ = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
         match Self::of_name(path) {
             _ if [&b"// autotune: "[..], b"# autotune: "].iter().any(|mark| start.starts_with(mark)) => Self::Export,
+            // A profile's trace.
+            Self::Data if start.starts_with(b"{\"traceEvents\":") => Self::Document,
             Self::Data if start.starts_with(b"#!") => Self::OtherCode,
             Self::Data if path.extension().is_none() && is_program(&start) => Self::Compiled,
             kind => kind,
