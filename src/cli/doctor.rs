@@ -10,7 +10,7 @@ use crate::base::text::count;
 use crate::commands::doctor::{Finding, examine};
 
 pub(super) fn execute(cache: Option<&Path>) -> Output {
-    let (mut lines, mut checks, mut failed, mut problems_in_all) = (Vec::new(), Vec::new(), false, 0);
+    let (mut lines, mut checks, mut failed, mut warnings) = (Vec::new(), Vec::new(), false, 0);
     for (name, finding) in examine(cache) {
         let status = finding.status();
         let Finding { summary, problems, facts, .. } = &finding;
@@ -18,9 +18,9 @@ pub(super) fn execute(cache: Option<&Path>) -> Output {
         lines.extend(problems.iter().map(|problem| format!("{:20}- {problem}", "")));
         checks
             .push(json!({ "name": name, "status": status, "summary": summary, "warnings": problems, "facts": facts }));
-        (failed, problems_in_all) = (failed || finding.failed, problems_in_all + problems.len() as u64);
+        (failed, warnings) = (failed || finding.failed, warnings + u64::from(!problems.is_empty()));
     }
-    lines.push(match problems_in_all {
+    lines.push(match warnings {
         _ if failed => "\nThis installation does not work as it should.".into(),
         0 => "\nThis installation works.".into(),
         number => format!("\nThis installation works, with {}.", count(number, "warning")),

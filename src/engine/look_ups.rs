@@ -7,6 +7,10 @@ use crate::base::range::Range;
 use crate::base::text::joined;
 use crate::engine::journal::Snippet;
 
+const SETTINGS: &str =
+    "// Settings is your struct with a field for each parameter. It derives Default and Deserialize.";
+const READING: &str = "// Read each parameter from config with autotune_config_integer, _real or _text.";
+
 /// The look-up of the problem `key` or, if there is a `range`, of its table: in Rust, Python and C.
 pub(crate) fn look_ups(kernel: &str, key: &Config, range: &Range) -> Vec<Snippet> {
     let (fixed, sizes) = (range.fixed(key), range.names());
@@ -26,10 +30,10 @@ fn rust(kernel: &str, fixed: &Config, sizes: &[&str]) -> String {
     let problem = joined(fixed.iter().map(|(name, value)| format!(".with({name:?}, {})", literal(value))), "");
     let arguments = format!("{kernel:?}, autotune::Config::default(){problem}");
     if sizes.is_empty() {
-        return format!("let settings: Settings = autotune::lookup({arguments});");
+        return format!("{SETTINGS}\nlet settings: Settings = autotune::lookup({arguments});");
     }
     format!(
-        "let table = autotune::Lookup::new({arguments}).table::<Settings>(&{sizes:?});\n\
+        "{SETTINGS}\nlet table = autotune::Lookup::new({arguments}).table::<Settings>(&{sizes:?});\n\
          let settings = table.choose(&[{}]);",
         sizes.join(", ")
     )
@@ -53,11 +57,13 @@ fn c(kernel: &str, fixed: &Config, sizes: &[&str]) -> String {
     let problem = json!(if is_plain { fixed.to_string() } else { json!(fixed).to_string() });
     let kernel = json!(kernel);
     if sizes.is_empty() {
-        return format!("autotune_config *config;\nautotune_lookup({kernel}, {problem}, NULL, NULL, &config);");
+        return format!(
+            "autotune_config *config;\nautotune_lookup({kernel}, {problem}, NULL, NULL, &config);\n{READING}"
+        );
     }
     format!(
         "autotune_table *table;\nautotune_table_create({kernel}, {problem}, \"{}\", NULL, NULL, &table);\n\
-         const size_t sizes[] = {{{}}};\nptrdiff_t index = autotune_table_choose(table, sizes, {});",
+         const size_t sizes[] = {{{}}};\nautotune_config *config;\nautotune_table_lookup(table, sizes, {}, &config);\n{READING}",
         sizes.join(","),
         sizes.join(", "),
         sizes.len()

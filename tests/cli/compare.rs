@@ -76,7 +76,7 @@ fn a_slowdown_at_one_size_fails_the_gate_only_past_its_threshold() {
 | n=2 | base # | 100 ms |  | baseline |
 | n=2 | HEAD # | 110 ms | 0.91 (0.91 to 0.91) | slower |
 
-A speed-up is the baseline's time over the side's. The sides took turns in random order, and the 2 intervals are widened so that all hold together.
+A speed-up is the baseline's time divided by the side's. It comes from neighbouring samples, so it can differ from the ratio of the median times. The sides took turns in random order, and the 2 intervals are widened so that all hold together.
 
 <details><summary>Repeating this comparison</summary>
 ...

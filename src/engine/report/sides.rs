@@ -208,7 +208,7 @@ pub(super) fn render(history: &History, gate: Gate) -> Page {
         ),
     };
     let notes = joined(history.notes.iter().map(|note| format!(" Note: {note}.")), "");
-    page.say(markdown(&clipped(&format!("A speed-up is the baseline's time over the side's. {method}{notes}"), 2000)));
+    page.say(markdown(&clipped(&format!("A speed-up is the baseline's time divided by the side's. It comes from neighbouring samples, so it can differ from the ratio of the median times. {method}{notes}"), 2000)));
     page.folded(true, "Repeating this comparison", |page| page.circumstances_of(history));
     page
 }

@@ -1,11 +1,11 @@
 //! What a report says of a table: which sizes get which configuration, and how it did on sizes that were held out.
 
 use super::page::{Page, with_interval};
-use super::verdict::changes;
+use super::problem::trial_name;
 use super::{plot, times};
 use crate::base::config::Config;
 use crate::base::text::{count, markdown, time};
-use crate::engine::journal::{DEFAULT, HeldOut, History, TableResult, TrialId};
+use crate::engine::journal::{HeldOut, History, TableResult, TrialId};
 use crate::runtime::cache::Rule;
 
 impl TableResult<'_> {
@@ -91,11 +91,7 @@ impl Page {
         let mut sizes: Vec<&HeldOut> = table.held_out.iter().collect();
         sizes.sort_by(|a, b| a.info.key.volume().total_cmp(&b.info.key.volume()));
         let row = |&HeldOut { info, progress, choice, best, loss, gain }: &HeldOut| {
-            let name = |trial: TrialId| match (trial, table.number(&progress.trials[trial].config)) {
-                (DEFAULT, 0) => "the default".into(),
-                (_, 0) => markdown(&changes(info, &progress.trials[trial].config)),
-                (_, number) => number.to_string(),
-            };
+            let name = |trial: TrialId| trial_name(info, progress, trial, markdown);
             let takes = progress.median_ms(choice).map(time).unwrap_or_default();
             let [gain, loss] = [gain, loss].map(|ratio| with_interval(Some(ratio)));
             [
@@ -108,8 +104,15 @@ impl Page {
                 progress.trials.len().to_string(),
             ]
         };
-        let header =
-            ["Size", "Choice", "Time", "Speed-up over the default", "Time over the best's", "The best", "Trials"];
+        let header = [
+            "Size",
+            "The table's choice",
+            "Time",
+            "Speed-up over the default",
+            "Time divided by the winner's",
+            "The winner",
+            "Trials",
+        ];
         self.table(header, sizes.into_iter().map(row));
     }
 }
