@@ -45,7 +45,7 @@ fn a_tuned_filter_is_found_on_this_gpu_is_near_under_another_driver_and_is_hidde
     );
     assert_text(
         lines_with(&report, ".build_on("),
-        str!["let blur = autotune::Gauss3d::builder([5, 9, 20]).sigma(0.5).build_on(&gpu)?;"],
+        str!["let plan = autotune::Gauss3d::builder([5, 9, 20]).sigma(0.5).build_on(&gpu)?;"],
     );
 
     let filter = Gauss3d::builder([5, 9, 20]).sigma(0.5).cache(sandbox.path("cache"));
