@@ -213,7 +213,7 @@ static void an_embedded_cache_serves_look_ups(const char *exported) {
     EXPECT(source_of("n=1000000", NULL) == AUTOTUNE_SOURCE_DEFAULT);
     REFUSED(autotune_embed(NULL, NULL), "`exported` is NULL");
     REFUSED(autotune_embed("{}", &entries), "`format`");
-    EXPECT(autotune_embed(exported, &entries) == AUTOTUNE_OK && entries == 3);
+    EXPECT(autotune_embed(exported, &entries) == AUTOTUNE_OK && entries == 4);
     EXPECT(source_of("n=1000000", NULL) == AUTOTUNE_SOURCE_TUNED);
     EXPECT(source_of("{\"n\": 1000000}", "") == AUTOTUNE_SOURCE_TUNED);
     EXPECT(source_of("n=1000000", "2") == AUTOTUNE_SOURCE_DEFAULT);

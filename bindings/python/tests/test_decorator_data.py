@@ -136,7 +136,7 @@ def test_a_result_that_the_default_left_in_a_buffer_is_caught():
     def double(x, *, cheats):
         return buffer if cheats else np.multiply(x, 2, out=buffer)
 
-    assert "poisoned" in fault(double, np.arange(8.0))
+    assert "was overwritten" in fault(double, np.arange(8.0))
 
 
 def test_scratch_is_not_compared():

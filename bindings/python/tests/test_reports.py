@@ -42,8 +42,8 @@ def test_advice_is_in_pythons_terms_and_works_as_given(sandbox, few_rounds):
 
 
 def test_a_report_names_the_script_and_not_its_arguments(sandbox, few_rounds):
-    script = "import autotune\nautotune.tune(lambda config: lambda: 1, {'v': [1]}, name='k', out='run', workers=False)"
-    Path("train.py").write_text(script)
+    call = "autotune.tune(lambda config: lambda: sum(range(9999)), {'v': [1]}, name='k', out='run', workers=False)"
+    Path("train.py").write_text(f"import autotune\n{call}")
     subprocess.run([sys.executable, "train.py", "--token=hunter2"], check=True)
     assert "| Program | train.py |" in Path("run/report.md").read_text("utf-8")
     assert not any("hunter2" in file.read_text("utf-8") for file in Path("run").iterdir())

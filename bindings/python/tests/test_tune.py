@@ -64,7 +64,7 @@ def test_no_variant_ends_a_run_in_workers(sandbox):
     tuned = autotune.tune(subjects.faulty, {"kind": list(expected)}, "1m")
     rows = trials(tuned, "kind")
     assert tuned.verdict == "tie" and rows.keys() == expected.keys()
-    assert "6 of them failed" in str(tuned)
+    assert "6 of 8 trials failed" in str(tuned)
     for kind, (status, words) in expected.items():
         assert rows[kind]["status"] == status and words in rows[kind]["detail"], kind
 
