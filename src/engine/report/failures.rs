@@ -34,14 +34,17 @@ fn failing_values<'a>(history: &'a History, failed: &[Failed<'a>]) -> Vec<((&'a 
     let suspects = |config: &'a Config| config.iter().filter(|setting| !worked.contains(setting)).collect::<Vec<_>>();
     // With nothing that worked, no value stands out.
     let all: Vec<_> = failed.iter().filter(|_| !worked.is_empty()).map(|&(_, config, _)| suspects(config)).collect();
+    let is_complete = history.problems().all(|(info, progress)| {
+        info.default.iter().count() == 1 || info.size.is_some_and(|size| progress.trials.len() as u64 >= size)
+    });
     let (mut unexplained, mut found) = (all.iter().collect::<Vec<_>>(), Vec::new());
     while found.len() < MAX_VALUES {
         let mut counts = std::collections::HashMap::new();
         unexplained.iter().copied().flatten().for_each(|setting| *counts.entry(*setting).or_insert(0) += 1);
-        // One failure points to a value only if the trial has no other that never worked.
-        let telling = unexplained
-            .iter()
-            .flat_map(|settings| settings.iter().filter(|setting| settings.len() == 1 || counts[*setting] > 1));
+        // One failure points to a value only if no other configuration has it, and the trial has no other suspect.
+        let telling = unexplained.iter().flat_map(|settings| {
+            settings.iter().filter(|setting| is_complete && settings.len() == 1 || counts[*setting] > 1)
+        });
         let Some(&setting) = telling.min_by_key(|setting| std::cmp::Reverse(counts[*setting])) else { break };
         unexplained.retain(|settings| !settings.contains(&setting));
         let with_it = all.iter().zip(failed).filter(|(settings, _)| settings.contains(&setting));
@@ -130,8 +133,9 @@ fn excerpt(text: &str) -> Vec<String> {
 #[test]
 fn a_value_is_blamed_only_if_it_never_worked_and_no_other_explains_its_failures() {
     use crate::engine::journal::{Header, Journal, Trial};
-    let said = |trials: &[(i32, i32, bool)]| {
-        let header = Header { problems: vec![ProblemInfo::default()], ..Header::example() };
+    let said_of = |size: u64, trials: &[(i32, i32, bool)]| {
+        let header =
+            Header { problems: vec![ProblemInfo { size: Some(size), ..ProblemInfo::default() }], ..Header::example() };
         let mut history = Journal::in_memory(header).into_history();
         history.problems[0].trials.extend(trials.iter().map(|&(a, b, works)| Trial {
             failure: (!works).then(|| Failure::build("no")),
@@ -139,6 +143,8 @@ fn a_value_is_blamed_only_if_it_never_worked_and_no_other_explains_its_failures(
         }));
         joined(summary(&history, str::to_owned).into_iter().skip(1).map(|(sentence, _)| sentence), " ")
     };
+    let said = |trials: &[(i32, i32, bool)]| said_of(trials.len() as u64, trials);
+    assert_eq!(said_of(100, &[(0, 0, true), (0, 1, false)]), "");
     // `b` = 2 never worked either, but was only tried beside `a` = 1.
     assert_eq!(
         said(&[(0, 0, true), (0, 1, true), (1, 0, false), (1, 2, false)]),

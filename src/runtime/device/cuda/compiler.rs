@@ -50,7 +50,7 @@ pub(super) fn compile(program: &Program, gpu: &Gpu, afresh: bool) -> Result<Imag
         } else {
             ""
         };
-        compiled.map_err(|error| Error::failed(format!("{error}{hint}\n{}", log.trim())))?;
+        compiled.map_err(|error| Error::failed(format!("{error}{hint}\n{}", complaints(&log))))?;
         nvrtc!(nvrtcGetCUBINSize(unit.0, &mut size))?;
         if size == 0 {
             return Err(Error::failed("NVRTC made no machine code; an architecture must be an sm_ one"));
@@ -91,6 +91,12 @@ fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| Error::input("a kernel's source, name and options cannot hold a zero byte"))
 }
 
+/// The `log` without the assembler's statistics, which would come before the error and hide it.
+fn complaints(log: &str) -> String {
+    let is_statistic = |line: &&str| line.starts_with("ptxas info") || line.ends_with("bytes spill loads");
+    log.trim().lines().filter(|line| !is_statistic(line)).collect::<Vec<_>>().join("\n")
+}
+
 /// The assembler reports on each function: "8 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads".
 fn spills(log: &str) -> Option<u64> {
     let stores = log.split(',').filter_map(|part| part.trim().strip_suffix(" bytes spill stores")?.parse::<u64>().ok());
@@ -100,6 +106,12 @@ fn spills(log: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_is_not_buried_under_statistics() {
+        let log = "ptxas info    : 0 bytes gmem\nptxas  .  0 bytes spill loads\nptxas error   : too much shared data\n";
+        assert_eq!(complaints(log), "ptxas error   : too much shared data");
+    }
 
     #[test]
     fn spills_are_added_up_and_silence_is_not_zero() {
