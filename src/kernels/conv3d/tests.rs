@@ -279,11 +279,12 @@ fn an_empty_volume_is_no_error() {
 fn an_entry_of_another_method_is_not_near() {
     use crate::runtime::cache::Subject;
 
-    let cube = |taps: usize| {
-        let weights: Vec<_> = (0..taps.pow(3)).map(|index| 1.0 + (index * index % 101) as f64).collect();
-        Conv3d::builder([200; 3], [taps; 3], &weights).problem(false).unwrap()
+    let deep = |taps: usize| {
+        let weights: Vec<_> = (0..taps * 49).map(|index| 1.0 + (index * index % 101) as f64).collect();
+        Conv3d::builder([200; 3], [taps, 7, 7], &weights).problem(false).unwrap()
     };
-    let mut reasons = (7..20).filter_map(|taps| cube(taps).distance(&cube(taps + 1).key()).err());
+    // The steps are small, because where the FFT takes over depends on the width of the vectors.
+    let mut reasons = (3..100).filter_map(|taps| deep(taps).distance(&deep(taps + 1).key()).err());
     assert_eq!(reasons.next().as_deref(), Some("its usual method is fft, not direct"));
 }
 
