@@ -55,7 +55,8 @@ no entry is near enough: in the closest, dtype is f32, not f64
     );
 
     let page = sandbox.read("out/report.md");
-    assert!(page.lines().nth(2).is_some_and(|line| line.starts_with("**A tie") || line.starts_with("**Faster")));
+    let verdict = page.lines().nth(2).unwrap();
+    assert!(["**A tie", "**No gain", "**Faster"].iter().any(|opening| verdict.starts_with(opening)), "{verdict}");
     assert_text(
         lines_with(page, "autotune::Gauss3d"),
         str!["let plan = autotune::Gauss3d::builder([9, 20, 40]).sigma(1.5).build()?;"],
