@@ -17,7 +17,7 @@ pub(crate) struct History {
     pub ending: Option<Ending>,
     /// The configuration that was being tried when a full disk stopped the last session.
     pub disk_full_at: Option<Config>,
-    /// A budget that should be enough to finish the run, if the last session's was not.
+    /// A budget that should be enough to finish the run, if its last budget was too small.
     pub needed_budget_s: Option<f64>,
 }
 

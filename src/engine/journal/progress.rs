@@ -254,6 +254,11 @@ impl Progress {
         self.plan.is_some_and(|plan| self.finished.len() >= plan.processes)
     }
 
+    /// Whether there were as many trials as the search space has configurations.
+    pub(crate) fn has_tried_all(&self, info: &ProblemInfo) -> bool {
+        info.size.is_some_and(|size| self.trials.len() as u64 >= size)
+    }
+
     /// Whether the run has no more to do for this problem.
     pub(crate) fn is_done(&self) -> bool {
         self.outcome.is_some() || self.is_searched

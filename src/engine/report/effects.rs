@@ -92,7 +92,7 @@ pub(super) fn effects<'a>(info: &'a ProblemInfo, progress: &Progress) -> Vec<Eff
 pub(super) fn are_separable(effects: &[Effect<'_>], info: &ProblemInfo, progress: &Progress) -> bool {
     let timed = (0..progress.trials.len()).filter(|&trial| progress.score(trial).is_some()).count();
     let fitted: usize = effects.iter().map(|effect| effect.levels.len() - 1).sum();
-    effects.len() == 1 || timed > 2 * fitted || info.size.is_some_and(|size| progress.trials.len() as u64 >= size)
+    effects.len() == 1 || timed > 2 * fitted || progress.has_tried_all(info)
 }
 
 /// The variance of one parameter's terms, less what they owe to `noise`, the variance of a single trial.

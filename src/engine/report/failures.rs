@@ -34,9 +34,8 @@ fn failing_values<'a>(history: &'a History, failed: &[Failed<'a>]) -> Vec<((&'a 
     let suspects = |config: &'a Config| config.iter().filter(|setting| !worked.contains(setting)).collect::<Vec<_>>();
     // With nothing that worked, no value stands out.
     let all: Vec<_> = failed.iter().filter(|_| !worked.is_empty()).map(|&(_, config, _)| suspects(config)).collect();
-    let is_complete = history.problems().all(|(info, progress)| {
-        info.default.iter().count() == 1 || info.size.is_some_and(|size| progress.trials.len() as u64 >= size)
-    });
+    let is_complete =
+        history.problems().all(|(info, progress)| info.default.iter().count() == 1 || progress.has_tried_all(info));
     let (mut unexplained, mut found) = (all.iter().collect::<Vec<_>>(), Vec::new());
     while found.len() < MAX_VALUES {
         let mut counts = std::collections::HashMap::new();

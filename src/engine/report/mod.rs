@@ -81,8 +81,8 @@ fn grouped<T, K: PartialEq>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> 
 }
 
 /// Each item once, in the order in which they first come.
-fn distinct<T: PartialEq + Copy>(items: impl Iterator<Item = T>) -> Vec<T> {
-    grouped(items, |item| *item).into_iter().map(|(item, _)| item).collect()
+fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
+    grouped(items, T::clone).into_iter().map(|(item, _)| item).collect()
 }
 
 /// Whether a report would overwrite a file of this name.

@@ -5,6 +5,8 @@ use std::path::Path;
 use crate::base::text::typable;
 use crate::engine::journal::{Caller, Ending, History, KernelKind, ProblemInfo, Snippet, Verdict};
 
+pub(super) const CALL_AS_BEFORE: &str = "Call the function as before. It loads the result itself.";
+
 /// An instruction. If there is code, it ends in a colon.
 pub(crate) struct Step {
     pub instruction: String,
@@ -89,9 +91,7 @@ fn using(history: &History) -> Option<Step> {
     let cache =
         run.cache.as_ref().map(|cache| format!(", with AUTOTUNE_CACHE={} set", typable(cache))).unwrap_or_default();
     Some(match info.kind() {
-        _ if run.caller == Caller::Decorator => {
-            Step::new("Call the function as before. It loads the result itself.", None)
-        }
+        _ if run.caller == Caller::Decorator => Step::new(CALL_AS_BEFORE, None),
         KernelKind::BuiltIn => Step::new(
             &format!(
                 "Call the kernel from your program{cache}. It loads the result itself.\nThe report shows the code."

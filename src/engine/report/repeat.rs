@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::distinct;
 use super::page::Page;
-use super::{distinct, grouped};
 use crate::base::text::{block, duration, joined, markdown, typable};
 use crate::engine::journal::{Caller, Checkout, History, KernelInfo, RunInfo};
 use crate::runtime::machine::Identity;
@@ -32,8 +32,7 @@ impl Page {
             self.say(block("sh", &run.command_with(budget)));
         }
         let each = |part: &dyn Fn(&KernelInfo) -> Vec<String>| -> Vec<String> {
-            let values = grouped(kernels.iter().flat_map(|kernel| part(kernel)), String::clone);
-            values.into_iter().map(|(value, _)| value).take(MAX_VALUES).collect()
+            distinct(kernels.iter().flat_map(|kernel| part(kernel))).into_iter().take(MAX_VALUES).collect()
         };
         let facts = [
             ("Program", run.command.iter().filter(|_| !is_command).cloned().collect()),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::next_step::{last_stored, own_usage};
+use super::next_step::{CALL_AS_BEFORE, last_stored, own_usage};
 use super::overview::overview;
 use super::page::Page;
 use super::problem::Section;
@@ -98,7 +98,7 @@ impl Page {
         let (run, is_range) = (&history.header.run, !history.header.range.is_empty());
         self.say("## Using the result");
         if run.caller == Caller::Decorator {
-            return self.say("Call the function as before. It loads the result itself.");
+            return self.say(CALL_AS_BEFORE);
         }
         let mut snippets = vec![own_usage(history, info)];
         if info.kind() == KernelKind::File {

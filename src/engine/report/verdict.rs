@@ -1,6 +1,6 @@
 //! A problem's result in words. The page and the terminal say the same thing.
 
-use super::{grouped, objective, times};
+use super::{distinct, objective, times};
 use crate::base::config::{Config, Named};
 use crate::base::text::{count, joined, time};
 use crate::engine::journal::{DEFAULT, History, ProblemInfo, Progress, TrialId, Verdict};
@@ -73,16 +73,16 @@ pub(crate) fn unverified(history: &History, info: &ProblemInfo, progress: &Progr
 
 /// Each different reason why a result of the run is unverified.
 pub(super) fn doubts(history: &History) -> Vec<String> {
-    let all = history.tuned().into_iter().filter_map(|(info, progress)| unverified(history, info, progress));
-    grouped(all, String::clone).into_iter().map(|(sentence, _)| sentence).collect()
+    distinct(history.tuned().into_iter().filter_map(|(info, progress)| unverified(history, info, progress)))
 }
 
 /// A sentence for each table that a run over a range set out to make, and did not store.
 pub(super) fn missing_tables(history: &History) -> Vec<String> {
     let (range, tables) = (&history.header.range, history.tables());
-    let wanted = grouped(history.header.problems.iter().filter(|_| !range.is_empty()), |info| range.fixed(&info.key));
-    let missing = wanted.into_iter().filter(|(fixed, _)| tables.iter().all(|table| table.fixed != *fixed));
-    missing.map(|(fixed, _)| format!("For {}, this run stored nothing.", range.title(&fixed))).collect()
+    let wanted =
+        distinct(history.header.problems.iter().filter(|_| !range.is_empty()).map(|info| range.fixed(&info.key)));
+    let missing = wanted.into_iter().filter(|fixed| tables.iter().all(|table| table.fixed != *fixed));
+    missing.map(|fixed| format!("For {}, this run stored nothing.", range.title(&fixed))).collect()
 }
 
 /// How much of the search space the run tried. Finding nothing means little if that was little.

@@ -42,15 +42,19 @@ pub(super) fn document(page: &Page, appendix: &str) -> String {
 
 /// The rows of `table` as a sortable table for each problem. The first column names the problem.
 pub(super) fn trials(history: &History, table: Table) -> String {
-    let (mut rows, mut all) = (Vec::new(), 0);
-    let _ = table(history, &mut |row| {
-        rows.extend((all <= MAX_ROWS).then_some(row));
-        all += 1;
+    let mut rows = Vec::new();
+    // An error from here stops the table, so a long journal's other rows are not made in vain.
+    let is_cut = table(history, &mut |row| {
+        if rows.len() > MAX_ROWS {
+            return Err(std::io::ErrorKind::QuotaExceeded.into());
+        }
+        rows.push(row);
         Ok(())
-    });
+    })
+    .is_err();
     let Some((header, rows)) = rows.split_first().filter(|(_, rows)| !rows.is_empty()) else { return String::new() };
     let mut html = "<h2>All trials</h2>\n<p>Click the name of a column to sort by it.".to_owned();
-    if all - 1 > rows.len() {
+    if is_cut {
         html += &format!(" Only the first {} are here. The CSV file has them all.", count(rows.len() as u64, "trial"));
     }
     html += "</p>\n";
@@ -84,4 +88,14 @@ fn users_text_stays_text_and_plots_are_inlined() {
     let html = document(&page, "");
     assert_eq!(html.matches(&xml(text)).count(), 5, "{html}");
     assert!(html.contains("<p>\n<svg>drawn</svg></p>") || html.contains("<p><svg>drawn</svg></p>"), "{html}");
+}
+
+#[test]
+fn only_a_table_that_is_cut_says_so() {
+    use crate::engine::journal::{Header, Journal};
+    let history = Journal::in_memory(Header::example()).into_history();
+    let whole = trials(&history, |_, add| (0..=MAX_ROWS).try_for_each(|_| add(vec!["p".into(), "1".into()])));
+    let cut = trials(&history, |_, add| (0..MAX_ROWS + 2).try_for_each(|_| add(vec!["p".into(), "1".into()])));
+    assert_eq!([&whole, &cut].map(|html| html.matches("<td>").count()), [MAX_ROWS; 2]);
+    assert!(!whole.contains("Only the first") && cut.contains("Only the first 20,000 trials"));
 }
